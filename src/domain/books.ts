@@ -1,0 +1,119 @@
+import type { Draw, Routed } from "./commands.js";
+import { groupBy } from "./group-by.js";
+import {
+  byUserKey,
+  type NewEvent,
+  type Payment,
+  pairKey,
+  type Shard,
+  type StoredReservation,
+  type UserTotal,
+} from "./records.js";
+import { limitReached, soldOut } from "./refusals.js";
+import { Stock } from "./stock.js";
+import type { Figure } from "./transitions.js";
+import type { Refusal, ReservationStatus } from "./types.js";
+
+/** What a round read under its locks. */
+export type View = {
+  /** The database's clock, once the locks were held. */
+  now: string;
+  shards: readonly Shard[];
+  /** Those that the commands name, by id or by idempotency key. */
+  reservations: readonly StoredReservation[];
+  totals: readonly UserTotal[];
+  payments: readonly Payment[];
+};
+
+/** A round's working copy of its view. It remembers what changed, for the round to write. */
+export class Books {
+  readonly now: string;
+  readonly stocks = new Map<number, Stock>();
+  /** Items that are short in the locked shards, and have other shards. */
+  readonly needAllShards = new Set<number>();
+  readonly created = new Map<StoredReservation, readonly Draw[]>();
+  readonly updated = new Set<StoredReservation>();
+  readonly totalChanges = new Map<string, UserTotal>();
+  readonly newPayments: Payment[] = [];
+  readonly events: NewEvent[] = [];
+  readonly byId: Map<string, StoredReservation>;
+  readonly byKey: Map<string, StoredReservation>;
+  private readonly totals: Map<string, number>;
+  private readonly payments: Set<string>;
+
+  constructor(view: View, commands: readonly Routed[]) {
+    this.now = view.now;
+    this.byId = new Map(view.reservations.map((stored) => [stored.id, { ...stored }]));
+    this.byKey = byUserKey([...this.byId.values()]);
+    this.totals = new Map(view.totals.map((total) => [pairKey(total.itemId, total.userId), total.units]));
+    this.payments = new Set(view.payments.map((payment) => pairKey(payment.reservationId, payment.paymentId)));
+
+    const locked = groupBy(view.shards, (shard) => shard.itemId);
+    for (const { draws } of commands) {
+      for (const { item } of draws) {
+        if (!this.stocks.has(item.id)) this.stocks.set(item.id, new Stock(item, locked.get(item.id) ?? []));
+      }
+    }
+  }
+
+  stockOf({ item }: Draw): Stock {
+    const stock = this.stocks.get(item.id);
+    if (!stock) throw new Error(`Item ${item.id} is not in this round.`);
+    return stock;
+  }
+
+  /** Why the user cannot have these units, or null if they can. */
+  refusalToTake(userId: string, draws: readonly Draw[]): Refusal | null {
+    for (const draw of draws) {
+      const stock = this.stockOf(draw);
+      if (stock.available >= draw.units) continue;
+      if (stock.complete) stock.soldOut = true;
+      else this.needAllShards.add(draw.item.id);
+      return soldOut(draw.item.sku, stock.shards);
+    }
+    for (const { item, units } of draws) {
+      if (item.perUserLimit === null) continue;
+      const key = pairKey(item.id, userId);
+      const used = (this.totals.get(key) ?? 0) + (this.totalChanges.get(key)?.units ?? 0);
+      if (used + units > item.perUserLimit) return limitReached(item.sku, item.perUserLimit, used);
+    }
+    return null;
+  }
+
+  move(userId: string, draws: readonly Draw[], from: Figure, to: Figure): void {
+    if (from === to) return;
+    for (const draw of draws) {
+      this.stockOf(draw).move(draw.homeShard, draw.units, from, to);
+      if (from !== "available" && to !== "available") continue;
+      const key = pairKey(draw.item.id, userId);
+      const change = this.totalChanges.get(key) ?? { itemId: draw.item.id, userId, units: 0 };
+      change.units += from === "available" ? draw.units : -draw.units;
+      this.totalChanges.set(key, change);
+    }
+  }
+
+  add(stored: StoredReservation, draws: readonly Draw[]): void {
+    this.created.set(stored, draws);
+    this.byKey.set(pairKey(stored.userId, stored.idempotencyKey), stored);
+  }
+
+  update(stored: StoredReservation, changes: Partial<StoredReservation>): void {
+    Object.assign(stored, changes, { updatedAt: this.now });
+    if (!this.created.has(stored)) this.updated.add(stored);
+  }
+
+  /** Returns whether this is the first that the books hear of the payment. */
+  addPayment(reservationId: string, paymentId: string): boolean {
+    const key = pairKey(reservationId, paymentId);
+    if (this.payments.has(key)) return false;
+    this.payments.add(key);
+    this.newPayments.push({ reservationId, paymentId });
+    return true;
+  }
+
+  report(type: string, stored: StoredReservation, previousStatus: ReservationStatus | null, more?: object): void {
+    const { userId, lines, status, expiresAt, paymentId, metadata } = stored;
+    const data = { userId, lines, previousStatus, status, expiresAt, paymentId, metadata, ...more };
+    this.events.push({ type: `reservation.${type}`, reservationId: stored.id, data });
+  }
+}

@@ -1,0 +1,25 @@
+import type { z } from "zod";
+import { invalidRequest } from "./errors.js";
+
+const MAX_ECHOED_CHARACTERS = 64;
+
+/** Throws `invalid_request` for the first rule that `input` breaks. `whole` names the input itself. */
+export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown, whole: string): z.output<Schema> {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+
+  // A misspelt field is also a missing one, and the misspelling is the more useful of the two to hear about.
+  for (const issue of result.error.issues) {
+    if (issue.code !== "unrecognized_keys") continue;
+    const unknown = JSON.stringify(issue.keys[0]?.slice(0, MAX_ECHOED_CHARACTERS)).slice(1, -1);
+    throw invalidRequest(fieldName([...issue.path, unknown]), "is not a known field");
+  }
+  const [issue] = result.error.issues;
+  throw invalidRequest(fieldName(issue?.path ?? []) || whole, issue?.message ?? "is not valid");
+}
+
+function fieldName(path: readonly PropertyKey[]): string {
+  return path
+    .map((step, index) => (typeof step === "number" ? `[${step}]` : `${index ? "." : ""}${String(step)}`))
+    .join("");
+}

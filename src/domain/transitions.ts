@@ -1,0 +1,42 @@
+import type { ReservationStatus } from "./types.js";
+
+export type ReservationEvent = "confirm" | "release" | "expire";
+
+/** What guards may ask. They are functions because most transitions never need the answer. */
+export type Facts = { isOverdue(): boolean; canTakeStockAgain(): boolean };
+
+type Transition = {
+  from: ReservationStatus;
+  event: ReservationEvent;
+  to: ReservationStatus;
+  guard?: (facts: Facts) => boolean;
+};
+
+/** The first match applies. A row that stays in its state is a repeat, and changes nothing. */
+const TRANSITIONS: readonly Transition[] = [
+  { from: "held", event: "confirm", to: "confirmed" },
+  { from: "held", event: "release", to: "released" },
+  { from: "held", event: "expire", to: "expired", guard: (facts) => facts.isOverdue() },
+  { from: "confirmed", event: "confirm", to: "confirmed" },
+  { from: "expired", event: "confirm", to: "confirmed", guard: (facts) => facts.canTakeStockAgain() },
+  { from: "expired", event: "confirm", to: "refund_due" },
+  { from: "expired", event: "release", to: "released" },
+  { from: "released", event: "confirm", to: "refund_due" },
+  { from: "released", event: "release", to: "released" },
+  { from: "refund_due", event: "confirm", to: "refund_due" },
+  { from: "refund_due", event: "release", to: "refund_due" },
+];
+
+export function nextStatus(from: ReservationStatus, event: ReservationEvent, facts: Facts): ReservationStatus | null {
+  return (
+    TRANSITIONS.find((row) => row.from === from && row.event === event && (row.guard?.(facts) ?? true))?.to ?? null
+  );
+}
+
+export type Figure = "available" | "held" | "sold";
+
+/** Which of an item's figures counts the units of a reservation in this status. */
+export function figureOf(status: ReservationStatus): Figure {
+  if (status === "held") return "held";
+  return status === "confirmed" ? "sold" : "available";
+}

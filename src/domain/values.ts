@@ -1,0 +1,68 @@
+import { z } from "zod";
+
+export const DEFAULT_HOLD_MS = 600_000;
+export const DEFAULT_WAIT_MS = 3_000;
+export const DEFAULT_PAGE_SIZE = 100;
+const MAX_METADATA_BYTES = 4096;
+
+// Unpaired surrogates (Cs) are refused: they would all reach MySQL as U+FFFD, and so compare equal.
+const NAME = /^(?!\.\.?$)(?!\s)[^\p{Cc}\p{Cs}]{1,128}(?<!\s)$/u;
+const KEY = /^\P{Cs}{1,255}$/u;
+const NAME_RULE =
+  'text of 1 to 128 characters with no control character and no space at either end, and not "." or ".."';
+
+// Each rule's text is both its error message and its description in the OpenAPI document.
+function text(pattern: RegExp, rule: string): z.ZodString {
+  return z.string(`must be ${rule}`).regex(pattern).describe(rule);
+}
+
+export function wholeNumber(least: number, most: number): z.ZodInt {
+  const rule = `a whole number from ${least.toLocaleString("en-US")} to ${most.toLocaleString("en-US")}`;
+  return z.int(`must be ${rule}`).min(least).max(most).describe(rule);
+}
+
+export const name = text(NAME, NAME_RULE);
+export const key = text(KEY, "text of 1 to 255 characters");
+export const flag = z.boolean("must be true or false");
+export const units = (least: number): z.ZodInt => wholeNumber(least, 10 ** 12);
+
+const USER_ID_RULE = `must be a non-negative safe integer, or ${NAME_RULE}`;
+export const userId = z.union([name, z.int(USER_ID_RULE).min(0)], USER_ID_RULE);
+
+export const time = z.iso
+  .datetime({ offset: true, error: "must be an ISO 8601 time with an offset, such as 2030-01-31T09:00:00+01:00" })
+  .refine((value) => {
+    const year = new Date(value).getUTCFullYear();
+    return year >= 1000 && year <= 9999;
+  }, "must be between the years 1000 and 9999");
+
+/** Refuses what JSON would drop or change on the way, such as a Date, a Map or NaN. */
+function refuseLossyValue(this: Record<string, unknown>, field: string, value: unknown): unknown {
+  const original = this[field];
+  const kept =
+    typeof original === "object" && original !== null
+      ? Array.isArray(original) || [Object.prototype, null].includes(Object.getPrototypeOf(original))
+      : original === null ||
+        (original === undefined && !Array.isArray(this)) ||
+        Number.isFinite(original) ||
+        ["string", "boolean"].includes(typeof original);
+  if (!kept) throw new TypeError("not JSON");
+  return value;
+}
+
+function isSmallJsonObject(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
+  try {
+    return Buffer.byteLength(JSON.stringify(value, refuseLossyValue)) <= MAX_METADATA_BYTES;
+  } catch {
+    return false;
+  }
+}
+
+export const metadata = z
+  .unknown()
+  .refine(isSmallJsonObject, "must be an object of plain JSON values, at most 4 KiB as JSON")
+  .meta({ type: "object", additionalProperties: true, description: "a JSON object of at most 4 KiB" }) as z.ZodType<
+  object,
+  object
+>;
