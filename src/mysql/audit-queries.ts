@@ -1,0 +1,41 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { ItemSettings } from "../domain/records.js";
+import { type Query, select } from "./query.js";
+import { itemReservations, items, reservations, userTotals } from "./schema.js";
+
+/** The lines of held and confirmed reservations that draw on the item, directly or as their pool. */
+function liveLines({ id, sku }: ItemSettings): SQL {
+  return sql`select reservation.user_id, reservation.status, line.quantity - line.refunded as units
+    from ${itemReservations} as link
+    straight_join ${reservations} as reservation on reservation.id = link.reservation_id
+    join json_table(reservation.lines, '$[*]' columns (
+      sku varchar(128) character set utf8mb4 collate utf8mb4_0900_bin path '$.sku',
+      quantity bigint path '$.quantity',
+      refunded bigint path '$.refunded'
+    )) as line
+    where link.item_id = ${id} and reservation.status in ('held', 'confirmed')
+      and (line.sku = ${sku}
+        or exists (select 1 from ${items} as tier where tier.sku = line.sku and ${sku} member of (tier.pools)))`;
+}
+
+export type ReservedUnits = { held: number; sold: number };
+
+export function sumReservedUnits(item: ItemSettings): Query<ReservedUnits> {
+  return {
+    sql: sql`select coalesce(sum(if(status = 'held', units, 0)), 0) as held,
+      coalesce(sum(if(status = 'confirmed', units, 0)), 0) as sold from (${liveLines(item)}) as live`,
+    read: (rows) => (rows as [ReservedUnits])[0],
+  };
+}
+
+export type WrongTotal = { userId: string; recorded: number; reserved: number };
+
+export function findWrongUserTotals(item: ItemSettings, limit: number): Query<WrongTotal[]> {
+  return select(
+    sql`select user_id as userId, sum(recorded) as recorded, sum(reserved) as reserved from (
+        select user_id, units as recorded, 0 as reserved from ${userTotals} where item_id = ${item.id}
+        union all select user_id, 0, units from (${liveLines(item)}) as live
+      ) as both_sides group by user_id having sum(both_sides.recorded) <> sum(both_sides.reserved) limit ${limit}`,
+    (row: WrongTotal) => row,
+  );
+}

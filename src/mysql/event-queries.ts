@@ -1,0 +1,23 @@
+import { randomInt } from "node:crypto";
+import { sql } from "drizzle-orm";
+import type { NewEvent } from "../domain/records.js";
+import { insertOne, type Query, toSqlTime } from "./query.js";
+import { eventBatches } from "./schema.js";
+
+/** Names a transaction's event row, which exists exactly if the transaction committed. */
+export type Receipt = { id: number; token: number };
+
+export function insertEvents(events: readonly NewEvent[], at: string): Query<Receipt | null> {
+  if (events.length === 0) return { sql: null, read: () => null };
+  const token = randomInt(2 ** 48 - 1);
+  const insert = insertOne(sql`insert into ${eventBatches} (token, at, count, events)
+    values (${token}, ${toSqlTime(at)}, ${events.length}, ${JSON.stringify(events)})`);
+  return { sql: insert.sql, read: (result) => ({ id: insert.read(result), token }) };
+}
+
+export function isCommitted({ id, token }: Receipt): Query<boolean> {
+  return {
+    sql: sql`select 1 from ${eventBatches} where id = ${id} and token = ${token}`,
+    read: (rows) => (rows as unknown[]).length > 0,
+  };
+}

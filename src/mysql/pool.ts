@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { sql } from "drizzle-orm";
+import mysql, { type Pool as DriverPool, type PoolConnection, type PoolOptions } from "mysql2";
+import { explainConnectError } from "./explain-connect-error.js";
+import { isFailure, MysqlFailure } from "./failure.js";
+import { type Query, write } from "./query.js";
+import { dropConnection, Session } from "./session.js";
+import { addressOf } from "./target.js";
+
+export const IDLE_TIMEOUT_SECONDS = 28_800;
+const READ_TIMEOUT_MS = 5000;
+const GOODBYE_TIMEOUT_MS = 1000;
+const MAX_WAITING_FOR_CONNECTION = 10_000;
+
+/** Nothing that correctness depends on is inherited from the server's defaults. */
+const configureSession = write(
+  sql.raw(`set names utf8mb4, autocommit = 1, completion_type = 'NO_CHAIN', transaction_isolation = 'READ-COMMITTED',
+    time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', sql_safe_updates = 0,
+    sql_select_limit = 18446744073709551615, sql_big_selects = 1, max_execution_time = 0, innodb_lock_wait_timeout = 1,
+    lock_wait_timeout = 3, net_read_timeout = 3, net_write_timeout = 3, wait_timeout = ${IDLE_TIMEOUT_SECONDS}`),
+);
+
+/** mysql2's pool, with a deadline on everything. */
+export class Pool {
+  private readonly driver: DriverPool;
+  private readonly open = new Set<PoolConnection>();
+  private readonly configured = new WeakSet<PoolConnection>();
+
+  constructor(
+    private readonly options: PoolOptions,
+    private readonly size: number,
+  ) {
+    this.driver = mysql.createPool({
+      ...options,
+      multipleStatements: true,
+      connectionLimit: size,
+      maxIdle: size,
+      waitForConnections: true,
+      queueLimit: MAX_WAITING_FOR_CONNECTION,
+    });
+    this.driver.on("connection", (connection) => {
+      this.open.add(connection);
+      connection.on("error", () => this.open.delete(connection)).on("end", () => this.open.delete(connection));
+    });
+  }
+
+  /** Lends a connection. `timeoutMs` covers the wait for it too; past that, its statements fail with `deadline`. */
+  async use<Result>(timeoutMs: number, work: (session: Session) => Promise<Result>): Promise<Result> {
+    const startedAt = performance.now();
+    const connection = await this.checkOut(timeoutMs);
+    const session = new Session(connection);
+    const timer = setTimeout(() => session.abandon(this.noReply()), timeoutMs - (performance.now() - startedAt));
+    try {
+      if (!this.configured.has(connection)) {
+        await session.one(configureSession);
+        this.configured.add(connection);
+      }
+      return await work(session);
+    } finally {
+      clearTimeout(timer);
+      if (session.broken) this.open.delete(connection);
+      else connection.release();
+    }
+  }
+
+  /** Reads outside any transaction. A connection may have died unnoticed while idle, so it gets a second try. */
+  async read<Result>(work: (session: Session) => Promise<Result>, timeoutMs = READ_TIMEOUT_MS): Promise<Result> {
+    try {
+      return await this.use(timeoutMs, work);
+    } catch (error) {
+      if (!isFailure(error, "connection")) throw error;
+      return this.use(timeoutMs, work);
+    }
+  }
+
+  one<Result>(query: Query<Result>): Promise<Result> {
+    return this.read((session) => session.one(query));
+  }
+
+  async close(): Promise<void> {
+    const ended = new Promise((resolve) => this.driver.end(resolve));
+    await Promise.race([ended, sleep(GOODBYE_TIMEOUT_MS, undefined, { ref: false })]);
+    for (const connection of this.open) dropConnection(connection);
+  }
+
+  private checkOut(timeoutMs: number): Promise<PoolConnection> {
+    return new Promise((resolve, reject) => {
+      let late = false;
+      const timer = setTimeout(() => {
+        late = true;
+        const allInUse = this.open.size >= this.size;
+        reject(allInUse ? new MysqlFailure("overload", "No MySQL connection came free.") : this.noReply());
+      }, timeoutMs);
+      this.driver.getConnection((error, connection) => {
+        clearTimeout(timer);
+        if (error) reject(explainConnectError(error, this.options));
+        else if (late) connection.release();
+        else resolve(connection);
+      });
+    });
+  }
+
+  private noReply(): MysqlFailure {
+    return new MysqlFailure("deadline", `MySQL at ${addressOf(this.options)} did not answer in time. Check its load.`);
+  }
+}

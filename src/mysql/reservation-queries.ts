@@ -1,0 +1,113 @@
+import { type SQL, sql } from "drizzle-orm";
+import { stringify as uuidText } from "uuid";
+import type { Draw } from "../domain/commands.js";
+import type { StoredReservation, UserKey } from "../domain/records.js";
+import {
+  list,
+  type Query,
+  type RowOf,
+  select,
+  toIsoTime,
+  toSqlTime,
+  uuidBytes,
+  valuesTable,
+  waitAtMost,
+  write,
+} from "./query.js";
+import { itemReservations, reservations } from "./schema.js";
+
+function toStored(row: Omit<RowOf<typeof reservations>, "id"> & { id: Buffer }): StoredReservation {
+  return {
+    id: uuidText(row.id),
+    userId: row.user_id,
+    idempotencyKey: row.idempotency_key,
+    confirmedAtOnce: row.confirmed_at_once !== 0,
+    status: row.status,
+    lines: row.lines,
+    createdAt: toIsoTime(row.created_at),
+    updatedAt: toIsoTime(row.updated_at),
+    confirmedAt: toIsoTime(row.confirmed_at),
+    expiresAt: toIsoTime(row.expires_at),
+    paymentId: row.payment_id,
+    metadata: row.metadata === null ? null : JSON.parse(row.metadata),
+  };
+}
+
+function withIds(ids: readonly string[]): SQL {
+  return sql`from ${reservations} force index (primary) where id in (${list(ids.map(uuidBytes))})`;
+}
+
+export function findReservations(ids: readonly string[]): Query<StoredReservation[]> {
+  return select(ids.length === 0 ? null : sql`select * ${withIds(ids)}`, toStored);
+}
+
+/** Lock the reservations' shards first. */
+export function lockReservations(ids: readonly string[], waitMs: number): Query<StoredReservation[]> {
+  return select(ids.length === 0 ? null : sql`select ${waitAtMost(waitMs)} * ${withIds(ids)} for update`, toStored);
+}
+
+export function findReservationsByKey(keys: readonly UserKey[]): Query<StoredReservation[]> {
+  if (keys.length === 0) return select(null, toStored);
+  return select(
+    sql`select * from ${reservations} force index (sg_reservations_user_key)
+      where (user_id, idempotency_key) in (${list(keys.map((key) => [key.userId, key.idempotencyKey]))})`,
+    toStored,
+  );
+}
+
+/** Overdue holds by the database's clock, oldest first, from just past `after`. */
+export function findOverdueHolds(after: StoredReservation | undefined, limit: number): Query<StoredReservation[]> {
+  const deadline = after && toSqlTime(after.expiresAt);
+  const later =
+    after && sql`and (expires_at > ${deadline} or expires_at = ${deadline} and id > ${uuidBytes(after.id)})`;
+  return select(
+    sql`select * from ${reservations} force index (sg_reservations_deadline)
+      where status = 'held' and expires_at <= utc_timestamp(3) ${later} order by expires_at, id limit ${limit}`,
+    toStored,
+  );
+}
+
+export function insertReservations(created: ReadonlyMap<StoredReservation, readonly Draw[]>): Query<void>[] {
+  if (created.size === 0) return [];
+  const rows = [];
+  const itemRows = [];
+  for (const [stored, draws] of created) {
+    const id = uuidBytes(stored.id);
+    rows.push([
+      id,
+      stored.userId,
+      stored.idempotencyKey,
+      stored.confirmedAtOnce,
+      stored.status,
+      JSON.stringify(stored.lines),
+      toSqlTime(stored.createdAt),
+      toSqlTime(stored.updatedAt),
+      toSqlTime(stored.confirmedAt),
+      toSqlTime(stored.expiresAt),
+      stored.paymentId,
+      stored.metadata && JSON.stringify(stored.metadata),
+    ]);
+    for (const { item } of draws) itemRows.push([item.id, id]);
+  }
+  return [
+    write(sql`insert into ${reservations} (id, user_id, idempotency_key, confirmed_at_once, status, \`lines\`,
+      created_at, updated_at, confirmed_at, expires_at, payment_id, metadata) values ${list(rows)}`),
+    write(sql`insert into ${itemReservations} (item_id, reservation_id) values ${list(itemRows)}`),
+  ];
+}
+
+export function updateReservations(updated: readonly StoredReservation[]): Query<void> {
+  if (updated.length === 0) return write(null);
+  const rows = updated.map((stored) => [
+    uuidBytes(stored.id),
+    stored.status,
+    toSqlTime(stored.updatedAt),
+    toSqlTime(stored.confirmedAt),
+    toSqlTime(stored.expiresAt),
+    stored.paymentId,
+  ]);
+  return write(sql`update ${valuesTable(rows)} as new (id, status, updated_at, confirmed_at, expires_at, payment_id)
+    straight_join ${reservations} as old force index (primary) on old.id = new.id
+    set old.status = new.status, old.updated_at = new.updated_at, old.confirmed_at = new.confirmed_at,
+      old.expires_at = new.expires_at, old.payment_id = new.payment_id`);
+}

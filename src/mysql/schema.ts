@@ -1,0 +1,132 @@
+import {
+  bigint,
+  binary,
+  boolean,
+  customType,
+  datetime,
+  index,
+  int,
+  json,
+  mysqlEnum,
+  mysqlTable,
+  primaryKey,
+  smallint,
+  tinyint,
+  unique,
+} from "drizzle-orm/mysql-core";
+import { RESERVATION_STATUSES, type ReservationLine } from "../domain/types.js";
+
+// There are no foreign keys: each would share-lock its parent row in every round.
+
+/** Text that compares exactly, whatever the database's default: case, accents and trailing spaces all count. */
+const exact = customType<{ data: string; config: { type: string }; configRequired: true }>({
+  dataType: ({ type }) => `${type} CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin`,
+});
+const NAME = { type: "varchar(128)" };
+const KEY = { type: "varchar(255)" };
+const UUID = { length: 16 };
+const UTC = { mode: "string", fsp: 3 } as const;
+const SIGNED = { mode: "number" } as const;
+const UNSIGNED = { mode: "number", unsigned: true } as const;
+
+/** One row. Redis keys carry its id, so that several databases can share one Redis. */
+export const installation = mysqlTable("sg_installation", {
+  singleton: tinyint("singleton").primaryKey(),
+  id: exact("id", NAME).notNull(),
+});
+
+export const items = mysqlTable("sg_items", {
+  id: bigint("id", UNSIGNED).autoincrement().primaryKey(),
+  sku: exact("sku", NAME).notNull().unique(),
+  version: int("version", { unsigned: true }).notNull(),
+  stock: bigint("stock", UNSIGNED).notNull(),
+  shards: smallint("shards", { unsigned: true }).notNull(),
+  perUserLimit: bigint("per_user_limit", UNSIGNED),
+  opensAt: datetime("opens_at", UTC),
+  closesAt: datetime("closes_at", UTC),
+  paused: boolean("paused").notNull(),
+  pools: json("pools").$type<string[]>().notNull(),
+  category: exact("category", NAME),
+});
+
+/** The rows that rounds lock. `available` is unsigned, so MySQL itself refuses a unit too many. */
+export const shards = mysqlTable(
+  "sg_shards",
+  {
+    itemId: bigint("item_id", UNSIGNED).notNull(),
+    shard: smallint("shard", { unsigned: true }).notNull(),
+    version: int("version", { unsigned: true }).notNull(),
+    available: bigint("available", UNSIGNED).notNull(),
+    held: bigint("held", SIGNED).notNull(),
+    sold: bigint("sold", SIGNED).notNull(),
+    demand: bigint("demand", UNSIGNED).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.itemId, table.shard] })],
+);
+
+export const reservations = mysqlTable(
+  "sg_reservations",
+  {
+    /** A version 7 UUID, so that new rows go to the end of the table. */
+    id: binary("id", UUID).primaryKey(),
+    userId: exact("user_id", NAME).notNull(),
+    idempotencyKey: exact("idempotency_key", KEY).notNull(),
+    confirmedAtOnce: boolean("confirmed_at_once").notNull(),
+    status: mysqlEnum("status", RESERVATION_STATUSES).notNull(),
+    lines: json("lines").$type<ReservationLine[]>().notNull(),
+    createdAt: datetime("created_at", UTC).notNull(),
+    updatedAt: datetime("updated_at", UTC).notNull(),
+    confirmedAt: datetime("confirmed_at", UTC),
+    expiresAt: datetime("expires_at", UTC),
+    paymentId: exact("payment_id", KEY),
+    /** Text, since a JSON column would reorder the user's keys. */
+    metadata: exact("metadata", { type: "text" }),
+  },
+  (table) => [
+    unique("sg_reservations_user_key").on(table.userId, table.idempotencyKey),
+    index("sg_reservations_deadline").on(table.status, table.expiresAt),
+  ],
+);
+
+/** Finds the reservations that draw on an item, directly or through it as a pool. */
+export const itemReservations = mysqlTable(
+  "sg_item_reservations",
+  {
+    itemId: bigint("item_id", UNSIGNED).notNull(),
+    reservationId: binary("reservation_id", UUID).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.itemId, table.reservationId] })],
+);
+
+/** Held plus sold units, guarded by the user's home shard. Kept for all items, so that any can be given a limit. */
+export const userTotals = mysqlTable(
+  "sg_user_totals",
+  {
+    itemId: bigint("item_id", UNSIGNED).notNull(),
+    userId: exact("user_id", NAME).notNull(),
+    units: bigint("units", SIGNED).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.itemId, table.userId] })],
+);
+
+/** Every payment named for a reservation, refused second payments too. */
+export const payments = mysqlTable(
+  "sg_payments",
+  {
+    paymentId: exact("payment_id", KEY).notNull(),
+    reservationId: binary("reservation_id", UUID).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.paymentId, table.reservationId] })],
+);
+
+/** One row for each transaction that had events. */
+export const eventBatches = mysqlTable("sg_event_batches", {
+  id: bigint("id", UNSIGNED).autoincrement().primaryKey(),
+  /** Random. An id may be given out again after a crash, so id and token together prove a COMMIT. */
+  token: bigint("token", UNSIGNED).notNull(),
+  /** Written as null. Ids are not in commit order, so positions can be given only to committed rows. */
+  position: bigint("position", UNSIGNED).unique(),
+  at: datetime("at", UTC).notNull(),
+  count: int("count", { unsigned: true }).notNull(),
+  events: exact("events", { type: "longtext" }).notNull(),
+});

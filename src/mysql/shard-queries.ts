@@ -1,0 +1,51 @@
+import { getTableColumns, type SQL, sql } from "drizzle-orm";
+import { type LockConfig, QueryBuilder } from "drizzle-orm/mysql-core";
+import type { Shard } from "../domain/records.js";
+import { list, type Query, type RowOf, select, waitAtMost, write } from "./query.js";
+import { shards } from "./schema.js";
+
+/** Shard numbers by item id. */
+export type ShardSet = ReadonlyMap<number, ReadonlySet<number>>;
+
+const builder = new QueryBuilder();
+
+function selectForUpdate(wanted: ShardSet, hint: SQL, config: LockConfig): Query<Shard[]> {
+  const keys = [...wanted].flatMap(([itemId, numbers]) => Array.from(numbers, (shard) => [itemId, shard]));
+  const statement = builder
+    .select({ ...getTableColumns(shards), itemId: sql`${hint} item_id` })
+    // On a small table the optimiser would rather scan, and so wait for other items' rows.
+    .from(shards, { forceIndex: "PRIMARY" })
+    .where(sql`(${shards.itemId}, ${shards.shard}) in (${list(keys)})`)
+    .orderBy(shards.itemId, shards.shard)
+    .for("update", config);
+  return select(statement, ({ item_id, shard, version, available, held, sold, demand }: RowOf<typeof shards>) => {
+    return { itemId: item_id, shard, version, available, held, sold, demand };
+  });
+}
+
+/** Locks in key order, as every round does, so that rounds cannot deadlock on shards. */
+export function lockShards(wanted: ShardSet, waitMs: number): Query<Shard[]> {
+  return selectForUpdate(wanted, waitAtMost(waitMs), {});
+}
+
+/** Those of the rows that nobody else has locked. */
+export function findFreeShards(wanted: ShardSet): Query<Shard[]> {
+  return selectForUpdate(wanted, sql``, { skipLocked: true });
+}
+
+/** The rows must be new, or locked by this transaction. */
+export function saveShards(changed: readonly Shard[]): Query<void> {
+  if (changed.length === 0) return write(null);
+  const rows = changed.map((row) => [
+    row.itemId,
+    row.shard,
+    row.version,
+    row.available,
+    row.held,
+    row.sold,
+    row.demand,
+  ]);
+  return write(sql`insert into ${shards} (item_id, shard, version, available, held, sold, demand)
+    values ${list(rows)} as new
+    on duplicate key update available = new.available, held = new.held, sold = new.sold, demand = new.demand`);
+}

@@ -1,0 +1,19 @@
+import { sql } from "drizzle-orm";
+import type { UserTotal } from "../domain/records.js";
+import { list, type Query, type RowOf, select, write } from "./query.js";
+import { userTotals } from "./schema.js";
+
+/** Exact only while the users' home shards are locked. */
+export function findUserTotals(keys: readonly [itemId: number, userId: string][]): Query<UserTotal[]> {
+  const statement = sql`select * from ${userTotals} force index (primary) where (item_id, user_id) in (${list(keys)})`;
+  return select(keys.length === 0 ? null : statement, (row: RowOf<typeof userTotals>) => {
+    return { itemId: row.item_id, userId: row.user_id, units: row.units };
+  });
+}
+
+export function addToUserTotals(changes: readonly UserTotal[]): Query<void> {
+  if (changes.length === 0) return write(null);
+  return write(sql`insert into ${userTotals} (item_id, user_id, units)
+    values ${list(changes.map(({ itemId, userId, units }) => [itemId, userId, units]))} as new
+    on duplicate key update units = ${userTotals.units} + new.units`);
+}
