@@ -1,0 +1,99 @@
+/** The line for a set of gates: KEYS[1] lists the waiting tokens, and KEYS[2] maps each to when its place lapses. */
+const LINE = `
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function firstInLine()
+  while true do
+    local first = redis.call('LINDEX', KEYS[1], 0)
+    if not first or tonumber(redis.call('HGET', KEYS[2], first) or 0) > now then return first end
+    redis.call('LPOP', KEYS[1])
+    redis.call('HDEL', KEYS[2], first)
+  end
+end
+
+local function leaveLine(token)
+  if redis.call('HDEL', KEYS[2], token) == 1 then redis.call('LREM', KEYS[1], 1, token) end
+end
+`;
+
+export const SCRIPTS = {
+  /**
+   * Takes all the gates or none, and none while another token is ahead in the line.
+   * KEYS: line, places, gates...   ARGV: token, leaseMs, placeMs (0 to stay out of the line)
+   * Reply: "taken" or "turned_away"
+   */
+  takeGates: `${LINE}
+local token, placeMs = ARGV[1], tonumber(ARGV[3])
+local first = firstInLine()
+if not first or first == token then
+  local taken = 2
+  while taken < #KEYS and redis.call('SET', KEYS[taken + 1], token, 'NX', 'PX', ARGV[2]) do taken = taken + 1 end
+  if taken == #KEYS then
+    leaveLine(token)
+    return 'taken'
+  end
+  for index = 3, taken do redis.call('DEL', KEYS[index]) end
+end
+if placeMs > 0 then
+  if redis.call('HSET', KEYS[2], token, now + placeMs) == 1 then redis.call('RPUSH', KEYS[1], token) end
+  redis.call('PEXPIRE', KEYS[1], placeMs)
+  redis.call('PEXPIRE', KEYS[2], placeMs)
+end
+return 'turned_away'`,
+
+  /**
+   * Deletes the gates that the token holds, takes it out of the line, and wakes whoever is first.
+   * KEYS: line, places, gates...   ARGV: token, wakeChannel
+   * Reply: "owner" if the token held every gate, else "not_owner"
+   */
+  passGatesOn: `${LINE}
+local reply = 'owner'
+for index = 3, #KEYS do
+  if redis.call('GET', KEYS[index]) == ARGV[1] then redis.call('DEL', KEYS[index]) else reply = 'not_owner' end
+end
+leaveLine(ARGV[1])
+local first = firstInLine()
+-- A user whose ACL allows no channels loses only the wake-up, which the poll covers.
+if first then redis.pcall('PUBLISH', ARGV[2], first) end
+return reply`,
+
+  /**
+   * Extends the lease of the gates that the token still holds.
+   * KEYS: line, places, gates...   ARGV: token, leaseMs   Reply: none
+   */
+  renewGates: `
+for index = 3, #KEYS do
+  if redis.call('GET', KEYS[index]) == ARGV[1] then redis.call('PEXPIRE', KEYS[index], ARGV[2]) end
+end`,
+
+  /**
+   * Admits each request that the counter still covers, in order. A missing counter covers none.
+   * KEYS: counter   ARGV: units of each request...
+   * Reply: a letter for each request, "y" or "n"
+   */
+  admit: `
+local left = tonumber(redis.call('GET', KEYS[1])) or 0
+local taken, verdicts = 0, {}
+for index = 1, #ARGV do
+  local units = tonumber(ARGV[index])
+  if taken + units <= left then
+    taken = taken + units
+    verdicts[index] = 'y'
+  else
+    verdicts[index] = 'n'
+  end
+end
+if taken > 0 then redis.call('DECRBY', KEYS[1], taken) end
+return table.concat(verdicts)`,
+
+  /**
+   * Adds to a counter that exists, stopping at zero.
+   * KEYS: counter   ARGV: units, which may be negative   Reply: none
+   */
+  addToCounter: `
+local left = tonumber(redis.call('GET', KEYS[1]))
+if left then redis.call('SET', KEYS[1], math.max(0, left + ARGV[1]), 'KEEPTTL') end`,
+};
+
+export type ScriptName = keyof typeof SCRIPTS;
