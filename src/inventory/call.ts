@@ -1,0 +1,73 @@
+import type { Answer, Command, Draw } from "../domain/commands.js";
+import type { StockgateError } from "../domain/errors.js";
+import { busy } from "../domain/refusals.js";
+
+/** `waitMs: 0` asks for one attempt, which still has to reach the front of its lane. */
+const ONE_ATTEMPT_MS = 1000;
+
+/** A command on its way to an answer, with its deadline. It is answered exactly once. */
+export class Call<C extends Command = Command> {
+  draws: readonly Draw[] = [];
+  /** What the Redis counter has set aside for this call. */
+  admitted: readonly Draw[] = [];
+  /** How many rounds have failed with this call in them. */
+  failures = 0;
+  /** How often its shard rows did not match the item's settings. */
+  staleRoutes = 0;
+  readonly oneAttempt: boolean;
+  private state: "waiting" | "taken" | "answered" = "waiting";
+  private overdue = false;
+  private readonly timer: NodeJS.Timeout;
+
+  constructor(
+    readonly command: C,
+    waitMs: number,
+    private readonly settle: (outcome: Answer | StockgateError) => void,
+  ) {
+    this.oneAttempt = waitMs === 0;
+    this.timer = setTimeout(() => {
+      this.overdue = true;
+      if (this.state === "waiting") this.putBack();
+    }, waitMs || ONE_ATTEMPT_MS);
+  }
+
+  get answered(): boolean {
+    return this.state === "answered";
+  }
+
+  get weight(): number {
+    return this.draws.length || 1;
+  }
+
+  drawsOn(itemId: number): boolean {
+    return this.draws.some((draw) => draw.item.id === itemId);
+  }
+
+  /** A round is about to decide this call, so its deadline may no longer answer it. */
+  take(): void {
+    if (this.state === "waiting") this.state = "taken";
+  }
+
+  /** The call waits again. Only for one that is known to have written nothing. */
+  putBack(): void {
+    if (this.answered) return;
+    this.state = "waiting";
+    if (this.overdue) this.answer(busy("The wait for the item ran out."));
+  }
+
+  /** Somebody else has the gate or the rows. */
+  turnAway(): void {
+    if (this.oneAttempt) this.answer(busy("The item is in use, and waitMs is 0."));
+  }
+
+  answer(outcome: Answer | StockgateError): void {
+    if (this.answered) return;
+    this.state = "answered";
+    clearTimeout(this.timer);
+    this.settle(outcome);
+  }
+}
+
+export function unanswered<C extends Call>(calls: readonly C[]): C[] {
+  return calls.filter((call) => !call.answered);
+}

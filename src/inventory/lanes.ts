@@ -1,0 +1,74 @@
+import { groupBy } from "../domain/group-by.js";
+import type { Call } from "./call.js";
+import { Lane } from "./lane.js";
+
+/** How long an item keeps its own lane after it was last found blocked. */
+const SET_ASIDE_MS = 2000;
+
+type SideLane = { lane: Lane<Call>; blockedAt: number; stillBlocked: boolean };
+
+/**
+ * All items share one lane, so that a round spans them. An item that somebody else is holding up is set aside
+ * in a lane of its own, where its calls can wait without stalling the rest.
+ */
+export class Lanes {
+  private readonly shared: Lane<Call>;
+  private readonly sideLanes = new Map<number, SideLane>();
+
+  /** `serve` is told the item of a side lane, and null for the shared one. */
+  constructor(private readonly serve: (calls: Call[], sideItemId: number | null) => Promise<void>) {
+    this.shared = this.openLane(null);
+  }
+
+  push(call: Call): void {
+    const side = this.sideLaneFor(call);
+    if (side?.stillBlocked && !side.lane.idle) call.turnAway();
+    (side?.lane ?? this.shared).push(call);
+  }
+
+  pushFront(calls: readonly Call[]): void {
+    for (const [lane, ofLane] of groupBy(calls, (call) => this.laneFor(call))) lane.pushFront(ofLane);
+  }
+
+  markBlocked(itemId: number): void {
+    for (const [otherId, side] of this.sideLanes) if (!isInUse(side)) this.sideLanes.delete(otherId);
+    const lane = this.sideLanes.get(itemId)?.lane ?? this.openLane(itemId);
+    this.sideLanes.set(itemId, { lane, blockedAt: performance.now(), stillBlocked: true });
+  }
+
+  markFree(itemId: number): void {
+    const side = this.sideLanes.get(itemId);
+    if (side) side.stillBlocked = false;
+  }
+
+  private openLane(sideItemId: number | null): Lane<Call> {
+    const lane: Lane<Call> = new Lane(async (batch) => {
+      // An item may have been set aside, or taken back, since these calls were queued.
+      const ours: Call[] = [];
+      for (const call of batch) {
+        if (this.laneFor(call) === lane) ours.push(call);
+        else this.push(call);
+      }
+      await this.serve(ours, sideItemId);
+    });
+    return lane;
+  }
+
+  private laneFor(call: Call): Lane<Call> {
+    return this.sideLaneFor(call)?.lane ?? this.shared;
+  }
+
+  /** A cart goes with whichever of its items was found blocked last. */
+  private sideLaneFor(call: Call): SideLane | undefined {
+    let latest: SideLane | undefined;
+    for (const { item } of call.draws) {
+      const side = this.sideLanes.get(item.id);
+      if (side && isInUse(side) && side.blockedAt > (latest?.blockedAt ?? 0)) latest = side;
+    }
+    return latest;
+  }
+}
+
+function isInUse({ lane, blockedAt, stillBlocked }: SideLane): boolean {
+  return (stillBlocked && !lane.idle) || performance.now() - blockedAt < SET_ASIDE_MS;
+}

@@ -1,0 +1,93 @@
+import type { View } from "../domain/books.js";
+import { type Decision, decide } from "../domain/decide.js";
+import { groupBy } from "../domain/group-by.js";
+import type { Receipt } from "../mysql/event-queries.js";
+import { CommitUnknown, isFailure } from "../mysql/failure.js";
+import type { Pool } from "../mysql/pool.js";
+import type { Session } from "../mysql/session.js";
+import type { ShardSet } from "../mysql/shard-queries.js";
+import { transact } from "../mysql/transaction.js";
+import type { GatePass } from "../redis/gates.js";
+import { type Call, unanswered } from "./call.js";
+import { lockAndRead, shardsOf, writeBooks } from "./round-queries.js";
+
+/** The round's own deadline, on top of its wait for rows. */
+export const ROUND_TIMEOUT_MS = 3000;
+
+/** What a round wrote, and under which locks. */
+export type Written = { decision: Decision<Call>; receipt: Receipt | null; locked: ShardSet };
+
+export type RoundEnd =
+  | { kind: "committed"; written: Written }
+  | { kind: "commit_unknown"; written: Written }
+  /** Some of these rows stayed locked by another transaction. */
+  | { kind: "blocked"; wanted: ShardSet }
+  | { kind: "gate_lost" }
+  | { kind: "failed"; error: unknown };
+
+/** Rolls the transaction back. */
+class Abort {
+  constructor(readonly end: RoundEnd | "need_all_shards") {}
+}
+
+/** One transaction for a batch of calls: lock, read, decide, write, re-check the gates, COMMIT. It answers nobody. */
+export class Round {
+  /** Calls that were routed by outdated settings. They have left the round. */
+  readonly stale: Call[] = [];
+  private readonly wholeItems = new Set<number>();
+  private written: Written | undefined;
+
+  constructor(
+    public calls: readonly Call[],
+    private readonly pool: Pool,
+    private readonly gates: GatePass | null,
+    private readonly rowWaitMs: number,
+  ) {}
+
+  async play(): Promise<RoundEnd> {
+    const options = { timeoutMs: this.rowWaitMs + ROUND_TIMEOUT_MS };
+    try {
+      return { kind: "committed", written: await transact(this.pool, options, (session) => this.attempt(session)) };
+    } catch (error) {
+      // Waiting for a sibling now could be out of key order, so the round starts again with all of them.
+      if (error instanceof Abort) return error.end === "need_all_shards" ? await this.play() : error.end;
+      if (error instanceof CommitUnknown && this.written) return { kind: "commit_unknown", written: this.written };
+      return { kind: "failed", error };
+    } finally {
+      void this.gates?.passOn();
+    }
+  }
+
+  private async attempt(session: Session): Promise<Written> {
+    const locked = shardsOf(this.calls, this.wholeItems);
+    const view = await lockAndRead(session, this.calls, locked, this.rowWaitMs).catch((error: unknown) => {
+      throw isFailure(error, "lock_wait") ? new Abort({ kind: "blocked", wanted: locked }) : error;
+    });
+    this.dropStaleCalls(view, locked);
+
+    const live = unanswered(this.calls);
+    for (const call of live) call.take();
+    const decision = decide(view, live);
+    if (decision.books.needAllShards.size > 0) {
+      for (const itemId of decision.books.needAllShards) this.wholeItems.add(itemId);
+      throw new Abort("need_all_shards");
+    }
+
+    const receipt = await writeBooks(session, decision.books);
+    if (this.gates && !(await this.gates.passOn())) throw new Abort({ kind: "gate_lost" });
+    this.written = { decision, receipt, locked };
+    return this.written;
+  }
+
+  private dropStaleCalls(view: View, locked: ShardSet): void {
+    const versions = new Map<number, number | undefined>();
+    for (const [itemId, rows] of groupBy(view.shards, (row) => row.itemId)) {
+      const version = rows[0]?.version;
+      const whole = rows.length === locked.get(itemId)?.size && rows.every((row) => row.version === version);
+      if (whole) versions.set(itemId, version);
+    }
+    const isCurrent = (call: Call): boolean => call.draws.every(({ item }) => versions.get(item.id) === item.version);
+    this.stale.push(...this.calls.filter((call) => !isCurrent(call)));
+    this.calls = this.calls.filter(isCurrent);
+  }
+}

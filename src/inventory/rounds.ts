@@ -1,0 +1,164 @@
+import { groupBy } from "../domain/group-by.js";
+import { CommitUnknown, isFailure, toStockgateError } from "../mysql/failure.js";
+import { findFreeShards, lockShards, type ShardSet } from "../mysql/shard-queries.js";
+import { transact } from "../mysql/transaction.js";
+import { GatePass, type Gates } from "../redis/gates.js";
+import { type Call, unanswered } from "./call.js";
+import type { InventoryContext } from "./context.js";
+import { Lanes } from "./lanes.js";
+import { learnOutcome } from "./learn-outcome.js";
+import { ROUND_TIMEOUT_MS, Round, type Written } from "./round.js";
+import { shardsOf } from "./round-queries.js";
+import { settleCounter } from "./settle-counter.js";
+
+/** The longest that a round may keep other items waiting for one item's gate or rows. */
+const BRIEF_WAIT_MS = 100;
+/** A side lane waits for rows in slices, so that blocked items share a few connections. */
+const LONG_WAIT_MS = 500;
+const MAX_CONNECTION_FAILURES = 3;
+
+/** Plays rounds until every call is answered, and chooses what happens after one that did not commit. */
+export class Rounds {
+  private readonly lanes = new Lanes((calls, sideItemId) => this.serve(calls, sideItemId));
+
+  constructor(
+    private readonly context: InventoryContext,
+    private readonly gates: Gates | null,
+    private readonly routeAgain: (call: Call) => void,
+  ) {}
+
+  push(call: Call): void {
+    this.lanes.push(call);
+  }
+
+  private async serve(batch: readonly Call[], sideItemId: number | null): Promise<void> {
+    const calls = unanswered(batch);
+    try {
+      if (calls.length > 0) await this.play(calls, sideItemId);
+    } catch (error) {
+      await this.recover(calls, error, sideItemId);
+    }
+    const answered = batch.filter((call) => call.answered);
+    settleCounter(this.context.counter, answered);
+  }
+
+  private async play(calls: readonly Call[], sideItemId: number | null): Promise<void> {
+    const homes = shardsOf(calls);
+    const mayWaitLong = sideItemId !== null && calls.some((call) => !call.oneAttempt);
+    // Waiting long is for a round that holds nothing of other items, so carts first wait for this item alone.
+    if (mayWaitLong && homes.size > 1 && !(await this.awaitRows(sideItemId, homes))) {
+      return this.setAside(calls, [sideItemId]);
+    }
+
+    const gates = (await this.gates?.enter(homes, this.patienceAtGate(calls, sideItemId))) ?? null;
+    if (gates !== null && !(gates instanceof GatePass)) return this.setAside(calls, [gates]);
+
+    const { rounds, sideRounds } = this.context.pools;
+    const rowWaitMs = mayWaitLong && homes.size === 1 ? LONG_WAIT_MS : BRIEF_WAIT_MS;
+    const round = new Round(calls, sideItemId === null ? rounds : sideRounds, gates, rowWaitMs);
+    const end = await round.play();
+    for (const call of round.stale) this.routeAgain(call);
+
+    switch (end.kind) {
+      case "committed":
+        if (sideItemId !== null) this.lanes.markFree(sideItemId);
+        return this.deliver(end.written);
+      case "commit_unknown":
+        // Finding out can take seconds, for which the lane need not stand still.
+        return void this.settleUnknown(end.written);
+      case "blocked":
+        return this.setAside(round.calls, await this.blockedItems(end.wanted));
+      case "gate_lost":
+        return this.retry(round.calls);
+      case "failed":
+        return this.recover(round.calls, end.error, sideItemId);
+    }
+  }
+
+  private patienceAtGate(calls: readonly Call[], sideItemId: number | null): (itemId: number) => boolean {
+    const briefUntil = performance.now() + BRIEF_WAIT_MS;
+    return (itemId) => {
+      const held = calls.filter((call) => call.drawsOn(itemId));
+      for (const call of held) call.turnAway();
+      if (itemId === sideItemId) this.lanes.markBlocked(itemId);
+      return held.some((call) => !call.answered) && (itemId === sideItemId || performance.now() < briefUntil);
+    };
+  }
+
+  private async awaitRows(itemId: number, homes: ShardSet): Promise<boolean> {
+    const lock = lockShards(new Map([...homes].filter(([id]) => id === itemId)), LONG_WAIT_MS);
+    try {
+      await transact(this.context.pools.sideRounds, { timeoutMs: ROUND_TIMEOUT_MS }, (session) => session.one(lock));
+    } catch (error) {
+      if (isFailure(error, "lock_wait")) return false;
+      if (!(error instanceof CommitUnknown)) throw error;
+    }
+    return true;
+  }
+
+  private async blockedItems(wanted: ShardSet): Promise<number[]> {
+    const itemIds = [...wanted.keys()];
+    if (itemIds.length === 1) return itemIds;
+    const rows = await this.context.pools.rounds.one(findFreeShards(wanted)).catch(() => []);
+    const free = groupBy(rows, (row) => row.itemId);
+    const blocked = itemIds.filter((itemId) => free.get(itemId)?.length !== wanted.get(itemId)?.size);
+    // No shard is locked now. If it was a reservation row, only parting the items frees the rest.
+    return blocked.length > 0 ? blocked : itemIds.slice(0, Math.ceil(itemIds.length / 2));
+  }
+
+  private setAside(calls: readonly Call[], itemIds: readonly number[]): void {
+    for (const itemId of itemIds) this.lanes.markBlocked(itemId);
+    for (const call of calls) if (itemIds.some((itemId) => call.drawsOn(itemId))) call.turnAway();
+    this.retry(calls);
+  }
+
+  private retry(calls: readonly Call[]): void {
+    for (const call of calls) call.putBack();
+    this.lanes.pushFront(unanswered(calls));
+  }
+
+  /** After a round that wrote nothing. */
+  private async recover(calls: readonly Call[], error: unknown, sideItemId: number | null): Promise<void> {
+    for (const call of calls) call.failures += 1;
+    if (isFailure(error, "connection", "deadline", "overload")) {
+      const lost = isFailure(error, "connection") ? calls.filter((c) => c.failures >= MAX_CONNECTION_FAILURES) : [];
+      this.fail(lost, error);
+      return this.retry(calls);
+    }
+
+    // A clash with another transaction is normally over by the next round.
+    const isClash = isFailure(error, "deadlock", "duplicate", "lock_wait");
+    if (isClash && (calls.length === 1 || calls.every((call) => call.failures === 1))) return this.retry(calls);
+    if (calls.length === 1) return this.fail(calls, error);
+
+    // Halving finds the call that is at fault, and lets its neighbours through.
+    for (const call of calls) call.putBack();
+    const middle = Math.ceil(calls.length / 2);
+    await this.serve(calls.slice(0, middle), sideItemId);
+    await this.serve(calls.slice(middle), sideItemId);
+  }
+
+  private async settleUnknown(written: Written): Promise<void> {
+    const calls = [...written.decision.answers.keys()];
+    const outcome = await learnOutcome(this.context.pools.sideRounds, written);
+    if (outcome === "committed") this.deliver(written);
+    else if (outcome === "run_again") this.retry(calls);
+    else this.fail(calls, new CommitUnknown());
+    const answered = calls.filter((call) => call.answered);
+    settleCounter(this.context.counter, answered);
+  }
+
+  private deliver({ decision: { books, answers } }: Written): void {
+    settleCounter(this.context.counter, answers.keys(), books);
+    for (const [call, answer] of answers) call.answer(answer);
+    for (const { item, ranDry, complete, available } of books.stocks.values()) {
+      if (ranDry && item.shards > 1 && !(complete && available === 0)) this.context.onShardRanDry(item);
+    }
+  }
+
+  private fail(calls: readonly Call[], error: unknown): void {
+    if (calls.length === 0) return;
+    const failure = toStockgateError(error);
+    for (const call of calls) call.answer(failure);
+  }
+}

@@ -1,0 +1,97 @@
+import type { Answer, AnswerTo, Command } from "../domain/commands.js";
+import { StockgateError } from "../domain/errors.js";
+import { busy } from "../domain/refusals.js";
+import { skusOf } from "../domain/routing.js";
+import { toStockgateError } from "../mysql/failure.js";
+import { Admission, type Purchase, routeCalls } from "./admission.js";
+import { Call, unanswered } from "./call.js";
+import { Catalog } from "./catalog.js";
+import type { InventoryContext } from "./context.js";
+import { Lane } from "./lane.js";
+import { Rounds } from "./rounds.js";
+import { settleCounter } from "./settle-counter.js";
+
+const MAX_STALE_ROUTES = 5;
+
+/** Purchases and all other commands have a track each, so that a crowd of buyers cannot hold up payments or expiry. */
+type Track = { intake: Lane<Call>; rounds: Rounds; waiting: number };
+
+/** The way that every change of stock takes: route, admit (purchases only), then rounds. */
+export class WritePath {
+  private readonly catalog: Catalog;
+  private readonly admission: Admission;
+  private readonly purchases: Track;
+  private readonly changes: Track;
+
+  constructor(
+    private readonly context: InventoryContext,
+    private readonly maxWaiting: number,
+  ) {
+    this.catalog = new Catalog(context.pools.rounds);
+    this.admission = new Admission(context.counter, this.catalog, context.pools.rounds);
+    const routeAgain = (call: Call): void => this.routeAgain(call);
+    this.purchases = {
+      intake: new Lane((calls) => this.takeIn(calls, (routed) => this.admit(routed as Purchase[]))),
+      rounds: new Rounds(context, context.gates, routeAgain),
+      waiting: 0,
+    };
+    this.changes = {
+      intake: new Lane((calls) => this.takeIn(calls, async (routed) => this.passToRounds(routed))),
+      rounds: new Rounds(context, null, routeAgain),
+      waiting: 0,
+    };
+  }
+
+  submit<C extends Command>(command: C, waitMs: number): Promise<AnswerTo<C>> {
+    const track = this.trackOf(command);
+    return new Promise<Answer>((resolve, reject) => {
+      if (track.waiting >= this.maxWaiting) return resolve(busy("Too many calls are waiting."));
+      track.waiting += 1;
+      track.intake.push(
+        new Call(command, waitMs, (outcome) => {
+          track.waiting -= 1;
+          if (outcome instanceof StockgateError) reject(outcome);
+          else resolve(outcome);
+        }),
+      );
+    }) as Promise<AnswerTo<C>>;
+  }
+
+  private trackOf(command: Command): Track {
+    return command.kind === "reserve" ? this.purchases : this.changes;
+  }
+
+  private async takeIn(batch: Call[], next: (routed: Call[]) => Promise<void>): Promise<void> {
+    const calls = unanswered(batch);
+    const items = await this.catalog.settingsOf(calls.flatMap((call) => skusOf(call.command))).catch(failAll(calls));
+    if (items) await next(routeCalls(calls, items));
+  }
+
+  private async admit(calls: Purchase[]): Promise<void> {
+    const { covered, doubtful } = await this.admission.count(calls);
+    this.passToRounds(covered);
+    this.passToRounds((await this.admission.screen(doubtful).catch(failAll(doubtful))) ?? []);
+  }
+
+  private passToRounds(calls: readonly Call[]): void {
+    for (const call of calls) this.trackOf(call.command).rounds.push(call);
+  }
+
+  private routeAgain(call: Call): void {
+    settleCounter(this.context.counter, [call]);
+    for (const { item } of call.draws) this.catalog.forget(item.sku);
+    call.putBack();
+    call.staleRoutes += 1;
+    if (call.staleRoutes < MAX_STALE_ROUTES) this.trackOf(call.command).intake.push(call);
+    else call.answer(new StockgateError("internal", "An item's shard rows do not match it. Run `stockgate audit`."));
+  }
+}
+
+/** Only for calls that no round has: failing one that is being committed would be a lie. */
+function failAll(calls: readonly Call[]): (error: unknown) => undefined {
+  return (error) => {
+    const failure = toStockgateError(error);
+    for (const call of calls) call.answer(failure);
+    return undefined;
+  };
+}
