@@ -1,0 +1,50 @@
+import { z } from "zod";
+import { fields } from "../domain/inputs.js";
+import type { Logger } from "../domain/logger.js";
+import { flag, wholeNumber } from "../domain/values.js";
+import type { MysqlTarget } from "../mysql/target.js";
+import type { RedisTarget } from "../redis/target.js";
+
+export type MigrateOptions = {
+  /** A `mysql://` URL that names the database, or mysql2's connection options. */
+  mysql: MysqlTarget;
+};
+
+export type GatewayOptions = MigrateOptions & {
+  /** A `redis://` URL, or ioredis's options. Without it there is no gate, counter or rebalancer; sales stay exact. */
+  redis?: RedisTarget | null;
+  /** Whether this process runs the expiry sweep and the rebalancer. At least one must. Default true. */
+  jobs?: boolean | null;
+  /** How many purchases may wait before the next is `busy`, and as many other writes. Default 10,000. */
+  maxWaiting?: number | null;
+  /** A pino logger, or anything like one. By default warnings and errors go to standard error. */
+  logger?: Logger | null;
+};
+
+/** A live pool or client has methods, and its fields are not options. */
+function isUrlOrOptions(value: unknown): boolean {
+  if (typeof value === "string") return true;
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+function isLogger(value: unknown): boolean {
+  return ["info", "warn", "error"].every((level) => typeof Object(value)[level] === "function");
+}
+
+const TARGET_RULE = "must be a URL, or an object of the driver's connection options";
+
+export const gatewayOptions = fields({
+  mysql: z.custom<MysqlTarget>(isUrlOrOptions, TARGET_RULE),
+  redis: z.custom<RedisTarget>(isUrlOrOptions, TARGET_RULE).nullish(),
+  jobs: flag.nullish(),
+  maxWaiting: wholeNumber(1, 1_000_000).nullish(),
+  logger: z.custom<Logger>(isLogger, "must have info, warn and error methods").nullish(),
+});
+
+export const DEFAULT_MAX_WAITING = 10_000;
+
+export const standardErrorLogger: Logger = {
+  info: () => {},
+  warn: (_details, message) => console.warn(`stockgate: ${message}`),
+  error: (_details, message) => console.error(`stockgate: ${message}`),
+};

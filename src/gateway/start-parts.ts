@@ -1,0 +1,85 @@
+import { CleanUp } from "../domain/clean-up.js";
+import type { Logger } from "../domain/logger.js";
+import type { Pools } from "../inventory/context.js";
+import { expireHolds } from "../inventory/expire-holds.js";
+import { rebalanceItem } from "../inventory/rebalance-item.js";
+import { ReservationFinder } from "../inventory/reservation-finder.js";
+import { Reservations } from "../inventory/reservations.js";
+import { WritePath } from "../inventory/write-path.js";
+import { startExpiry } from "../jobs/expiry.js";
+import { RebalanceQueue } from "../jobs/rebalance-queue.js";
+import { type RebalanceWork, startRebalanceWorker } from "../jobs/rebalance-worker.js";
+import { findSkusRunningLow } from "../mysql/item-queries.js";
+import { requireMigrated } from "../mysql/migrate.js";
+import { Pool } from "../mysql/pool.js";
+import { toDriverOptions } from "../mysql/target.js";
+import { Counter } from "../redis/counter.js";
+import { Gates } from "../redis/gates.js";
+import { Keys } from "../redis/keys.js";
+import { RedisLink } from "../redis/link.js";
+import { checkRedisTarget, type RedisTarget } from "../redis/target.js";
+import type { InFlight } from "./in-flight.js";
+import { DEFAULT_MAX_WAITING, type GatewayOptions, standardErrorLogger } from "./options.js";
+
+export type Parts = { pools: Pools; writePath: WritePath; reservations: Reservations; stop(): Promise<void> };
+
+type RedisParts = { target: RedisTarget; keys: Keys; link: RedisLink; queue: RebalanceQueue };
+
+/** Opens and wires everything behind a gateway. If a step fails, what was opened is closed again. */
+export async function startParts(options: GatewayOptions, calls: InFlight): Promise<Parts> {
+  const logger = options.logger ?? standardErrorLogger;
+  const maxWaiting = options.maxWaiting ?? DEFAULT_MAX_WAITING;
+  const driverOptions = toDriverOptions(options.mysql);
+  const redisTarget = options.redis ?? null;
+  if (redisTarget !== null) checkRedisTarget(redisTarget);
+
+  const cleanUp = new CleanUp();
+  try {
+    // `rounds` has a connection for each lane that uses it: two intakes, two shared lanes, the finder and the sweep.
+    const pools: Pools = {
+      rounds: new Pool(driverOptions, 6),
+      sideRounds: new Pool(driverOptions, 4),
+      general: new Pool(driverOptions, 6),
+    };
+    cleanUp.add(() => Promise.all(Object.values(pools).map((pool) => pool.close())));
+    const installationId = await requireMigrated(pools.general);
+    const redis = redisTarget === null ? null : await startRedis(redisTarget, installationId, logger, cleanUp);
+
+    const link = redis?.link ?? null;
+    const onShardRanDry = ({ sku }: { sku: string }): void => redis?.queue.request(sku);
+    const writePath = new WritePath(
+      { pools, counter: new Counter(link), gates: new Gates(link), onShardRanDry },
+      maxWaiting,
+    );
+    const reservations = new Reservations(writePath, new ReservationFinder(pools.rounds, maxWaiting));
+
+    if (options.jobs ?? true) {
+      cleanUp.add(startExpiry((signal) => expireHolds(pools.rounds, writePath, maxWaiting, signal), logger));
+      const work: RebalanceWork = {
+        findSkusRunningLow: () => calls.read(() => pools.general.one(findSkusRunningLow())),
+        rebalance: (sku) => calls.write(() => rebalanceItem(pools.general, writePath, sku)),
+      };
+      if (redis) cleanUp.add(startRebalanceWorker(redis, work, logger));
+    }
+    cleanUp.add(() => calls.drain());
+    return { pools, writePath, reservations, stop: () => cleanUp.run() };
+  } catch (error) {
+    await cleanUp.run();
+    throw error;
+  }
+}
+
+async function startRedis(
+  target: RedisTarget,
+  installationId: string,
+  logger: Logger,
+  cleanUp: CleanUp,
+): Promise<RedisParts> {
+  const keys = new Keys(target, installationId);
+  const link = new RedisLink(target, keys, logger);
+  cleanUp.add(() => link.close());
+  await link.start();
+  const queue = new RebalanceQueue(target, keys, logger);
+  cleanUp.add(() => queue.close());
+  return { target, keys, link, queue };
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Queue } from "bullmq";
+import type { Redis } from "ioredis";
+import type { Logger } from "../domain/logger.js";
+import type { Keys } from "../redis/keys.js";
+import { openClient, type RedisTarget } from "../redis/target.js";
+import { repeat } from "./repeat.js";
+
+export const QUEUE_NAME = "rebalance";
+export const SCAN_JOB = "scan";
+const ITEM_JOB = "item";
+const SCAN_EVERY_MS = 15_000;
+const SEND_PAUSE_MS = 200;
+const LAST_SEND_MS = 200;
+
+export type RebalanceJob = { sku?: string };
+
+/** BullMQ's connections wait for Redis to come back, which is why nothing on the request path awaits them. */
+export function openJobClient(target: RedisTarget): Redis {
+  return openClient(target, {
+    maxRetriesPerRequest: null,
+    enableOfflineQueue: true,
+    autoResendUnfulfilledCommands: true,
+    commandTimeout: undefined,
+    socketTimeout: undefined,
+  });
+}
+
+/** The sending side of the rebalancer. Every gateway has one, whether or not it runs the jobs. */
+export class RebalanceQueue {
+  private readonly client: Redis;
+  private readonly queue: Queue<RebalanceJob>;
+  private readonly requested = new Set<string>();
+  private readonly stop = new AbortController();
+
+  constructor(target: RedisTarget, keys: Keys, logger: Logger) {
+    this.client = openJobClient(target);
+    this.queue = new Queue(QUEUE_NAME, {
+      connection: this.client,
+      prefix: keys.jobsPrefix,
+      streams: { events: { maxLen: 100 } },
+      defaultJobOptions: {
+        removeOnComplete: true,
+        removeOnFail: true,
+        attempts: 3,
+        backoff: { type: "fixed", delay: 500 },
+      },
+    });
+    // The breaker has already said that Redis is away.
+    this.queue.on("error", () => {});
+    const { signal } = this.stop;
+    void repeat(() => this.send(), { name: "Queueing a rebalance", pauseMs: SEND_PAUSE_MS, signal, logger });
+  }
+
+  /** Returns at once. Requests for one item are merged, here and in Redis. */
+  request(sku: string): void {
+    this.requested.add(sku);
+  }
+
+  /** A flush or a failover can lose the schedule. A new one starts with a scan, which makes up for lost jobs. */
+  async restoreSchedule(): Promise<void> {
+    if (await this.queue.getJobScheduler(SCAN_JOB)) return;
+    await this.queue.upsertJobScheduler(SCAN_JOB, { every: SCAN_EVERY_MS }, { name: SCAN_JOB, opts: { attempts: 1 } });
+  }
+
+  async close(): Promise<void> {
+    this.stop.abort();
+    await Promise.race([this.send().catch(() => {}), sleep(LAST_SEND_MS, undefined, { ref: false })]);
+    this.client.disconnect();
+    await this.queue.close();
+  }
+
+  private async send(): Promise<void> {
+    if (this.requested.size === 0) return;
+    const skus = [...this.requested];
+    this.requested.clear();
+    const jobs = skus.map((sku) => {
+      // Encoded, since the id becomes part of a key. A running job may have read the shards too early to count.
+      const deduplication = { id: Buffer.from(sku).toString("base64url"), keepLastIfActive: true };
+      return { name: ITEM_JOB, data: { sku }, opts: { deduplication } };
+    });
+    try {
+      await this.queue.addBulk(jobs);
+    } catch (error) {
+      for (const sku of skus) this.requested.add(sku);
+      throw error;
+    }
+  }
+}

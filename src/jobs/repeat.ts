@@ -1,0 +1,24 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../domain/errors.js";
+import type { Logger } from "../domain/logger.js";
+
+/** Runs `task` now, and again `pauseMs` after each run, until `signal` fires. Resolves once the last run has ended. */
+export async function repeat(
+  task: () => Promise<void>,
+  { name, pauseMs, signal, logger }: { name: string; pauseMs: number; signal: AbortSignal; logger: Logger },
+): Promise<void> {
+  let lastFailure: string | undefined;
+  while (!signal.aborted) {
+    try {
+      await task();
+      lastFailure = undefined;
+    } catch (error) {
+      // An outage is logged once, not at every run.
+      const failure = messageOf(error);
+      if (failure !== lastFailure && !signal.aborted)
+        logger.warn({}, `${name} failed, and will go on trying: ${failure}`);
+      lastFailure = failure;
+    }
+    await sleep(pauseMs, undefined, { signal }).catch(() => {});
+  }
+}
