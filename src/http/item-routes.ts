@@ -1,0 +1,62 @@
+import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
+import { createItemInput } from "../domain/inputs.js";
+import { unknownItem } from "../domain/refusals.js";
+import type { Gateway } from "../gateway/gateway.js";
+import { sendProblem } from "./problem.js";
+import { audit, item, itemPage, listItemsQueryString, nothing, problems, skuParams } from "./schemas.js";
+
+export const itemRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (app, { gateway }) => {
+  app.post("/v1/items", {
+    config: { access: "admin" },
+    schema: {
+      operationId: "createItem",
+      summary: "Create an item. Needs the admin key.",
+      querystring: nothing,
+      body: createItemInput,
+      response: { 201: item, ...problems("item_exists", "unknown_item", "outcome_unknown") },
+    },
+    handler: async ({ body }, reply) => {
+      const result = await gateway.items.create(body);
+      return result.ok ? reply.code(201).send(result.item) : sendProblem(reply, result);
+    },
+  });
+
+  app.get("/v1/items", {
+    config: { access: "shop" },
+    schema: {
+      operationId: "listItems",
+      summary: "List items in order of sku.",
+      querystring: listItemsQueryString,
+      response: { 200: itemPage, ...problems() },
+    },
+    handler: ({ query }) => gateway.items.list(query),
+  });
+
+  app.get("/v1/items/:sku", {
+    config: { access: "shop" },
+    schema: {
+      operationId: "getItem",
+      summary: "Read an item and its figures.",
+      params: skuParams,
+      querystring: nothing,
+      response: { 200: item, ...problems("unknown_item") },
+    },
+    handler: async ({ params: { sku } }, reply) =>
+      (await gateway.items.get(sku)) ?? sendProblem(reply, unknownItem(sku)),
+  });
+
+  app.get("/v1/items/:sku/audit", {
+    config: { access: "admin" },
+    schema: {
+      operationId: "auditItem",
+      summary: "Check an item's figures against its reservations. Needs the admin key.",
+      params: skuParams,
+      querystring: nothing,
+      response: { 200: audit, ...problems("unknown_item") },
+    },
+    handler: async ({ params: { sku } }, reply) => {
+      const result = await gateway.items.audit(sku);
+      return "code" in result ? sendProblem(reply, unknownItem(sku)) : result;
+    },
+  });
+};

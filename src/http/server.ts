@@ -1,0 +1,53 @@
+import fastify, { type FastifyBaseLogger, type FastifyInstance, LogController } from "fastify";
+import type { Gateway } from "../gateway/gateway.js";
+import { type AccessKeys, createAccessCheck } from "./access.js";
+import { drainOnClose } from "./drain.js";
+import { createErrorHandler } from "./handle-error.js";
+import { itemRoutes } from "./item-routes.js";
+import { openRoutes } from "./open-routes.js";
+import { collectOpenApi } from "./openapi.js";
+import { sendProblem } from "./problem.js";
+import { readInputStrictly } from "./read-input.js";
+import { reservationRoutes } from "./reservation-routes.js";
+
+export type ServerOptions = AccessKeys & { gateway: Gateway; logger: FastifyBaseLogger; version: string };
+
+export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
+  const { gateway, logger, version } = options;
+  const handleError = createErrorHandler();
+  const app = fastify({
+    loggerInstance: logger,
+    // Two lines a request would cost more than the sale itself.
+    logController: new LogController({ disableRequestLogging: true }),
+    bodyLimit: 1024 * 1024,
+    requestTimeout: 30_000,
+    return503OnClosing: false,
+    // As long as Node lets a URL be, so that an overlong sku is refused by its rule and not as an unknown route.
+    routerOptions: { maxParamLength: 16_384 },
+    frameworkErrors: handleError,
+  });
+
+  const checkAccess = createAccessCheck(options);
+  app.addHook("onRequest", (request, reply, done) => {
+    const problem = checkAccess(request);
+    if (problem) sendProblem(reply, problem);
+    else done();
+  });
+  if (logger.level === "debug" || logger.level === "trace") {
+    app.addHook("onResponse", async ({ log, method, routeOptions }, { statusCode, elapsedTime }) => {
+      log.debug({ method, route: routeOptions.url, statusCode, elapsedMs: elapsedTime }, "Answered a request.");
+    });
+  }
+  readInputStrictly(app);
+  drainOnClose(app);
+  // Replies are built from typed values, so their schemas describe them and need not filter them.
+  app.setSerializerCompiler(() => (body) => JSON.stringify(body));
+  app.setErrorHandler(handleError);
+  app.setNotFoundHandler((_request, reply) =>
+    sendProblem(reply, { code: "not_found", message: "No such route. /openapi.json lists them." }),
+  );
+
+  await collectOpenApi(app, version);
+  for (const routes of [itemRoutes, reservationRoutes, openRoutes]) await app.register(routes, { gateway });
+  return app;
+}
