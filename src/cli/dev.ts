@@ -1,0 +1,62 @@
+import { randomUUID } from "node:crypto";
+import { resolve } from "node:path";
+import { composeContainers } from "../dev-servers/compose.js";
+import { findServers, type Servers } from "../dev-servers/find-servers.js";
+import type { Search, Server } from "../dev-servers/server.js";
+import { createGateway } from "../gateway/create-gateway.js";
+import { migrate } from "../gateway/migrate.js";
+import { listen } from "./serve.js";
+import { createLogger, type ListenSettings, listenSettings } from "./settings.js";
+import { untilStopped } from "./until-stopped.js";
+
+const SAMPLE = { sku: "sample-ticket", stock: 1000 };
+const PREFERRED_PORTS = { mysql: 13306, redis: 16379 };
+
+export function dev({ dataDir }: { dataDir: string }): Promise<void> {
+  const settings = listenSettings();
+  const logger = createLogger("warn");
+  return untilStopped(async (cleanUp, signal) => {
+    const search: Search = {
+      env: process.env,
+      dataDir: resolve(dataDir),
+      ports: PREFERRED_PORTS,
+      report: console.log,
+      signal,
+    };
+    const servers = await findServers(search, composeContainers(search));
+    cleanUp.add(servers.stop);
+
+    const options = { mysql: servers.mysql.url, redis: servers.redis.url, logger };
+    await migrate(options);
+    const gateway = await createGateway(options);
+    cleanUp.add(() => gateway.close());
+    // On later starts this answers item_exists, and the earlier sales stand.
+    await gateway.items.create(SAMPLE);
+
+    console.log(welcome(await listen(gateway, settings, logger, cleanUp), servers, settings));
+    cleanUp.add(() => console.log("Stopping..."));
+  });
+}
+
+function welcome(address: string, { mysql, redis }: Servers, { apiKey, adminKey }: ListenSettings): string {
+  const keyVariable = apiKey ? "STOCKGATE_API_KEY" : adminKey && "STOCKGATE_ADMIN_KEY";
+  const authorization = keyVariable ? ` -H "Authorization: Bearer $${keyVariable}"` : "";
+  const body = JSON.stringify({ userId: 42, lines: [{ sku: SAMPLE.sku, quantity: 1 }], confirm: true });
+  const describe = (variable: string, { ours, url, source }: Server): string =>
+    ours ? `${variable}=${url}  # from ${source}` : `${variable} is as you set it`;
+  return `
+Stockgate is serving at ${address}
+
+  ${describe("MYSQL_URL", mysql)}
+  ${describe("REDIS_URL", redis)}
+
+Buy a ticket. Sending this again replays the sale; a new key buys another:
+
+  curl ${address}/v1/reservations${authorization} -H 'Content-Type: application/json' -H 'Idempotency-Key: ${randomUUID().slice(0, 8)}' -d '${body}'
+
+See what is left:
+
+  curl ${address}/v1/items/${SAMPLE.sku}${authorization}
+
+Ctrl-C stops all that was started. The data stays.`;
+}

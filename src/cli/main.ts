@@ -1,0 +1,75 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { messageOf, StockgateError } from "../domain/errors.js";
+import { dev } from "./dev.js";
+import { runAudit, runMigrate, runRebalance } from "./reports.js";
+import { serve, worker } from "./serve.js";
+import { UsageError, VERSION } from "./settings.js";
+
+const ENVIRONMENT_HELP = `
+Environment:
+  MYSQL_URL            mysql://user:password@host:3306/database
+  REDIS_URL            redis://host:6379
+  HOST, PORT           where to listen (127.0.0.1 and 8080); other hosts need both keys
+  STOCKGATE_API_KEY    bearer key for a shop: read items, reserve, confirm, release
+  STOCKGATE_ADMIN_KEY  bearer key for everything
+  LOG_LEVEL            debug, info, warn, error or silent
+
+Exit code: 0 fine, 1 a finding or a failure, 2 wrong usage.`;
+
+const JSON_OPTION = ["--json", "print the result as JSON"] as const;
+const SKUS_ARGUMENT = ["[sku...]", "the items (default: all)"] as const;
+
+const program = new Command("stockgate")
+  .description("Sell hot items to a crowd without selling one unit too many or too few.")
+  .version(VERSION)
+  .addHelpText("after", ENVIRONMENT_HELP)
+  .showHelpAfterError("(stockgate --help lists the commands)")
+  .exitOverride();
+
+program
+  .command("dev")
+  .description("find or start MySQL and Redis, migrate, and serve a sample item")
+  .option("--data-dir <folder>", "where local servers keep their data", ".stockgate")
+  .action(dev);
+program
+  .command("serve")
+  .description("run the HTTP service and the jobs")
+  .option("--no-jobs", "leave expiry and rebalancing to another process")
+  .action(serve);
+program.command("worker").description("run only the jobs: expiry and rebalancing").action(worker);
+program
+  .command("migrate")
+  .description("create or update Stockgate's tables")
+  .option(...JSON_OPTION)
+  .action(runMigrate);
+program
+  .command("audit")
+  .description("check items' figures against their reservations")
+  .argument(...SKUS_ARGUMENT)
+  .option(...JSON_OPTION)
+  .action(runAudit);
+program
+  .command("rebalance")
+  .description("move stock to the shards that are running low")
+  .argument(...SKUS_ARGUMENT)
+  .option(...JSON_OPTION)
+  .action(runRebalance);
+
+/** Prints the error, and returns the exit code. */
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  const badInput = error instanceof StockgateError && error.code === "invalid_request";
+  // The library calls these options mysql and redis; here they came from the environment.
+  const message = badInput
+    ? error.message.replace(/^(mysql|redis) /, (_, option: string) => `${option.toUpperCase()}_URL `)
+    : messageOf(error);
+  console.error(`stockgate: ${message}`);
+  return badInput || error instanceof UsageError ? 2 : 1;
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}
