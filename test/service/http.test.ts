@@ -1,0 +1,294 @@
+import { once } from "node:events";
+import { request as rawRequest } from "node:http";
+import { validate } from "@readme/openapi-parser";
+import { pino } from "pino";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { createServer } from "../../src/http/server.js";
+import { httpClient } from "../support/processes.js";
+import { order, useWorld } from "../support/world.js";
+
+const world = useWorld();
+const KEYS = { apiKey: "shop-secret", adminKey: "admin-secret" };
+const bearer = (key) => ({ authorization: `Bearer ${key}` });
+
+async function serve({ gateway = world.gateway, ...keys } = {}) {
+  const log = [];
+  const logger = pino({ level: "debug" }, { write: (line) => log.push(line) });
+  const app = await createServer({ gateway, logger, version: "1.2.3", ...keys });
+  const address = await app.listen({ host: "127.0.0.1", port: 0 });
+  onTestFinished(() => app.close());
+  return { address, log, ...httpClient(address) };
+}
+
+describe("routes", () => {
+  test("a sale from creation to audit", async () => {
+    const { request, reserve } = await serve();
+    const sku = "50% off/☃ ?#".padEnd(128, "é");
+    const path = `/v1/items/${encodeURIComponent(sku)}`;
+    expect(await request("POST", "/v1/items", { sku, stock: 3 })).toMatchObject({
+      status: 201,
+      body: { sku, available: 3 },
+    });
+
+    const purchase = order(sku, 1);
+    const won = await reserve(purchase);
+    expect(won).toMatchObject({ status: 201, body: { status: "held" } });
+    expect(won.headers).not.toHaveProperty("idempotent-replayed");
+    expect(await reserve(purchase)).toMatchObject({
+      status: 201,
+      body: won.body,
+      headers: { "idempotent-replayed": "true" },
+    });
+
+    const reservation = `/v1/reservations/${won.body.id}`;
+    expect(await request("POST", `${reservation}/confirm`, { paymentId: "p" })).toMatchObject({
+      status: 200,
+      body: { status: "confirmed" },
+    });
+    expect(await request("POST", `${reservation}/confirm`)).toMatchObject({
+      status: 200,
+      headers: { "idempotent-replayed": "true" },
+    });
+    expect(await request("GET", reservation)).toMatchObject({ status: 200, body: { paymentId: "p" } });
+    const dropped = await reserve(order(sku, 2));
+    expect(await request("POST", `/v1/reservations/${dropped.body.id}/release`, "")).toMatchObject({
+      body: { status: "released" },
+    });
+
+    expect(await request("GET", path)).toMatchObject({ status: 200, body: { available: 2, sold: 1 } });
+    expect(await request("GET", "/v1/items?limit=1")).toMatchObject({ body: { items: [{ sku }], next: null } });
+    expect((await request("GET", `${path}/audit`)).body).toEqual({ ok: true, problems: [] });
+  });
+
+  test("a refusal is a problem document with the library's code and details", async () => {
+    const { reserve } = await serve();
+    const sku = await world.item(1);
+    await world.hold(sku, 1);
+    const { body, headers } = await reserve(order(sku, 2));
+    expect(headers["content-type"]).toMatch(/^application\/problem\+json/);
+    expect(body).toEqual({
+      ...{ type: "about:blank", title: "Conflict", status: 409, detail: `"${sku}" is sold out.` },
+      ...{ code: "sold_out", sku, available: 0, held: 1 },
+    });
+  });
+
+  test("each refusal has its status", async () => {
+    const { request, reserve } = await serve();
+    const sku = await world.item(5, { perUserLimit: 1 });
+    const purchase = order(sku, 1, { confirm: true, paymentId: "p" });
+    const reservation = `/v1/reservations/${(await reserve(purchase)).body.id}`;
+    const replies = [
+      await reserve(order(sku, 1)),
+      await reserve({ ...purchase, confirm: false }),
+      await reserve(order("nothing", 1)),
+      await request("GET", "/v1/items/nothing"),
+      await request("GET", "/v1/items/nothing/audit"),
+      await request("GET", "/v1/reservations/nothing"),
+      await request("POST", "/v1/items", { sku, stock: 1 }),
+      await request("POST", `${reservation}/release`),
+      await request("POST", `${reservation}/confirm`, { paymentId: "q" }),
+      await request("DELETE", reservation),
+    ];
+    expect(replies.map(({ status, code }) => `${status} ${code}`)).toEqual([
+      "409 limit_reached",
+      "422 key_reused",
+      "404 unknown_item",
+      "404 unknown_item",
+      "404 unknown_item",
+      "404 unknown_reservation",
+      "409 item_exists",
+      "409 invalid_state",
+      "409 already_paid",
+      "404 not_found",
+    ]);
+    await world.lockRows(sku);
+    expect(await reserve(order(sku, 2, { waitMs: 50 }))).toMatchObject({
+      status: 503,
+      code: "busy",
+      headers: { "retry-after": "1" },
+    });
+  });
+
+  test("while MySQL is away it is alive, not ready, and says to retry", async () => {
+    const { gateway, proxy } = await world.openBehindProxy("mysql");
+    const { request, reserve } = await serve({ gateway });
+    expect(await request("GET", "/readyz")).toMatchObject({ status: 200 });
+    proxy.become("refusing");
+    expect(await request("GET", "/healthz")).toMatchObject({ status: 200 });
+    expect(await request("GET", "/readyz")).toMatchObject({ status: 503 });
+    const reply = await reserve(order("any", 1));
+    expect(reply).toMatchObject({ status: 503, code: "unavailable", headers: { "retry-after": "1" } });
+    expect(JSON.stringify(reply.body)).not.toContain("127.0.0.1");
+  });
+
+  test("a fault inside shows no SQL, and is logged", async () => {
+    const { request, log } = await serve();
+    await world.sql("rename table sg_shards to sg_shards_away");
+    const reply = await request("GET", "/v1/items").finally(() =>
+      world.sql("rename table sg_shards_away to sg_shards"),
+    );
+    expect(reply).toMatchObject({ status: 500, code: "internal" });
+    expect(JSON.stringify(reply.body)).not.toMatch(/select|sg_/i);
+    expect(log.join("")).toContain("ER_NO_SUCH_TABLE");
+  });
+
+  test("the OpenAPI document is valid, and has the rules that are enforced", async () => {
+    const { body } = await (await serve(KEYS)).request("GET", "/openapi.json");
+    expect(await validate(structuredClone(body))).toMatchObject({ valid: true });
+    const { requestBody, parameters, responses } = body.paths["/v1/reservations"].post;
+    expect(requestBody.content["application/json"].schema).toMatchObject({
+      additionalProperties: false,
+      required: ["userId", "lines"],
+      properties: { lines: { maxItems: 100, items: { properties: { quantity: { minimum: 1, maximum: 1_000_000 } } } } },
+    });
+    expect(parameters).toMatchObject([{ in: "header", name: "idempotency-key", required: true }]);
+    expect(responses[409].description).toContain("sold_out");
+    expect(body.paths["/v1/reservations/{id}/release"].post.requestBody.required).toBe(false);
+  });
+});
+
+describe("bad input", () => {
+  const good = { userId: 1, lines: [{ sku: "any", quantity: 1 }] };
+  const key = { "idempotency-key": "k" };
+
+  test.each([
+    [400, "idempotency-key", "/v1/reservations", good, {}],
+    [400, "idempotency-key", "/v1/reservations", good, { "idempotency-key": "k".repeat(256) }],
+    [400, "idempotencyKey", "/v1/reservations", { ...good, idempotencyKey: "k" }, key],
+    [400, "lines[0].quantity", "/v1/reservations", { userId: 1, lines: [{ sku: "any", quantity: "1" }] }, key],
+    [400, "userId", "/v1/reservations", '{"userId":9007199254740993,"lines":[{"sku":"a","quantity":1}]}', key],
+    [400, "userId", "/v1/reservations", undefined, key],
+    [400, "__proto__", "/v1/items", '{"sku":"a","stock":1,"__proto__":{}}', {}],
+    [
+      400,
+      "metadata",
+      "/v1/reservations",
+      JSON.stringify(good).replace(/}$/, `,"metadata":${'{"a":'.repeat(99_999)}1${"}".repeat(100_000)}`),
+      key,
+    ],
+    [400, "body", "/v1/items", '{"sku":', {}],
+    [400, "body", "/v1/items", "[]", {}],
+    [400, "body", "/v1/reservations/id/release", "null", {}],
+    [400, "body", "/v1/items", Buffer.from('{"sku":"café","stock":1}', "latin1"), {}],
+    [400, "why", "/v1/reservations/id/release", { why: "" }, {}],
+    [400, "dryRun", "/v1/items?dryRun=1", { sku: "a", stock: 1 }, {}],
+    [413, "body", "/v1/items", { sku: "x".repeat(1024 * 1024) }, {}],
+    [415, "Content-Type", "/v1/items", '{"sku":"a","stock":1}', { "content-type": "text/plain" }],
+    [415, "Content-Type", "/v1/items", "sku=a", { "content-type": "application/x-www-form-urlencoded" }],
+  ])("POST: %i naming %s, case %#", async (status, field, path, body, headers) => {
+    const before = await world.events();
+    const reply = await (await serve()).request("POST", path, body, headers);
+    expect(reply).toMatchObject({
+      status,
+      body: { code: "invalid_request", field, detail: expect.stringContaining(field) },
+    });
+    expect(await world.events()).toEqual(before);
+  });
+
+  test.each([
+    ["limit", "/v1/items?limit=0"],
+    ["limit", "/v1/items?limit=1e2"],
+    ["limit", "/v1/items?limit=1&limit=2"],
+    ["page", "/v1/items?page=2"],
+    ["sku", `/v1/items/${"x".repeat(3000)}`],
+    ["url", "/v1/items/%E9"],
+  ])("GET: 400 naming %s, case %#", async (field, path) => {
+    expect(await (await serve()).request("GET", path)).toMatchObject({
+      status: 400,
+      body: { code: "invalid_request", field },
+    });
+  });
+
+  test("a body saved with a byte-order mark is read like any other", async () => {
+    const reply = await (await serve()).request("POST", "/v1/items", '\ufeff{"sku":"bom",\r\n"stock":1}\r\n');
+    expect(reply).toMatchObject({ status: 201, body: { sku: "bom" } });
+  });
+});
+
+describe("with keys", () => {
+  test.each([
+    ["GET", "/v1/items", 200, 200],
+    ["GET", "/%76%31/items", 200, 200],
+    ["GET", "/v1/items/none", 404, 404],
+    ["GET", "/v1/reservations/none", 404, 404],
+    ["POST", "/v1/reservations", 400, 400],
+    ["POST", "/v1/reservations/none/confirm", 404, 404],
+    ["POST", "/v1/reservations/none/release", 404, 404],
+    ["POST", "/v1/items", 403, 400],
+    ["GET", "/v1/items/none/audit", 403, 404],
+    ["GET", "/v1/nowhere", 404, 404],
+  ])("%s %s is 401 without a valid key, %i for a shop and %i for an admin", async (method, path, shop, admin) => {
+    const { request } = await serve(KEYS);
+    const statuses = [];
+    for (const headers of [
+      {},
+      bearer("wrong"),
+      { authorization: KEYS.adminKey },
+      bearer(KEYS.apiKey),
+      bearer(KEYS.adminKey),
+    ]) {
+      statuses.push((await request(method, path, undefined, headers)).status);
+    }
+    expect(statuses).toEqual([401, 401, 401, shop, admin]);
+  });
+
+  test.each([{ apiKey: "only" }, { adminKey: "only" }])(
+    "%j alone closes all of /v1, and no health route",
+    async (keys) => {
+      const { request } = await serve(keys);
+      expect(await request("GET", "/v1/items")).toMatchObject({
+        status: 401,
+        headers: { "www-authenticate": "Bearer" },
+      });
+      expect(await request("GET", "/v1/items", undefined, bearer("only"))).toMatchObject({ status: 200 });
+      for (const path of ["/healthz", "/readyz"]) expect(await request("GET", path)).toMatchObject({ status: 200 });
+    },
+  );
+
+  test("no key reaches the log", async () => {
+    const { request, log } = await serve(KEYS);
+    await request("GET", `/v1/items?key=${KEYS.apiKey}`, undefined, bearer(KEYS.adminKey));
+    await request("GET", `/${KEYS.apiKey}`, undefined, bearer("wrong-secret"));
+    await expect.poll(() => log.filter((line) => line.includes("statusCode"))).toHaveLength(2);
+    expect(log.join("")).not.toContain("secret");
+  });
+});
+
+describe("with no key", () => {
+  /** `fetch` would not send these headers as given. */
+  async function release(address, id, headers) {
+    const [reply] = await once(
+      rawRequest(`${address}/v1/reservations/${id}/release`, { method: "POST", headers }).end(),
+      "response",
+    );
+    reply.resume();
+    return reply;
+  }
+
+  test.each([
+    ["another site's form or fetch", { origin: "https://shop.example" }],
+    ["a sandboxed frame", { origin: "null" }],
+    ["a page on another local port", { origin: "http://127.0.0.1:1" }],
+    ["a request that the browser marks cross-site", { "sec-fetch-site": "cross-site" }],
+    ["a site whose name now points at loopback", { host: "rebound.example", origin: "http://rebound.example" }],
+    ["a name that only starts like loopback", { host: "127.0.0.1.rebound.example" }],
+  ])("%s cannot drive the service", async (_, headers) => {
+    const id = await world.hold(await world.item(1), 1);
+    const reply = await release((await serve()).address, id, headers);
+    expect(reply.statusCode).toBe(403);
+    expect(reply.headers).not.toHaveProperty("access-control-allow-origin");
+    expect(await world.statusOf(id)).toBe("held");
+  });
+
+  test("local programs and the service's own pages can", async () => {
+    const id = await world.hold(await world.item(1), 1);
+    const { address } = await serve();
+    for (const headers of [
+      { host: "localhost:80" },
+      { host: "[::1]:80" },
+      { origin: address, "sec-fetch-site": "same-origin" },
+    ]) {
+      expect((await release(address, id, headers)).statusCode).toBe(200);
+    }
+  });
+});
