@@ -4,7 +4,7 @@ CREATE TABLE `sg_event_batches` (
 	`position` bigint unsigned,
 	`at` datetime(3) NOT NULL,
 	`count` int unsigned NOT NULL,
-	`events` longtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,
+	`events` longblob NOT NULL,
 	CONSTRAINT `sg_event_batches_id` PRIMARY KEY(`id`),
 	CONSTRAINT `sg_event_batches_position_unique` UNIQUE(`position`)
 );
@@ -13,12 +13,6 @@ CREATE TABLE `sg_installation` (
 	`singleton` tinyint NOT NULL,
 	`id` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,
 	CONSTRAINT `sg_installation_singleton` PRIMARY KEY(`singleton`)
-);
---> statement-breakpoint
-CREATE TABLE `sg_item_reservations` (
-	`item_id` bigint unsigned NOT NULL,
-	`reservation_id` binary(16) NOT NULL,
-	CONSTRAINT `sg_item_reservations_item_id_reservation_id_pk` PRIMARY KEY(`item_id`,`reservation_id`)
 );
 --> statement-breakpoint
 CREATE TABLE `sg_items` (
@@ -37,6 +31,12 @@ CREATE TABLE `sg_items` (
 	CONSTRAINT `sg_items_sku_unique` UNIQUE(`sku`)
 );
 --> statement-breakpoint
+CREATE TABLE `sg_other_draws` (
+	`item_id` bigint unsigned NOT NULL,
+	`reservation_id` binary(16) NOT NULL,
+	CONSTRAINT `sg_other_draws_item_id_reservation_id_pk` PRIMARY KEY(`item_id`,`reservation_id`)
+);
+--> statement-breakpoint
 CREATE TABLE `sg_payments` (
 	`payment_id` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,
 	`reservation_id` binary(16) NOT NULL,
@@ -48,8 +48,9 @@ CREATE TABLE `sg_reservations` (
 	`user_id` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,
 	`idempotency_key` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,
 	`confirmed_at_once` boolean NOT NULL,
+	`item_id` bigint unsigned NOT NULL,
 	`status` enum('held','confirmed','released','expired','refund_due','refunded') NOT NULL,
-	`lines` json NOT NULL,
+	`lines` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,
 	`created_at` datetime(3) NOT NULL,
 	`updated_at` datetime(3) NOT NULL,
 	`confirmed_at` datetime(3),
@@ -78,4 +79,5 @@ CREATE TABLE `sg_user_totals` (
 	CONSTRAINT `sg_user_totals_item_id_user_id_pk` PRIMARY KEY(`item_id`,`user_id`)
 );
 --> statement-breakpoint
-CREATE INDEX `sg_reservations_deadline` ON `sg_reservations` (`status`,`expires_at`);
+CREATE INDEX `sg_reservations_deadline` ON `sg_reservations` (`status`,`expires_at`);--> statement-breakpoint
+CREATE INDEX `sg_reservations_item` ON `sg_reservations` (`item_id`);

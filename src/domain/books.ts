@@ -40,8 +40,13 @@ export class Books {
   readonly byKey: Map<string, StoredReservation>;
   private readonly totals: Map<string, number>;
   private readonly payments: Set<string>;
+  private readonly deadlines = new Map<number, string>();
 
-  constructor(view: View, commands: readonly Routed[]) {
+  constructor(
+    view: View,
+    commands: readonly Routed[],
+    readonly newId: () => string,
+  ) {
     this.now = view.now;
     this.byId = new Map(view.reservations.map((stored) => [stored.id, { ...stored }]));
     this.byKey = byUserKey([...this.byId.values()]);
@@ -54,6 +59,13 @@ export class Books {
         if (!this.stocks.has(item.id)) this.stocks.set(item.id, new Stock(item, locked.get(item.id) ?? []));
       }
     }
+  }
+
+  /** Remembered, since formatting a time is the dearest step of deciding a sale. */
+  deadlineIn(holdMs: number): string {
+    const deadline = this.deadlines.get(holdMs) ?? new Date(Date.parse(this.now) + holdMs).toISOString();
+    this.deadlines.set(holdMs, deadline);
+    return deadline;
   }
 
   stockOf({ item }: Draw): Stock {

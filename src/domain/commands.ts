@@ -3,8 +3,6 @@ import type { RebalanceResult, ReservationLine, ReservationResult } from "./type
 
 export type ReserveCommand = UserKey & {
   kind: "reserve";
-  /** The id that the reservation gets if this command wins. */
-  reservationId: string;
   /** Merged by sku. */
   lines: ReservationLine[];
   holdMs: number;

@@ -17,7 +17,7 @@ export function decideReserve(books: Books, command: ReserveCommand, draws: read
   if (refusal) return refusal;
 
   const stored: StoredReservation = {
-    id: command.reservationId,
+    id: books.newId(),
     userId,
     idempotencyKey,
     confirmedAtOnce: confirm,
@@ -26,7 +26,7 @@ export function decideReserve(books: Books, command: ReserveCommand, draws: read
     createdAt: books.now,
     updatedAt: books.now,
     confirmedAt: confirm ? books.now : null,
-    expiresAt: confirm ? null : new Date(Date.parse(books.now) + command.holdMs).toISOString(),
+    expiresAt: confirm ? null : books.deadlineIn(command.holdMs),
     paymentId,
     metadata: command.metadata,
   };

@@ -8,8 +8,8 @@ import { planRebalance } from "./rebalance-plan.js";
 export type Decision<R extends Routed> = { books: Books; answers: Map<R, Answer> };
 
 /** Applies the commands to the view in order. It does no I/O and leaves its arguments as they were. */
-export function decide<R extends Routed>(view: View, commands: readonly R[]): Decision<R> {
-  const books = new Books(view, commands);
+export function decide<R extends Routed>(view: View, commands: readonly R[], newId: () => string): Decision<R> {
+  const books = new Books(view, commands, newId);
   return { books, answers: new Map(commands.map((routed) => [routed, decideOne(books, routed)])) };
 }
 

@@ -17,9 +17,13 @@ export function splitEvenly(units: number, shards: number): number[] {
 }
 
 export function mergeLines(lines: readonly { sku: string; quantity: number }[]): ReservationLine[] {
-  const quantities = new Map<string, number>();
-  for (const { sku, quantity } of lines) quantities.set(sku, (quantities.get(sku) ?? 0) + quantity);
-  return Array.from(quantities, ([sku, quantity]) => ({ sku, quantity, refunded: 0 }));
+  const merged: ReservationLine[] = [];
+  for (const { sku, quantity } of lines) {
+    const earlier = merged.find((line) => line.sku === sku);
+    if (earlier) earlier.quantity += quantity;
+    else merged.push({ sku, quantity, refunded: 0 });
+  }
+  return merged;
 }
 
 export function skusOf(command: Command): string[] {

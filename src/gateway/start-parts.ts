@@ -35,9 +35,9 @@ export async function startParts(options: GatewayOptions, calls: InFlight): Prom
 
   const cleanUp = new CleanUp();
   try {
-    // `rounds` has a connection for each lane that uses it: two intakes, two shared lanes, the finder and the sweep.
+    // `rounds` never queues: two intakes, two rounds of purchases, one of changes, the finder and the sweep.
     const pools: Pools = {
-      rounds: new Pool(driverOptions, 6),
+      rounds: new Pool(driverOptions, 7),
       sideRounds: new Pool(driverOptions, 4),
       general: new Pool(driverOptions, 6),
     };

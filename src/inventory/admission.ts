@@ -53,9 +53,9 @@ export class Admission {
     );
     await Promise.all(asked);
 
-    const isCovered = (call: Purchase): boolean => call.admitted.length === call.draws.length;
-    const doubtful = calls.filter((call) => !isCovered(call));
-    const covered = calls.filter(isCovered);
+    for (const call of calls) call.covered = call.admitted.length === call.draws.length;
+    const doubtful = calls.filter((call) => !call.covered);
+    const covered = calls.filter((call) => call.covered);
     // A cart that is short of one item must not hide the others.
     settleCounter(this.counter, doubtful);
     return { covered, doubtful };

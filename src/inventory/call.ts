@@ -10,6 +10,8 @@ export class Call<C extends Command = Command> {
   draws: readonly Draw[] = [];
   /** What the Redis counter has set aside for this call. */
   admitted: readonly Draw[] = [];
+  /** The counter had enough for this call, after all those before it. */
+  covered = false;
   /** How many rounds have failed with this call in them. */
   failures = 0;
   /** How often its shard rows did not match the item's settings. */

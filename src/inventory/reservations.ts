@@ -1,4 +1,3 @@
-import { v7 as newUuid } from "uuid";
 import type { ChangeCommand } from "../domain/commands.js";
 import type { ReserveInput } from "../domain/inputs.js";
 import { type StoredReservation, toReservation } from "../domain/records.js";
@@ -29,7 +28,6 @@ export class Reservations {
     return this.writePath.submit(
       {
         kind: "reserve",
-        reservationId: newUuid(),
         userId: String(input.userId),
         idempotencyKey: input.idempotencyKey,
         lines: mergeLines(input.lines),

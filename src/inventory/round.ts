@@ -1,3 +1,4 @@
+import { v7 as newUuid } from "uuid";
 import type { View } from "../domain/books.js";
 import { type Decision, decide } from "../domain/decide.js";
 import { groupBy } from "../domain/group-by.js";
@@ -67,7 +68,8 @@ export class Round {
 
     const live = unanswered(this.calls);
     for (const call of live) call.take();
-    const decision = decide(view, live);
+    // Ids made here are neighbours, so two rounds at once write to different pages.
+    const decision = decide(view, live, newUuid);
     if (decision.books.needAllShards.size > 0) {
       for (const itemId of decision.books.needAllShards) this.wholeItems.add(itemId);
       throw new Abort("need_all_shards");

@@ -10,6 +10,7 @@ import { learnOutcome } from "./learn-outcome.js";
 import { ROUND_TIMEOUT_MS, Round, type Written } from "./round.js";
 import { shardsOf } from "./round-queries.js";
 import { settleCounter } from "./settle-counter.js";
+import { splitCrowd } from "./split-crowd.js";
 
 /** The longest that a round may keep other items waiting for one item's gate or rows. */
 const BRIEF_WAIT_MS = 100;
@@ -33,16 +34,22 @@ export class Rounds {
 
   private async serve(batch: readonly Call[], sideItemId: number | null): Promise<void> {
     const calls = unanswered(batch);
-    try {
-      if (calls.length > 0) await this.play(calls, sideItemId);
-    } catch (error) {
-      await this.recover(calls, error, sideItemId);
-    }
+    const committed: Written[] = [];
+    const rounds = (sideItemId === null ? splitCrowd(calls) : [calls]).map(async (some) => {
+      try {
+        if (some.length > 0) await this.play(some, sideItemId, committed);
+      } catch (error) {
+        await this.recover(some, error, sideItemId);
+      }
+    });
+    // Answered apart, the halves' callers would come back apart, and batches would shrink.
+    await Promise.all(rounds);
+    for (const written of committed) this.deliver(written);
     const answered = batch.filter((call) => call.answered);
     settleCounter(this.context.counter, answered);
   }
 
-  private async play(calls: readonly Call[], sideItemId: number | null): Promise<void> {
+  private async play(calls: readonly Call[], sideItemId: number | null, committed: Written[]): Promise<void> {
     const homes = shardsOf(calls);
     const mayWaitLong = sideItemId !== null && calls.some((call) => !call.oneAttempt);
     // Waiting long is for a round that holds nothing of other items, so carts first wait for this item alone.
@@ -62,7 +69,7 @@ export class Rounds {
     switch (end.kind) {
       case "committed":
         if (sideItemId !== null) this.lanes.markFree(sideItemId);
-        return this.deliver(end.written);
+        return void committed.push(end.written);
       case "commit_unknown":
         // Finding out can take seconds, for which the lane need not stand still.
         return void this.settleUnknown(end.written);

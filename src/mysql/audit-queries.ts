@@ -1,19 +1,22 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { ItemSettings } from "../domain/records.js";
 import { type Query, select } from "./query.js";
-import { itemReservations, items, reservations, userTotals } from "./schema.js";
+import { items, otherDraws, reservations, userTotals } from "./schema.js";
 
 /** The lines of held and confirmed reservations that draw on the item, directly or as their pool. */
 function liveLines({ id, sku }: ItemSettings): SQL {
   return sql`select reservation.user_id, reservation.status, line.quantity - line.refunded as units
-    from ${itemReservations} as link
-    straight_join ${reservations} as reservation on reservation.id = link.reservation_id
+    from (
+      select id from ${reservations} where item_id = ${id}
+      union all select reservation_id from ${otherDraws} where item_id = ${id}
+    ) as drawing
+    straight_join ${reservations} as reservation on reservation.id = drawing.id
     join json_table(reservation.lines, '$[*]' columns (
       sku varchar(128) character set utf8mb4 collate utf8mb4_0900_bin path '$.sku',
       quantity bigint path '$.quantity',
       refunded bigint path '$.refunded'
     )) as line
-    where link.item_id = ${id} and reservation.status in ('held', 'confirmed')
+    where reservation.status in ('held', 'confirmed')
       and (line.sku = ${sku}
         or exists (select 1 from ${items} as tier where tier.sku = line.sku and ${sku} member of (tier.pools)))`;
 }

@@ -1,5 +1,6 @@
 import { type InferSelectModel, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import type { MySqlTable } from "drizzle-orm/mysql-core";
+import mysql from "mysql2";
 
 /** A statement and the way to read its result. With `sql` null there is nothing to ask, and no rows. */
 export type Query<Result> = { sql: SQL | null; read(result: unknown): Result };
@@ -34,10 +35,10 @@ export function list(values: readonly Value[] | readonly (readonly Value[])[]): 
   return sql.param(values);
 }
 
-/** The same, as the rows of a VALUES table. */
+/** The same, as the rows of a VALUES table. A join with it finds many keys faster than IN does. */
 export function valuesTable(rows: readonly (readonly Value[])[]): SQL {
-  const tuples = rows.map((row) => sql`row(${list(row)})`);
-  return sql`(values ${sql.join(tuples, sql`, `)})`;
+  const tuples = rows.map((row) => `row(${mysql.escape([...row])})`);
+  return sql`(values ${sql.param(mysql.raw(tuples.join(",")))})`;
 }
 
 /** Bounds a SELECT to the millisecond, where `innodb_lock_wait_timeout` counts whole seconds. */

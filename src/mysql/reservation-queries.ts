@@ -14,7 +14,7 @@ import {
   waitAtMost,
   write,
 } from "./query.js";
-import { itemReservations, reservations } from "./schema.js";
+import { otherDraws, reservations } from "./schema.js";
 
 function toStored(row: Omit<RowOf<typeof reservations>, "id"> & { id: Buffer }): StoredReservation {
   return {
@@ -23,7 +23,7 @@ function toStored(row: Omit<RowOf<typeof reservations>, "id"> & { id: Buffer }):
     idempotencyKey: row.idempotency_key,
     confirmedAtOnce: row.confirmed_at_once !== 0,
     status: row.status,
-    lines: row.lines,
+    lines: JSON.parse(row.lines),
     createdAt: toIsoTime(row.created_at),
     updatedAt: toIsoTime(row.updated_at),
     confirmedAt: toIsoTime(row.confirmed_at),
@@ -49,8 +49,10 @@ export function lockReservations(ids: readonly string[], waitMs: number): Query<
 export function findReservationsByKey(keys: readonly UserKey[]): Query<StoredReservation[]> {
   if (keys.length === 0) return select(null, toStored);
   return select(
-    sql`select * from ${reservations} force index (sg_reservations_user_key)
-      where (user_id, idempotency_key) in (${list(keys.map((key) => [key.userId, key.idempotencyKey]))})`,
+    sql`select stored_row.* from ${valuesTable(keys.map((key) => [key.userId, key.idempotencyKey]))}
+      as wanted (user_id, idempotency_key)
+      straight_join ${reservations} as stored_row force index (sg_reservations_user_key)
+        on stored_row.user_id = wanted.user_id and stored_row.idempotency_key = wanted.idempotency_key`,
     toStored,
   );
 }
@@ -70,14 +72,15 @@ export function findOverdueHolds(after: StoredReservation | undefined, limit: nu
 export function insertReservations(created: ReadonlyMap<StoredReservation, readonly Draw[]>): Query<void>[] {
   if (created.size === 0) return [];
   const rows = [];
-  const itemRows = [];
-  for (const [stored, draws] of created) {
+  const otherRows = [];
+  for (const [stored, [first, ...others]] of created) {
     const id = uuidBytes(stored.id);
     rows.push([
       id,
       stored.userId,
       stored.idempotencyKey,
       stored.confirmedAtOnce,
+      first?.item.id ?? null,
       stored.status,
       JSON.stringify(stored.lines),
       toSqlTime(stored.createdAt),
@@ -87,12 +90,14 @@ export function insertReservations(created: ReadonlyMap<StoredReservation, reado
       stored.paymentId,
       stored.metadata && JSON.stringify(stored.metadata),
     ]);
-    for (const { item } of draws) itemRows.push([item.id, id]);
+    for (const { item } of others) otherRows.push([item.id, id]);
   }
   return [
-    write(sql`insert into ${reservations} (id, user_id, idempotency_key, confirmed_at_once, status, \`lines\`,
+    write(sql`insert into ${reservations} (id, user_id, idempotency_key, confirmed_at_once, item_id, status, \`lines\`,
       created_at, updated_at, confirmed_at, expires_at, payment_id, metadata) values ${list(rows)}`),
-    write(sql`insert into ${itemReservations} (item_id, reservation_id) values ${list(itemRows)}`),
+    write(
+      otherRows.length > 0 ? sql`insert into ${otherDraws} (item_id, reservation_id) values ${list(otherRows)}` : null,
+    ),
   ];
 }
 

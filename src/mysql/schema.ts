@@ -14,7 +14,7 @@ import {
   tinyint,
   unique,
 } from "drizzle-orm/mysql-core";
-import { RESERVATION_STATUSES, type ReservationLine } from "../domain/types.js";
+import { RESERVATION_STATUSES } from "../domain/types.js";
 
 // There are no foreign keys: each would share-lock its parent row in every round.
 
@@ -22,6 +22,7 @@ import { RESERVATION_STATUSES, type ReservationLine } from "../domain/types.js";
 const exact = customType<{ data: string; config: { type: string }; configRequired: true }>({
   dataType: ({ type }) => `${type} CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin`,
 });
+const longblob = customType<{ data: Buffer }>({ dataType: () => "longblob" });
 const NAME = { type: "varchar(128)" };
 const KEY = { type: "varchar(255)" };
 const UUID = { length: 16 };
@@ -72,8 +73,11 @@ export const reservations = mysqlTable(
     userId: exact("user_id", NAME).notNull(),
     idempotencyKey: exact("idempotency_key", KEY).notNull(),
     confirmedAtOnce: boolean("confirmed_at_once").notNull(),
+    /** The first item that it draws on. An index entry costs a third of a row in `otherDraws`. */
+    itemId: bigint("item_id", UNSIGNED).notNull(),
     status: mysqlEnum("status", RESERVATION_STATUSES).notNull(),
-    lines: json("lines").$type<ReservationLine[]>().notNull(),
+    /** JSON, as text, which MySQL need not parse in a round. */
+    lines: exact("lines", { type: "mediumtext" }).notNull(),
     createdAt: datetime("created_at", UTC).notNull(),
     updatedAt: datetime("updated_at", UTC).notNull(),
     confirmedAt: datetime("confirmed_at", UTC),
@@ -85,12 +89,13 @@ export const reservations = mysqlTable(
   (table) => [
     unique("sg_reservations_user_key").on(table.userId, table.idempotencyKey),
     index("sg_reservations_deadline").on(table.status, table.expiresAt),
+    index("sg_reservations_item").on(table.itemId),
   ],
 );
 
-/** Finds the reservations that draw on an item, directly or through it as a pool. */
-export const itemReservations = mysqlTable(
-  "sg_item_reservations",
+/** The items that a reservation draws on besides its first: its other lines, and their pools. */
+export const otherDraws = mysqlTable(
+  "sg_other_draws",
   {
     itemId: bigint("item_id", UNSIGNED).notNull(),
     reservationId: binary("reservation_id", UUID).notNull(),
@@ -128,5 +133,6 @@ export const eventBatches = mysqlTable("sg_event_batches", {
   position: bigint("position", UNSIGNED).unique(),
   at: datetime("at", UTC).notNull(),
   count: int("count", { unsigned: true }).notNull(),
-  events: exact("events", { type: "longtext" }).notNull(),
+  /** A JSON list, in the format of MySQL's COMPRESS(). */
+  events: longblob("events").notNull(),
 });

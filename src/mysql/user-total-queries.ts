@@ -1,11 +1,13 @@
 import { sql } from "drizzle-orm";
 import type { UserTotal } from "../domain/records.js";
-import { list, type Query, type RowOf, select, write } from "./query.js";
+import { list, type Query, type RowOf, select, valuesTable, write } from "./query.js";
 import { userTotals } from "./schema.js";
 
 /** Exact only while the users' home shards are locked. */
 export function findUserTotals(keys: readonly [itemId: number, userId: string][]): Query<UserTotal[]> {
-  const statement = sql`select * from ${userTotals} force index (primary) where (item_id, user_id) in (${list(keys)})`;
+  const statement = sql`select total.* from ${valuesTable(keys)} as wanted (item_id, user_id)
+    straight_join ${userTotals} as total force index (primary)
+      on total.item_id = wanted.item_id and total.user_id = wanted.user_id`;
   return select(keys.length === 0 ? null : statement, (row: RowOf<typeof userTotals>) => {
     return { itemId: row.item_id, userId: row.user_id, units: row.units };
   });

@@ -70,8 +70,6 @@ describe("pools", () => {
 });
 
 describe("the audit", () => {
-  const OF_ITEM = "id in (select reservation_id from sg_item_reservations where item_id = ?)";
-
   test.each([
     ["update sg_shards set available = available + 1 where item_id = ? and shard = 3", ["balance"]],
     ["update sg_items set stock = stock - 1 where id = ?", ["balance"]],
@@ -83,10 +81,10 @@ describe("the audit", () => {
     ["delete from sg_shards where item_id = ? and shard = 3", ["balance", "shards"]],
     ["update sg_shards set version = 9 where item_id = ? and shard = 3", ["shards"]],
     ["update sg_user_totals set units = 0 where item_id = ? and user_id = '1'", ["user_totals"]],
-    [`update sg_reservations set status = 'confirmed' where ${OF_ITEM}`, ["held", "sold"]],
-    [`delete from sg_reservations where status = 'held' and ${OF_ITEM}`, ["held", "user_totals"]],
+    [`update sg_reservations set status = 'confirmed' where item_id = ?`, ["held", "sold"]],
+    [`delete from sg_reservations where status = 'held' and item_id = ?`, ["held", "user_totals"]],
     [
-      `update sg_reservations set \`lines\` = json_set(\`lines\`, '$[0].quantity', 2) where ${OF_ITEM}`,
+      `update sg_reservations set \`lines\` = json_set(\`lines\`, '$[0].quantity', 2) where item_id = ?`,
       ["sold", "user_totals"],
     ],
   ])("catches: %s", async (corruption, checks) => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { cart, order, outcomeOf, tally, together, useWorld } from "../support/world.js";
+import { cart, order, outcomeOf, tally, times, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
 const ROW_LOCK = /for update/;
@@ -14,10 +14,10 @@ describe("batching", () => {
     expect(proxy.count(/commit;/)).toBe(1);
   });
 
-  test("the first to ask are the first to win", async () => {
-    const sku = await world.item(5);
-    const results = await together(10, (user) => world.gateway.reserve(order(sku, user)));
-    expect(results.map((result) => result.ok)).toEqual([...Array(5).fill(true), ...Array(5).fill(false)]);
+  test.each([5, 150])("the first to ask are the first to win %i units", async (stock) => {
+    const sku = await world.item(stock);
+    const results = await together(stock * 2, (user) => world.gateway.reserve(order(sku, user)));
+    expect(results.map((result) => result.ok)).toEqual(times(stock * 2, (user) => user < stock));
   });
 
   test("nobody in a round is answered before its COMMIT, not even with a refusal", async () => {
@@ -45,6 +45,47 @@ describe("batching", () => {
     expect(tally(results)).toEqual({ won: 20, internal: 1 });
     expect(results[7].message).not.toMatch(/insert|mallory/i);
     await world.expectBooks(sku, { held: 20 });
+  });
+});
+
+describe("a crowd that the counter covers", () => {
+  /** The first sale of an item sets its counter. */
+  async function itemOnSale(stock, settings?) {
+    const sku = await world.item(stock + 1, settings);
+    await world.hold(sku, "first");
+    await expect.poll(async () => world.redis.get(await world.counterKey(sku))).toBe(String(stock));
+    return sku;
+  }
+
+  test("is served by two rounds at once, and a key that is in both still wins once", async () => {
+    const sku = await itemOnSale(1000, { perUserLimit: 1 });
+    const other = await itemOnSale(10);
+    const { gateway, proxy } = await world.openBehindProxy("mysql");
+    const orders = [order(sku, 0, { idempotencyKey: "k" }), order(other, 0, { idempotencyKey: "k" })];
+    orders.push(...times(200, (index) => order(sku, 1 + (index % 150))));
+    const bothAboutToWrite = together(2, () => proxy.hold(/insert into/));
+    const results = Promise.all(orders.map((each) => gateway.reserve(each)));
+    for (const goOn of await bothAboutToWrite) goOn();
+    expect(tally((await results).slice(0, 2))).toEqual({ won: 1, key_reused: 1 });
+    expect(tally((await results).slice(2))).toEqual({ won: 150, limit_reached: 50 });
+    await world.expectBooks(sku, { held: (await results)[0].ok ? 152 : 151 });
+  });
+
+  test("takes the last units, though both rounds have to borrow", async () => {
+    const sku = await itemOnSale(200, { shards: 4 });
+    const results = await together(200, (user) => world.gateway.reserve(order(sku, user * 4 + (user % 2))));
+    expect(tally(results)).toEqual({ won: 200 });
+    await world.expectBooks(sku, { available: 0, held: 201 });
+  });
+
+  test("stays in one round when a cart spans the halves", async () => {
+    const skus = await together(2, () => itemOnSale(500, { shards: 1 }));
+    const { gateway, proxy } = await world.openBehindProxy("mysql");
+    const results = await together(200, (user) =>
+      gateway.reserve(order(skus[user % 2], user, user === 199 ? cart(...skus) : {})),
+    );
+    expect(tally(results)).toEqual({ won: 200 });
+    expect(proxy.count(/commit;/)).toBe(1);
   });
 });
 

@@ -73,7 +73,9 @@ export function useWorld() {
     lineLength: async (sku) => world.redis.llen(world.keys.line(await world.idOf(sku))),
 
     async events() {
-      const rows = await world.sql("select events from sg_event_batches order by id");
+      const rows = await world.sql(
+        "select cast(uncompress(events) as char) as events from sg_event_batches order by id",
+      );
       return rows.flatMap((row) => JSON.parse(row.events));
     },
 
