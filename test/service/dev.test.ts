@@ -1,40 +1,11 @@
-import { exec } from "node:child_process";
-import { once } from "node:events";
 import { chmod, readFile, writeFile } from "node:fs/promises";
-import { connect } from "node:net";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { createConnection } from "mysql2/promise";
-import { describe, expect, inject, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { composeContainers } from "../../src/dev-servers/compose.js";
 import { findServers } from "../../src/dev-servers/find-servers.js";
-import { envOf, httpClient, runCli, scratchFolder, startCli } from "../support/processes.js";
+import { startDev } from "../support/dev.js";
+import { envOf, scratchFolder } from "../support/processes.js";
 import { emptyDatabase } from "../support/world.js";
-
-async function startDev(dataDir, env) {
-  const dev = startCli(["dev", "--data-dir", dataDir], { PORT: "0", ...env });
-  await dev.waitFor(/Ctrl-C/);
-  const { stdout } = dev.output;
-  const [address] = /http:\S+/.exec(stdout);
-  const buy = async () =>
-    JSON.parse(
-      (await promisify(exec)(/curl .*reservations.*/.exec(stdout)[0], { env: { ...process.env, ...env } })).stdout,
-    );
-  return {
-    ...dev,
-    ...httpClient(address),
-    buy,
-    serverUrls: Array.from(stdout.matchAll(/_URL=(\S+)/g), ([, url]) => url),
-  };
-}
-
-function isListening(url) {
-  const socket = connect(Number(new URL(url).port), "127.0.0.1");
-  return once(socket, "connect").then(
-    () => Boolean(socket.destroy()),
-    () => false,
-  );
-}
 
 test("dev uses the servers that it is given, shows no URL or key, and leaves them running", async () => {
   const database = await emptyDatabase();
@@ -46,35 +17,6 @@ test("dev uses the servers that it is given, shows no URL or key, and leaves the
   expect(stdout).not.toMatch(/shop-secret|mysql:\/\//);
   expect(await database.sql("select status from sg_reservations")).toEqual([{ status: "confirmed" }]);
   expect(await database.redis.ping()).toBe("PONG");
-});
-
-// A machine whose only servers are remote or in Docker has no programs to start.
-describe.runIf(inject("canStartLocalServers"))("with servers of its own", () => {
-  test("the printed request buys, the sale survives Ctrl-C and a kill, and nothing is left running", {
-    timeout: 120_000,
-  }, async () => {
-    const dataDir = await scratchFolder();
-    const first = await startDev(dataDir);
-    expect(await first.buy()).toMatchObject({ status: "confirmed" });
-    const mysql = await createConnection(first.serverUrls[0]);
-    const [settings] = await mysql.query("select @@bind_address as address").finally(() => mysql.end());
-    expect(settings).toEqual([{ address: "127.0.0.1" }]);
-    expect(await runCli(["dev", "--data-dir", dataDir], { PORT: "0" })).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining("Another"),
-    });
-    first.child.kill("SIGINT");
-    expect(await first.ended).toMatchObject({ code: 0, stderr: "" });
-    expect(await Promise.all(first.serverUrls.map(isListening))).toEqual([false, false]);
-
-    const second = await startDev(dataDir);
-    await second.buy();
-    second.child.kill("SIGKILL");
-    await expect.poll(() => Promise.all(second.serverUrls.map(isListening))).toEqual([false, false]);
-
-    const third = await startDev(dataDir);
-    expect(await third.request("GET", "/v1/items/sample-ticket")).toMatchObject({ body: { sold: 2 } });
-  });
 });
 
 describe("finding servers", () => {

@@ -25,7 +25,5 @@ export default async function setup(project) {
     throw error;
   }
   project.provide("servers", { mysql: servers.mysql.url, redis: servers.redis.url });
-  const isLocal = (server) => server.ours && server.source !== "testcontainers";
-  project.provide("canStartLocalServers", isLocal(servers.mysql) && isLocal(servers.redis));
   return servers.stop;
 }

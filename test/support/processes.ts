@@ -33,9 +33,9 @@ export function start(program, args, env = {}, options = {}) {
     await ended;
   });
 
-  async function waitFor(pattern) {
+  async function waitFor(pattern, timeout = 50_000) {
     const isOver = () => pattern.test(output.stdout) || child.exitCode !== null;
-    await expect.poll(isOver, { timeout: 50_000 }).toBe(true);
+    await expect.poll(isOver, { timeout }).toBe(true);
     expect(output.stdout, output.stderr).toMatch(pattern);
     return pattern.exec(output.stdout);
   }
