@@ -41,6 +41,21 @@ export function valuesTable(rows: readonly (readonly Value[])[]): SQL {
   return sql`(values ${sql.param(mysql.raw(tuples.join(",")))})`;
 }
 
+/**
+ * A SELECT that yields these rows, which must differ. A column that is the same in all of them is sent once, and in
+ * a rush most are, which spares both the driver and MySQL's parser.
+ */
+export function selectRows(rows: readonly (readonly Value[])[]): SQL {
+  const [first = []] = rows;
+  const varying = [...first.keys()].filter((column) => rows.some((row) => row[column] !== first[column]));
+  const columns = first.map((value, column) =>
+    varying.includes(column) ? `column_${varying.indexOf(column)}` : mysql.escape(value),
+  );
+  const selection = sql`select ${sql.param(mysql.raw(columns.join(",")))}`;
+  if (rows.length === 1) return selection;
+  return sql`${selection} from ${valuesTable(rows.map((row) => varying.map((column) => row[column] ?? null)))} as given`;
+}
+
 /** Bounds a SELECT to the millisecond, where `innodb_lock_wait_timeout` counts whole seconds. */
 export function waitAtMost(waitMs: number): SQL {
   return sql.raw(`/*+ MAX_EXECUTION_TIME(${Math.max(1, Math.ceil(waitMs))}) */`);

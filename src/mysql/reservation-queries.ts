@@ -7,6 +7,7 @@ import {
   type Query,
   type RowOf,
   select,
+  selectRows,
   toIsoTime,
   toSqlTime,
   uuidBytes,
@@ -94,7 +95,7 @@ export function insertReservations(created: ReadonlyMap<StoredReservation, reado
   }
   return [
     write(sql`insert into ${reservations} (id, user_id, idempotency_key, confirmed_at_once, item_id, status, \`lines\`,
-      created_at, updated_at, confirmed_at, expires_at, payment_id, metadata) values ${list(rows)}`),
+      created_at, updated_at, confirmed_at, expires_at, payment_id, metadata) ${selectRows(rows)}`),
     write(
       otherRows.length > 0 ? sql`insert into ${otherDraws} (item_id, reservation_id) values ${list(otherRows)}` : null,
     ),

@@ -20,6 +20,28 @@ describe("batching", () => {
     expect(results.map((result) => result.ok)).toEqual(times(stock * 2, (user) => user < stock));
   });
 
+  test("unlike requests in one round are each stored as they were answered, and each replays", async () => {
+    const skus = await together(2, () => world.item(1000));
+    const texts = ["a", "A", "á", "a ", "1", "01", "?", "'", "\\", "\0", "🎟".repeat(255)];
+    const orders = texts.flatMap((text, index) =>
+      ["u", "U"].map((user) =>
+        order(skus[index % 2], user, {
+          idempotencyKey: text,
+          holdMs: 60_000 + index,
+          confirm: index % 3 === 0,
+          paymentId: index % 2 ? text : null,
+          metadata: index % 4 ? { text: text.repeat(3) } : null,
+          ...(index === 5 && cart(...skus)),
+        }),
+      ),
+    );
+    const first = await Promise.all(orders.map((each) => world.gateway.reserve(each)));
+    expect(first.filter((result) => result.replayed === false)).toHaveLength(orders.length);
+    const again = await Promise.all(orders.map((each) => world.gateway.reserve(each)));
+    expect(again).toEqual(first.map((result) => ({ ...result, replayed: true })));
+    await world.expectBooks(skus[0], { held: 10, sold: 4 });
+  });
+
   test("nobody in a round is answered before its COMMIT, not even with a refusal", async () => {
     const sku = await world.item(1);
     const { gateway, proxy } = await world.openBehindProxy("mysql");
