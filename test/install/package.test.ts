@@ -2,8 +2,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
+import { README_PROGRAM } from "../support/docs.js";
 import { envOf, ROOT, scratchFolder, start } from "../support/processes.js";
-import { README_PROGRAM } from "../support/readme.js";
 import { emptyDatabase } from "../support/world.js";
 
 const TYPED_PROGRAM = `import { createGateway } from "stockgate";
