@@ -8,7 +8,11 @@ import { openClient, type RedisTarget } from "./target.js";
 
 const START_WAIT_MS = 1500;
 const PROBE_EVERY_MS = 250;
-const REFUSED_LOGIN = /^(WRONGPASS|NOAUTH|ERR invalid password)/;
+/** Replies that waiting will not cure, and what to say of each. */
+const WRONG_SETTINGS: [RegExp, string][] = [
+  [/^(WRONGPASS|NOAUTH|ERR invalid password)/, "refused the login. Check the user and password in the Redis URL."],
+  [/^ERR (DB index|SELECT is not allowed)/, "has no such database. Check the number at the end of the Redis URL."],
+];
 
 /** A command is sent once or not at all: ioredis would otherwise run a script again after reconnecting. */
 const FAIL_FAST: RedisOptions = {
@@ -39,14 +43,14 @@ export class RedisLink {
     this.subscriber.on("ready", () => this.subscriber.subscribe(keys.wakeChannel).catch(() => {}));
   }
 
-  /** Waits briefly for the connection. A Redis that is away only trips the breaker; a refused login throws. */
+  /** Waits briefly for the connection. A Redis that is away only trips the breaker; wrong settings throw. */
   async start(): Promise<void> {
     try {
       await once(this.client, "ready", { signal: AbortSignal.timeout(START_WAIT_MS) });
     } catch (error) {
-      if (!REFUSED_LOGIN.test(messageOf(error))) return this.trip(error);
-      const advice = "Check the user and password in the Redis URL.";
-      throw new StockgateError("unavailable", `Redis at ${this.address} refused the login. ${advice}`);
+      const [, advice] = WRONG_SETTINGS.find(([reply]) => reply.test(messageOf(error))) ?? [];
+      if (!advice) return this.trip(error);
+      throw new StockgateError("unavailable", `Redis at ${this.address} ${advice}`);
     }
   }
 

@@ -34,6 +34,12 @@ describe("a set-up fault is one line that says what to do", () => {
       /Redis at .* refused the login/,
     ],
     [
+      "a Redis database that does not exist",
+      () => ({ REDIS_URL: edited(world.urls.redis, { pathname: "/99999" }) }),
+      1,
+      /Redis at .* has no such database/,
+    ],
+    [
       "an unmigrated database",
       async () => ({ MYSQL_URL: (await emptyDatabase()).urls.mysql }),
       1,
