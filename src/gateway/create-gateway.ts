@@ -4,18 +4,16 @@ import { parse } from "../domain/parse.js";
 import { key, name } from "../domain/values.js";
 import { createItem, getItem, pageOfItems } from "../inventory/items.js";
 import { rebalanceItem } from "../inventory/rebalance-item.js";
-import { readClock } from "../mysql/query.js";
 import type { Gateway } from "./gateway.js";
 import { InFlight } from "./in-flight.js";
 import { type GatewayOptions, gatewayOptions } from "./options.js";
 import { startParts } from "./start-parts.js";
 
-const READY_TIMEOUT_MS = 2000;
-
 /** Connects to a migrated MySQL database. Redis need not be up yet. */
 export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   const calls = new InFlight();
-  const { pools, writePath, reservations, stop } = await startParts(parse(gatewayOptions, options, "options"), calls);
+  const parts = await startParts(parse(gatewayOptions, options, "options"), calls);
+  const { pools, writePath, reservations, isReady, stop } = parts;
   const skuOf = (sku: string): string => parse(name, sku, "sku");
   const idOf = (id: string): string => parse(key, id, "id");
   let closed: Promise<void> | undefined;
@@ -38,14 +36,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
     reservations: {
       get: (id) => calls.read(() => reservations.get(idOf(id))),
     },
-    isReady: () =>
-      calls
-        .read(() => pools.general.read((session) => session.one(readClock), READY_TIMEOUT_MS))
-        .then(
-          () => true,
-          // Connections that are all in use are no sign that MySQL is away.
-          (error: { code: string }) => error.code === "busy",
-        ),
+    isReady: () => calls.read(isReady).catch(() => false),
     close: () => {
       closed ??= stop();
       return closed;

@@ -20,8 +20,15 @@ import { RedisLink } from "../redis/link.js";
 import { checkRedisTarget, type RedisTarget } from "../redis/target.js";
 import type { InFlight } from "./in-flight.js";
 import { DEFAULT_MAX_WAITING, type GatewayOptions, standardErrorLogger } from "./options.js";
+import { checkReadiness } from "./readiness.js";
 
-export type Parts = { pools: Pools; writePath: WritePath; reservations: Reservations; stop(): Promise<void> };
+export type Parts = {
+  pools: Pools;
+  writePath: WritePath;
+  reservations: Reservations;
+  isReady(): Promise<boolean>;
+  stop(): Promise<void>;
+};
 
 type RedisParts = { target: RedisTarget; keys: Keys; link: RedisLink; queue: RebalanceQueue };
 
@@ -41,7 +48,8 @@ export async function startParts(options: GatewayOptions, calls: InFlight): Prom
       sideRounds: new Pool(driverOptions, 4),
       general: new Pool(driverOptions, 6),
     };
-    cleanUp.add(() => Promise.all(Object.values(pools).map((pool) => pool.close())));
+    const readiness = new Pool(driverOptions, 1);
+    cleanUp.add(() => Promise.all([...Object.values(pools), readiness].map((pool) => pool.close())));
     const installationId = await requireMigrated(pools.general);
     const redis = redisTarget === null ? null : await startRedis(redisTarget, installationId, logger, cleanUp);
 
@@ -62,7 +70,7 @@ export async function startParts(options: GatewayOptions, calls: InFlight): Prom
       if (redis) cleanUp.add(startRebalanceWorker(redis, work, logger));
     }
     cleanUp.add(() => calls.drain());
-    return { pools, writePath, reservations, stop: () => cleanUp.run() };
+    return { pools, writePath, reservations, isReady: checkReadiness(readiness), stop: () => cleanUp.run() };
   } catch (error) {
     await cleanUp.run();
     throw error;

@@ -118,6 +118,19 @@ describe("MySQL", () => {
     expect(await gateway.confirm(reservation.id)).toMatchObject({ ok: true });
   });
 
+  test("readiness tells a frozen server from one that keeps every connection busy", async () => {
+    const sku = await world.item(5);
+    const { gateway, proxy } = await world.openBehindProxy("mysql");
+    const allInUse = together(6, () => proxy.hold(/shard_figures/));
+    const reads = together(6, () => gateway.items.get(sku).catch(() => null));
+    await allInUse;
+    expect(await gateway.isReady()).toBe(true);
+    proxy.become("silent");
+    expect(await gateway.isReady()).toBe(false);
+    proxy.become("refusing");
+    await reads;
+  });
+
   test("frozen, every call still ends, and so does closing", async () => {
     const sku = await world.item(5);
     const { gateway, proxy } = await world.openBehindProxy("mysql");
