@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
@@ -75,8 +76,8 @@ export class RebalanceQueue {
     const skus = [...this.requested];
     this.requested.clear();
     const jobs = skus.map((sku) => {
-      // Encoded, since the id becomes part of a key. A running job may have read the shards too early to count.
-      const deduplication = { id: Buffer.from(sku).toString("base64url"), keepLastIfActive: true };
+      // A digest, since the id becomes part of a key. A running job may have read the shards too early to count.
+      const deduplication = { id: hash("sha256", sku), keepLastIfActive: true };
       return { name: ITEM_JOB, data: { sku }, opts: { deduplication } };
     });
     try {
