@@ -11,7 +11,7 @@ const MAX_USERS_LISTED = 10;
 
 /** Checks one item's books in one snapshot, without locks, so it is right in the middle of a sale too. */
 export function auditItem(pool: Pool, sku: string): Promise<AuditResult> {
-  return transact(pool, { timeoutMs: AUDIT_TIMEOUT_MS, snapshot: true }, async (session) => {
+  return transact(pool, { timeoutMs: AUDIT_TIMEOUT_MS, isolation: "repeatable read" }, async (session) => {
     const [state] = await session.one(findItems([sku]));
     if (!state) {
       const refusal = unknownItem(sku);

@@ -29,8 +29,8 @@ export type View = {
 export class Books {
   readonly now: string;
   readonly stocks = new Map<number, Stock>();
-  /** Items that are short in the locked shards, and have other shards. */
-  readonly needAllShards = new Set<number>();
+  /** Items that the command in hand finds short in the locked shards, and that have other shards. */
+  readonly needAllShards: number[] = [];
   readonly created = new Map<StoredReservation, readonly Draw[]>();
   readonly updated = new Set<StoredReservation>();
   readonly totalChanges = new Map<string, UserTotal>();
@@ -76,12 +76,12 @@ export class Books {
 
   /** Why the user cannot have these units, or null if they can. */
   refusalToTake(userId: string, draws: readonly Draw[]): Refusal | null {
-    for (const draw of draws) {
-      const stock = this.stockOf(draw);
-      if (stock.available >= draw.units) continue;
-      if (stock.complete) stock.soldOut = true;
-      else this.needAllShards.add(draw.item.id);
-      return soldOut(draw.item.sku, stock.shards);
+    const short = draws.filter((draw) => this.stockOf(draw).available < draw.units).map((draw) => this.stockOf(draw));
+    if (short[0]) {
+      if (short[0].complete) short[0].soldOut = true;
+      // All at once, so that a cart makes its round start again once, and not once for each line.
+      else for (const { item, complete } of short) if (!complete) this.needAllShards.push(item.id);
+      return soldOut(short[0].item.sku, short[0].shards);
     }
     for (const { item, units } of draws) {
       if (item.perUserLimit === null) continue;

@@ -8,6 +8,8 @@ const ONE_ATTEMPT_MS = 1000;
 /** A command on its way to an answer, with its deadline. It is answered exactly once. */
 export class Call<C extends Command = Command> {
   draws: readonly Draw[] = [];
+  /** The ids of the items of which it needs every shard, because its home shard was short. */
+  borrowsFrom: readonly number[] = [];
   /** What the Redis counter has set aside for this call. */
   admitted: readonly Draw[] = [];
   /** The counter had enough for this call, after all those before it. */
@@ -45,7 +47,7 @@ export class Call<C extends Command = Command> {
     return this.draws.some((draw) => draw.item.id === itemId);
   }
 
-  /** A round is about to decide this call, so its deadline may no longer answer it. */
+  /** A round has decided this call, so its deadline may no longer answer it. */
   take(): void {
     if (this.state === "waiting") this.state = "taken";
   }

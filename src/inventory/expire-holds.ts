@@ -1,11 +1,13 @@
-import type { StoredReservation } from "../domain/records.js";
+import { groupBy } from "../domain/group-by.js";
+import { pairKey, type StoredReservation } from "../domain/records.js";
+import { homeShard } from "../domain/routing.js";
 import type { Pool } from "../mysql/pool.js";
 import { findOverdueHolds } from "../mysql/reservation-queries.js";
 import { changeOf } from "./reservations.js";
 import type { WritePath } from "./write-path.js";
 
 const PAGE_SIZE = 1000;
-/** Short, so that holds on a blocked item delay those behind them only once in a sweep. */
+/** Short, so that holds on a locked shard delay those behind them only once in a sweep. */
 const WAIT_MS = 500;
 
 /** One sweep over the overdue holds. What it has to skip, the next sweep finds again. */
@@ -16,22 +18,25 @@ export async function expireHolds(
   signal: AbortSignal,
 ): Promise<void> {
   const limit = Math.min(pageSize, PAGE_SIZE);
-  const stuckCarts = new Set<string>();
-  const cartOf = (hold: StoredReservation): string => hold.lines.map((line) => line.sku).join("\n");
+  const lockedHomes = new Set<string>();
   let failure: unknown;
   let page: StoredReservation[] = [];
   do {
     page = await pool.one(findOverdueHolds(page.at(-1), limit));
-    const expiring = page
-      .filter((hold) => !stuckCarts.has(cartOf(hold)))
-      .map(async (hold) => {
-        try {
-          const result = await writePath.submit(changeOf("expire", hold), WAIT_MS);
-          if (!result.ok && result.code === "busy") stuckCarts.add(cartOf(hold));
-        } catch (error) {
-          failure = error;
-        }
-      });
+    const items = await writePath.catalog.settingsOf(page.flatMap((hold) => hold.lines.map((line) => line.sku)));
+    const homesOf = ({ lines, userId }: StoredReservation): string =>
+      lines.map(({ sku }) => pairKey(sku, homeShard(userId, items.get(sku)?.shards ?? 1))).join("\n");
+    const expiring = Array.from(groupBy(page, homesOf), async ([homes, holds]) => {
+      if (lockedHomes.has(homes)) return;
+      const results = await Promise.all(
+        holds.map((hold) =>
+          writePath.submit(changeOf("expire", hold), WAIT_MS).catch((error: unknown) => {
+            failure = error;
+          }),
+        ),
+      );
+      if (results.every((result) => result && !result.ok && result.code === "busy")) lockedHomes.add(homes);
+    });
     await Promise.all(expiring);
   } while (page.length === limit && !signal.aborted);
   if (failure) throw failure;

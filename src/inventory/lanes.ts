@@ -5,7 +5,9 @@ import { Lane } from "./lane.js";
 /** How long an item keeps its own lane after it was last found blocked. */
 const SET_ASIDE_MS = 2000;
 
-type SideLane = { lane: Lane<Call>; blockedAt: number; stillBlocked: boolean };
+type SideLane = { lane: Lane<Call>; blockedAt: number; rowsLockedAt: number; stillBlocked: boolean };
+
+export type Obstacle = "gate" | "rows";
 
 /**
  * All items share one lane, so that a round spans them. An item that somebody else is holding up is set aside
@@ -30,10 +32,16 @@ export class Lanes {
     for (const [lane, ofLane] of groupBy(calls, (call) => this.laneFor(call))) lane.pushFront(ofLane);
   }
 
-  markBlocked(itemId: number): void {
+  markBlocked(itemId: number, obstacle: Obstacle): void {
     for (const [otherId, side] of this.sideLanes) if (!isInUse(side)) this.sideLanes.delete(otherId);
-    const lane = this.sideLanes.get(itemId)?.lane ?? this.openLane(itemId);
-    this.sideLanes.set(itemId, { lane, blockedAt: performance.now(), stillBlocked: true });
+    const side = this.sideLanes.get(itemId) ?? { lane: this.openLane(itemId), rowsLockedAt: -Infinity };
+    const blockedAt = performance.now();
+    const rowsLockedAt = obstacle === "rows" ? blockedAt : side.rowsLockedAt;
+    this.sideLanes.set(itemId, { lane: side.lane, blockedAt, rowsLockedAt, stillBlocked: true });
+  }
+
+  hadRowsLocked(itemId: number): boolean {
+    return performance.now() - (this.sideLanes.get(itemId)?.rowsLockedAt ?? -Infinity) < SET_ASIDE_MS;
   }
 
   markFree(itemId: number): void {

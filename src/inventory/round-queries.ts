@@ -5,23 +5,24 @@ import { insertEvents, type Receipt } from "../mysql/event-queries.js";
 import { findPayments, insertPayments } from "../mysql/payment-queries.js";
 import { readClock } from "../mysql/query.js";
 import {
-  findReservationsByKey,
   insertReservations,
   lockReservations,
+  lockReservationsByKey,
   updateReservations,
 } from "../mysql/reservation-queries.js";
 import type { Session } from "../mysql/session.js";
 import { lockShards, type ShardSet, saveShards } from "../mysql/shard-queries.js";
 import { addToUserTotals, findUserTotals } from "../mysql/user-total-queries.js";
+import type { Call } from "./call.js";
 
-/** The commands' home shards, and every shard of the items in `whole`. */
-export function shardsOf(commands: readonly Routed[], whole?: ReadonlySet<number>): ShardSet {
+/** The calls' home shards, and every shard of the items that they borrow from or rebalance. */
+export function shardsOf(calls: readonly Call[]): ShardSet {
   const wanted = new Map<number, Set<number>>();
-  for (const { command, draws } of commands) {
+  for (const { command, draws, borrowsFrom } of calls) {
     for (const { item, homeShard } of draws) {
       const shards = wanted.get(item.id) ?? new Set();
       wanted.set(item.id, shards.add(homeShard));
-      if (shards.size < item.shards && (whole?.has(item.id) || command.kind === "rebalance")) {
+      if (shards.size < item.shards && (borrowsFrom.includes(item.id) || command.kind === "rebalance")) {
         for (let shard = 0; shard < item.shards; shard++) shards.add(shard);
       }
     }
@@ -51,7 +52,7 @@ export async function lockAndRead(
   const [shards, named, earlier, totals, payments, now] = await session.all([
     lockShards(wanted, waitMs),
     lockReservations(ids, waitMs),
-    findReservationsByKey(keys),
+    lockReservationsByKey(keys, waitMs),
     findUserTotals(totalKeys),
     findPayments(paymentIds),
     readClock,

@@ -21,8 +21,8 @@ export type Written = { decision: Decision<Call>; receipt: Receipt | null; locke
 export type RoundEnd =
   | { kind: "committed"; written: Written }
   | { kind: "commit_unknown"; written: Written }
-  /** Some of these rows stayed locked by another transaction. */
-  | { kind: "blocked"; wanted: ShardSet }
+  /** A row stayed locked by another transaction. */
+  | { kind: "blocked" }
   | { kind: "gate_lost" }
   | { kind: "failed"; error: unknown };
 
@@ -35,7 +35,6 @@ class Abort {
 export class Round {
   /** Calls that were routed by outdated settings. They have left the round. */
   readonly stale: Call[] = [];
-  private readonly wholeItems = new Set<number>();
   private written: Written | undefined;
 
   constructor(
@@ -53,27 +52,23 @@ export class Round {
       // Waiting for a sibling now could be out of key order, so the round starts again with all of them.
       if (error instanceof Abort) return error.end === "need_all_shards" ? await this.play() : error.end;
       if (error instanceof CommitUnknown && this.written) return { kind: "commit_unknown", written: this.written };
-      return { kind: "failed", error };
+      return isFailure(error, "lock_wait") ? { kind: "blocked" } : { kind: "failed", error };
     } finally {
       void this.gates?.passOn();
     }
   }
 
   private async attempt(session: Session): Promise<Written> {
-    const locked = shardsOf(this.calls, this.wholeItems);
-    const view = await lockAndRead(session, this.calls, locked, this.rowWaitMs).catch((error: unknown) => {
-      throw isFailure(error, "lock_wait") ? new Abort({ kind: "blocked", wanted: locked }) : error;
-    });
+    const locked = shardsOf(this.calls);
+    const view = await lockAndRead(session, this.calls, locked, this.rowWaitMs);
     this.dropStaleCalls(view, locked);
 
     const live = unanswered(this.calls);
-    for (const call of live) call.take();
     // Ids made here are neighbours, so two rounds at once write to different pages.
     const decision = decide(view, live, newUuid);
-    if (decision.books.needAllShards.size > 0) {
-      for (const itemId of decision.books.needAllShards) this.wholeItems.add(itemId);
-      throw new Abort("need_all_shards");
-    }
+    for (const [call, itemIds] of decision.borrowers) call.borrowsFrom = [...call.borrowsFrom, ...itemIds];
+    if (decision.borrowers.size > 0) throw new Abort("need_all_shards");
+    for (const call of live) call.take();
 
     const receipt = await writeBooks(session, decision.books);
     if (this.gates && !(await this.gates.passOn())) throw new Abort({ kind: "gate_lost" });

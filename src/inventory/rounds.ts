@@ -1,11 +1,11 @@
-import { groupBy } from "../domain/group-by.js";
 import { CommitUnknown, isFailure, toStockgateError } from "../mysql/failure.js";
-import { findFreeShards, lockShards, type ShardSet } from "../mysql/shard-queries.js";
+import { lockShards, type ShardSet } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
 import { GatePass, type Gates } from "../redis/gates.js";
 import { type Call, unanswered } from "./call.js";
 import type { InventoryContext } from "./context.js";
-import { Lanes } from "./lanes.js";
+import { findStuckCalls } from "./find-stuck-calls.js";
+import { Lanes, type Obstacle } from "./lanes.js";
 import { learnOutcome } from "./learn-outcome.js";
 import { ROUND_TIMEOUT_MS, Round, type Written } from "./round.js";
 import { shardsOf } from "./round-queries.js";
@@ -14,13 +14,13 @@ import { splitCrowd } from "./split-crowd.js";
 
 /** The longest that a round may keep other items waiting for one item's gate or rows. */
 const BRIEF_WAIT_MS = 100;
-/** A side lane waits for rows in slices, so that blocked items share a few connections. */
-const LONG_WAIT_MS = 500;
+/** A side lane waits for rows in slices, so that blocked items share a few connections, and free calls get a turn. */
+const LONG_WAIT_MS = 250;
 const MAX_CONNECTION_FAILURES = 3;
 
 /** Plays rounds until every call is answered, and chooses what happens after one that did not commit. */
 export class Rounds {
-  private readonly lanes = new Lanes((calls, sideItemId) => this.serve(calls, sideItemId));
+  private readonly lanes = new Lanes((calls, sideItemId) => this.serveFreeFirst(calls, sideItemId));
 
   constructor(
     private readonly context: InventoryContext,
@@ -30,6 +30,17 @@ export class Rounds {
 
   push(call: Call): void {
     this.lanes.push(call);
+  }
+
+  /** One locked row must not keep the item's other calls from ever being in a round that can commit. */
+  private async serveFreeFirst(batch: readonly Call[], sideItemId: number | null): Promise<void> {
+    if (sideItemId === null || batch.length < 2 || !this.lanes.hadRowsLocked(sideItemId)) {
+      return this.serve(batch, sideItemId);
+    }
+    const stuck = await this.stuckAmong(batch, sideItemId);
+    const free = batch.filter((call) => !stuck.has(call));
+    await this.serve(free, sideItemId);
+    await this.serve([...stuck.keys()], sideItemId);
   }
 
   private async serve(batch: readonly Call[], sideItemId: number | null): Promise<void> {
@@ -54,11 +65,11 @@ export class Rounds {
     const mayWaitLong = sideItemId !== null && calls.some((call) => !call.oneAttempt);
     // Waiting long is for a round that holds nothing of other items, so carts first wait for this item alone.
     if (mayWaitLong && homes.size > 1 && !(await this.awaitRows(sideItemId, homes))) {
-      return this.setAside(calls, [sideItemId]);
+      return this.setAside(calls, [sideItemId], "rows");
     }
 
     const gates = (await this.gates?.enter(homes, this.patienceAtGate(calls, sideItemId))) ?? null;
-    if (gates !== null && !(gates instanceof GatePass)) return this.setAside(calls, [gates]);
+    if (gates !== null && !(gates instanceof GatePass)) return this.setAside(calls, [gates], "gate");
 
     const { rounds, sideRounds } = this.context.pools;
     const rowWaitMs = mayWaitLong && homes.size === 1 ? LONG_WAIT_MS : BRIEF_WAIT_MS;
@@ -74,7 +85,7 @@ export class Rounds {
         // Finding out can take seconds, for which the lane need not stand still.
         return void this.settleUnknown(end.written);
       case "blocked":
-        return this.setAside(round.calls, await this.blockedItems(end.wanted));
+        return this.setAsideBlocked(round.calls, sideItemId);
       case "gate_lost":
         return this.retry(round.calls);
       case "failed":
@@ -87,7 +98,7 @@ export class Rounds {
     return (itemId) => {
       const held = calls.filter((call) => call.drawsOn(itemId));
       for (const call of held) call.turnAway();
-      if (itemId === sideItemId) this.lanes.markBlocked(itemId);
+      if (itemId === sideItemId) this.lanes.markBlocked(itemId, "gate");
       return held.some((call) => !call.answered) && (itemId === sideItemId || performance.now() < briefUntil);
     };
   }
@@ -103,19 +114,26 @@ export class Rounds {
     return true;
   }
 
-  private async blockedItems(wanted: ShardSet): Promise<number[]> {
-    const itemIds = [...wanted.keys()];
-    if (itemIds.length === 1) return itemIds;
-    const rows = await this.context.pools.rounds.one(findFreeShards(wanted)).catch(() => []);
-    const free = groupBy(rows, (row) => row.itemId);
-    const blocked = itemIds.filter((itemId) => free.get(itemId)?.length !== wanted.get(itemId)?.size);
-    // No shard is locked now. If it was a reservation row, only parting the items frees the rest.
-    return blocked.length > 0 ? blocked : itemIds.slice(0, Math.ceil(itemIds.length / 2));
+  private stuckAmong(calls: readonly Call[], sideItemId: number | null): Promise<Map<Call, number[]>> {
+    const { rounds, sideRounds } = this.context.pools;
+    return findStuckCalls(sideItemId === null ? rounds : sideRounds, calls).catch(() => new Map());
   }
 
-  private setAside(calls: readonly Call[], itemIds: readonly number[]): void {
-    for (const itemId of itemIds) this.lanes.markBlocked(itemId);
-    for (const call of calls) if (itemIds.some((itemId) => call.drawsOn(itemId))) call.turnAway();
+  private async setAsideBlocked(calls: readonly Call[], sideItemId: number | null): Promise<void> {
+    const all = [...shardsOf(calls).keys()];
+    if (calls.length < 2 && all.length < 2) return this.setAside(calls, all, "rows");
+    for (const call of calls) call.putBack();
+    const stuck = await this.stuckAmong(calls, sideItemId);
+    // The lock has gone, or is one that a read does not meet, such as a gap lock. Only parting the items frees the rest.
+    if (stuck.size === 0) return this.setAside(calls, all, "rows");
+    for (const itemId of new Set([...stuck.values()].flat())) this.lanes.markBlocked(itemId, "rows");
+    for (const call of stuck.keys()) call.turnAway();
+    this.retry(calls);
+  }
+
+  private setAside(calls: readonly Call[], itemIds: readonly number[], obstacle: Obstacle): void {
+    for (const itemId of itemIds) this.lanes.markBlocked(itemId, obstacle);
+    for (const call of calls) if (call.draws.some((draw) => itemIds.includes(draw.item.id))) call.turnAway();
     this.retry(calls);
   }
 
@@ -134,7 +152,7 @@ export class Rounds {
     }
 
     // A clash with another transaction is normally over by the next round.
-    const isClash = isFailure(error, "deadlock", "duplicate", "lock_wait");
+    const isClash = isFailure(error, "deadlock", "duplicate");
     if (isClash && (calls.length === 1 || calls.every((call) => call.failures === 1))) return this.retry(calls);
     if (calls.length === 1) return this.fail(calls, error);
 

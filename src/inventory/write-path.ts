@@ -18,7 +18,7 @@ type Track = { intake: Lane<Call>; rounds: Rounds; waiting: number };
 
 /** The way that every change of stock takes: route, admit (purchases only), then rounds. */
 export class WritePath {
-  private readonly catalog: Catalog;
+  readonly catalog: Catalog;
   private readonly admission: Admission;
   private readonly purchases: Track;
   private readonly changes: Track;

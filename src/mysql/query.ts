@@ -56,9 +56,12 @@ export function selectRows(rows: readonly (readonly Value[])[]): SQL {
   return sql`${selection} from ${valuesTable(rows.map((row) => varying.map((column) => row[column] ?? null)))} as given`;
 }
 
-/** Bounds a SELECT to the millisecond, where `innodb_lock_wait_timeout` counts whole seconds. */
-export function waitAtMost(waitMs: number): SQL {
-  return sql.raw(`/*+ MAX_EXECUTION_TIME(${Math.max(1, Math.ceil(waitMs))}) */`);
+/** The time limit below counts a statement's own work too, which this allows for several times over. */
+const WORK_PER_ROW_MS = 0.03;
+
+/** Bounds a SELECT's wait to the millisecond, where `innodb_lock_wait_timeout` counts whole seconds. */
+export function waitAtMost(waitMs: number, rowCount: number): SQL {
+  return sql.raw(`/*+ MAX_EXECUTION_TIME(${Math.ceil(waitMs + rowCount * WORK_PER_ROW_MS)}) */`);
 }
 
 export function uuidBytes(id: string): Buffer {

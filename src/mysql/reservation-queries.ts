@@ -44,18 +44,37 @@ export function findReservations(ids: readonly string[]): Query<StoredReservatio
 
 /** Lock the reservations' shards first. */
 export function lockReservations(ids: readonly string[], waitMs: number): Query<StoredReservation[]> {
-  return select(ids.length === 0 ? null : sql`select ${waitAtMost(waitMs)} * ${withIds(ids)} for update`, toStored);
+  if (ids.length === 0) return select(null, toStored);
+  return select(sql`select ${waitAtMost(waitMs, ids.length)} * ${withIds(ids)} for update`, toStored);
+}
+
+/** Those that nobody else has locked. */
+export function findFreeReservations(ids: readonly string[]): Query<StoredReservation[]> {
+  return select(ids.length === 0 ? null : sql`select * ${withIds(ids)} for update skip locked`, toStored);
+}
+
+function selectByKey(keys: readonly UserKey[], hint?: SQL, lock?: SQL): Query<StoredReservation[]> {
+  if (keys.length === 0) return select(null, toStored);
+  return select(
+    sql`select ${hint} stored_row.* from ${valuesTable(keys.map((key) => [key.userId, key.idempotencyKey]))}
+      as wanted (user_id, idempotency_key)
+      straight_join ${reservations} as stored_row force index (sg_reservations_user_key)
+        on stored_row.user_id = wanted.user_id and stored_row.idempotency_key = wanted.idempotency_key ${lock}`,
+    toStored,
+  );
 }
 
 export function findReservationsByKey(keys: readonly UserKey[]): Query<StoredReservation[]> {
-  if (keys.length === 0) return select(null, toStored);
-  return select(
-    sql`select stored_row.* from ${valuesTable(keys.map((key) => [key.userId, key.idempotencyKey]))}
-      as wanted (user_id, idempotency_key)
-      straight_join ${reservations} as stored_row force index (sg_reservations_user_key)
-        on stored_row.user_id = wanted.user_id and stored_row.idempotency_key = wanted.idempotency_key`,
-    toStored,
-  );
+  return selectByKey(keys);
+}
+
+/** Waits for a key that another transaction has inserted. The INSERT would too, but its wait cannot be kept short. */
+export function lockReservationsByKey(keys: readonly UserKey[], waitMs: number): Query<StoredReservation[]> {
+  return selectByKey(keys, waitAtMost(waitMs, keys.length), sql`for update of stored_row`);
+}
+
+export function findFreeReservationsByKey(keys: readonly UserKey[]): Query<StoredReservation[]> {
+  return selectByKey(keys, undefined, sql`for update of stored_row skip locked`);
 }
 
 /** Overdue holds by the database's clock, oldest first, from just past `after`. */

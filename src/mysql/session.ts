@@ -32,7 +32,7 @@ export class Session {
 
   /** Runs the queries in order in one round trip. MySQL stops at the first that fails. */
   async all<const Queries extends readonly Query<unknown>[]>(queries: Queries): Promise<Results<Queries>> {
-    const skipped = this.preamble.length;
+    const skipped = this.preamble.filter(({ sql }) => sql).length;
     const statements = [...this.preamble, ...queries].flatMap(({ sql }) => (sql ? [dialect.sqlToQuery(sql)] : []));
     this.preamble = [];
     const text = statements.map(({ sql, params }) => this.connection.format(sql, params)).join(";\n");

@@ -1,5 +1,6 @@
 import { getTableColumns, type SQL, sql } from "drizzle-orm";
 import { type LockConfig, QueryBuilder } from "drizzle-orm/mysql-core";
+import { groupBy } from "../domain/group-by.js";
 import type { Shard } from "../domain/records.js";
 import { list, type Query, type RowOf, select, waitAtMost, write } from "./query.js";
 import { shards } from "./schema.js";
@@ -9,13 +10,22 @@ export type ShardSet = ReadonlyMap<number, ReadonlySet<number>>;
 
 const builder = new QueryBuilder();
 
+/** Items that want the same shards share a term. Given some 15,000 pairs one by one, the optimiser gives up and scans. */
+function isAmong(wanted: ShardSet): SQL {
+  const alike = groupBy([...wanted], ([, numbers]) => [...numbers].sort((a, b) => a - b).join());
+  const terms = Array.from(alike, ([numbers, items]) => {
+    const itemIds = items.map(([itemId]) => itemId);
+    return sql`${shards.itemId} in (${list(itemIds)}) and ${shards.shard} in (${sql.raw(numbers)})`;
+  });
+  return sql.join(terms, sql` or `);
+}
+
 function selectForUpdate(wanted: ShardSet, hint: SQL, config: LockConfig): Query<Shard[]> {
-  const keys = [...wanted].flatMap(([itemId, numbers]) => Array.from(numbers, (shard) => [itemId, shard]));
   const statement = builder
     .select({ ...getTableColumns(shards), itemId: sql`${hint} item_id` })
     // On a small table the optimiser would rather scan, and so wait for other items' rows.
     .from(shards, { forceIndex: "PRIMARY" })
-    .where(sql`(${shards.itemId}, ${shards.shard}) in (${list(keys)})`)
+    .where(isAmong(wanted))
     .orderBy(shards.itemId, shards.shard)
     .for("update", config);
   return select(statement, ({ item_id, shard, version, available, held, sold, demand }: RowOf<typeof shards>) => {
@@ -25,7 +35,8 @@ function selectForUpdate(wanted: ShardSet, hint: SQL, config: LockConfig): Query
 
 /** Locks in key order, as every round does, so that rounds cannot deadlock on shards. */
 export function lockShards(wanted: ShardSet, waitMs: number): Query<Shard[]> {
-  return selectForUpdate(wanted, waitAtMost(waitMs), {});
+  const rowCount = [...wanted.values()].reduce((sum, numbers) => sum + numbers.size, 0);
+  return selectForUpdate(wanted, waitAtMost(waitMs, rowCount), {});
 }
 
 /** Those of the rows that nobody else has locked. */

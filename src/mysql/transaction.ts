@@ -10,14 +10,13 @@ export const SILENCE_LIMIT_SECONDS = 3;
 const watchForSilence = write(sql.raw(`set wait_timeout = ${SILENCE_LIMIT_SECONDS}`));
 const stopWatching = write(sql.raw(`set wait_timeout = ${IDLE_TIMEOUT_SECONDS}`));
 const begin = write(sql`begin`);
-const repeatableRead = write(sql`set transaction isolation level repeatable read`);
 const commit = write(sql`commit`);
 const rollback = write(sql`rollback`);
 
 export type TransactionOptions = {
   timeoutMs: number;
-  /** All reads see one snapshot. Otherwise the transaction is READ COMMITTED. */
-  snapshot?: boolean;
+  /** READ COMMITTED unless given. */
+  isolation?: "repeatable read" | "read uncommitted";
 };
 
 /**
@@ -26,12 +25,13 @@ export type TransactionOptions = {
  */
 export function transact<Result>(
   pool: Pool,
-  { timeoutMs, snapshot }: TransactionOptions,
+  { timeoutMs, isolation }: TransactionOptions,
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   return pool.use(timeoutMs, async (session) => {
     const giveUp = (): void => session.abandon(new MysqlFailure("connection", "The transaction did not end cleanly."));
-    session.sendWithNext(snapshot ? [watchForSilence, repeatableRead, begin] : [watchForSilence, begin]);
+    const setIsolation = write(isolation ? sql.raw(`set transaction isolation level ${isolation}`) : null);
+    session.sendWithNext([watchForSilence, setIsolation, begin]);
     let result: Result;
     try {
       result = await work(session);

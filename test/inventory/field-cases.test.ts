@@ -30,8 +30,8 @@ describe("two buyers want 2 each of a stock of 3", () => {
   async function interleave({ rowLock }) {
     const sku = await world.item(3);
     const [a, b] = await together(2, () => world.openBehindProxy("mysql", { redis: null }));
-    if (!rowLock)
-      for (const { proxy } of [a, b]) proxy.rewrite((text) => text.replaceAll("for update", " ".repeat(10)));
+    const withoutLocks = (text) => text.replaceAll(/for update( of \w+)?/g, (lock) => " ".repeat(lock.length));
+    if (!rowLock) for (const { proxy } of [a, b]) proxy.rewrite(withoutLocks);
 
     const aHasRead = a.proxy.hold(/insert into `sg_reservations`/);
     const first = a.gateway.reserve(order(sku, 1, { quantity: 2 }));

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { cart, order, outcomeOf, tally, times, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
-const ROW_LOCK = /for update/;
+const ROW_LOCK = /`sg_shards`[^;]* for update/;
 const STOCK_READ = /shard_figures/;
 
 describe("batching", () => {
