@@ -2,7 +2,8 @@ import { describe, expect, test } from "vitest";
 import { cart, order, outcomeOf, tally, times, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
-const ROW_LOCK = /`sg_shards`[^;]* for update/;
+const ROW_LOCK = /for update/;
+const SHARD_LOCK = /`sg_shards`[^;]* for update/;
 const STOCK_READ = /shard_figures/;
 
 describe("batching", () => {
@@ -250,7 +251,7 @@ describe("the gate", () => {
       expect(await gateway.reserve(order(sku, 5, { waitMs }))).toMatchObject({ code: "busy" });
     expect(proxy.count(ROW_LOCK)).toBe(0);
     expect(await gateway.reserve(order(sku, 6))).toMatchObject({ ok: true });
-    expect(proxy.count(ROW_LOCK)).toBe(1);
+    expect(proxy.count(SHARD_LOCK)).toBe(1);
   });
 
   test("is leased for each shard of a round, renewed while it runs, and passed on before COMMIT", async () => {
