@@ -8,6 +8,7 @@ import {
   type Shard,
   type StoredReservation,
   type UserTotal,
+  userKeyOf,
 } from "./records.js";
 import { limitReached, soldOut } from "./refusals.js";
 import { Stock } from "./stock.js";
@@ -106,7 +107,7 @@ export class Books {
 
   add(stored: StoredReservation, draws: readonly Draw[]): void {
     this.created.set(stored, draws);
-    this.byKey.set(pairKey(stored.userId, stored.idempotencyKey), stored);
+    this.byKey.set(userKeyOf(stored), stored);
   }
 
   update(stored: StoredReservation, changes: Partial<StoredReservation>): void {

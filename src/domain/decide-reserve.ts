@@ -1,14 +1,14 @@
 import type { Books } from "./books.js";
 import type { Draw, ReserveCommand } from "./commands.js";
 import { takePayment } from "./decide-change.js";
-import { type ItemState, pairKey, type StoredReservation, sumOf, toReservation } from "./records.js";
+import { type ItemState, type StoredReservation, sumOf, toReservation, userKeyOf } from "./records.js";
 import { invalidState, notOnSale, refusalAbout, soldOut } from "./refusals.js";
 import { figureOf } from "./transitions.js";
 import type { Refusal, ReservationResult } from "./types.js";
 
 export function decideReserve(books: Books, command: ReserveCommand, draws: readonly Draw[]): ReservationResult {
   const { userId, idempotencyKey, confirm, paymentId } = command;
-  const earlier = books.byKey.get(pairKey(userId, idempotencyKey));
+  const earlier = books.byKey.get(userKeyOf(command));
   if (earlier) {
     const alreadyPaid = bringsPayment(command, earlier) ? takePayment(books, earlier, paymentId) : null;
     return alreadyPaid ?? replay(command, earlier);
@@ -50,7 +50,7 @@ export function screenReserve(
   command: ReserveCommand,
   draws: readonly Draw[],
 ): ReservationResult | null {
-  const earlier = snapshot.byKey.get(pairKey(command.userId, command.idempotencyKey));
+  const earlier = snapshot.byKey.get(userKeyOf(command));
   if (earlier) return bringsPayment(command, earlier) ? null : replay(command, earlier);
   const refusal = anyNotOnSale(draws, snapshot.now);
   if (refusal) return refusal;

@@ -74,6 +74,10 @@ export function pairKey(first: string | number, second: string | number): string
   return `${first}\n${second}`;
 }
 
+export function userKeyOf({ userId, idempotencyKey }: UserKey): string {
+  return pairKey(userId, idempotencyKey);
+}
+
 export function byUserKey(reservations: readonly StoredReservation[]): Map<string, StoredReservation> {
-  return new Map(reservations.map((each) => [pairKey(each.userId, each.idempotencyKey), each]));
+  return new Map(reservations.map((each) => [userKeyOf(each), each]));
 }

@@ -1,6 +1,7 @@
 import type { Answer, Command, Draw } from "../domain/commands.js";
 import type { StockgateError } from "../domain/errors.js";
 import { busy } from "../domain/refusals.js";
+import { toStockgateError } from "../mysql/failure.js";
 
 /** `waitMs: 0` asks for one attempt, which still has to reach the front of its lane. */
 const ONE_ATTEMPT_MS = 1000;
@@ -74,4 +75,11 @@ export class Call<C extends Command = Command> {
 
 export function unanswered<C extends Call>(calls: readonly C[]): C[] {
   return calls.filter((call) => !call.answered);
+}
+
+/** Only for calls that no round has: failing one that is being committed would be a lie. */
+export function failCalls(calls: readonly Call[], error: unknown): void {
+  if (calls.length === 0) return;
+  const failure = toStockgateError(error);
+  for (const call of calls) call.answer(failure);
 }

@@ -1,4 +1,4 @@
-import { byUserKey, pairKey } from "../domain/records.js";
+import { byUserKey, pairKey, userKeyOf } from "../domain/records.js";
 import type { Pool } from "../mysql/pool.js";
 import {
   findFreeReservations,
@@ -9,12 +9,11 @@ import { findFreeShards } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
 import type { Call } from "./call.js";
 import { ROUND_TIMEOUT_MS } from "./round.js";
-import { shardsOf } from "./round-queries.js";
+import { reservationsOf, shardsOf } from "./round-queries.js";
 
 /** The calls that need a row which somebody else has locked right now, each with the items that it is stuck on. */
 export async function findStuckCalls(pool: Pool, calls: readonly Call[]): Promise<Map<Call, number[]>> {
-  const keys = calls.flatMap(({ command }) => (command.kind === "reserve" ? [command] : []));
-  const ids = calls.flatMap(({ command }) => ("reservationId" in command ? [command.reservationId] : []));
+  const { keys, ids } = reservationsOf(calls);
   // Only a dirty read tells a key that is being inserted from one that is unused.
   const options = { timeoutMs: ROUND_TIMEOUT_MS, isolation: "read uncommitted" } as const;
   const [shards, named, used, unlocked] = await transact(pool, options, (session) =>
@@ -32,7 +31,7 @@ export async function findStuckCalls(pool: Pool, calls: readonly Call[]): Promis
   const isReservationLocked = ({ command }: Call): boolean => {
     if (command.kind === "rebalance") return false;
     if (command.kind !== "reserve") return !freeIds.has(command.reservationId);
-    const key = pairKey(command.userId, command.idempotencyKey);
+    const key = userKeyOf(command);
     return usedKeys.has(key) && !freeKeys.has(key);
   };
   const stuck = new Map<Call, number[]>();

@@ -32,12 +32,14 @@ export class Lanes {
     for (const [lane, ofLane] of groupBy(calls, (call) => this.laneFor(call))) lane.pushFront(ofLane);
   }
 
-  markBlocked(itemId: number, obstacle: Obstacle): void {
+  markBlocked(itemIds: Iterable<number>, obstacle: Obstacle): void {
     for (const [otherId, side] of this.sideLanes) if (!isInUse(side)) this.sideLanes.delete(otherId);
-    const side = this.sideLanes.get(itemId) ?? { lane: this.openLane(itemId), rowsLockedAt: -Infinity };
-    const blockedAt = performance.now();
-    const rowsLockedAt = obstacle === "rows" ? blockedAt : side.rowsLockedAt;
-    this.sideLanes.set(itemId, { lane: side.lane, blockedAt, rowsLockedAt, stillBlocked: true });
+    for (const itemId of itemIds) {
+      const side = this.sideLanes.get(itemId) ?? { lane: this.openLane(itemId), rowsLockedAt: -Infinity };
+      const blockedAt = performance.now();
+      const rowsLockedAt = obstacle === "rows" ? blockedAt : side.rowsLockedAt;
+      this.sideLanes.set(itemId, { lane: side.lane, blockedAt, rowsLockedAt, stillBlocked: true });
+    }
   }
 
   hadRowsLocked(itemId: number): boolean {

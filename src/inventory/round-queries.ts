@@ -30,6 +30,17 @@ export function shardsOf(calls: readonly Call[]): ShardSet {
   return wanted;
 }
 
+/** The reservations that a round locks for these commands, by idempotency key and by id. */
+export function reservationsOf(commands: readonly Routed[]): { keys: UserKey[]; ids: string[] } {
+  const keys: UserKey[] = [];
+  const ids: string[] = [];
+  for (const { command } of commands) {
+    if (command.kind === "reserve") keys.push(command);
+    else if (command.kind !== "rebalance") ids.push(command.reservationId);
+  }
+  return { keys, ids };
+}
+
 /** One round trip. Shards are locked first, and in READ COMMITTED each later read sees what their last holder wrote. */
 export async function lockAndRead(
   session: Session,
@@ -37,14 +48,11 @@ export async function lockAndRead(
   wanted: ShardSet,
   waitMs: number,
 ): Promise<View> {
-  const keys: UserKey[] = [];
-  const ids: string[] = [];
+  const { keys, ids } = reservationsOf(commands);
   const paymentIds: string[] = [];
   const totalKeys: [number, string][] = [];
   for (const { command, draws } of commands) {
     if (command.kind === "rebalance") continue;
-    if (command.kind === "reserve") keys.push(command);
-    else ids.push(command.reservationId);
     if (command.paymentId !== null) paymentIds.push(command.paymentId);
     if (command.kind !== "reserve" && command.kind !== "confirm") continue;
     for (const { item } of draws) if (item.perUserLimit !== null) totalKeys.push([item.id, command.userId]);

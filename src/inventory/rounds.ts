@@ -1,8 +1,9 @@
-import { CommitUnknown, isFailure, toStockgateError } from "../mysql/failure.js";
+import { CommitUnknown, isFailure } from "../mysql/failure.js";
+import type { Pool } from "../mysql/pool.js";
 import { lockShards, type ShardSet } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
 import { GatePass, type Gates } from "../redis/gates.js";
-import { type Call, unanswered } from "./call.js";
+import { type Call, failCalls, unanswered } from "./call.js";
 import type { InventoryContext } from "./context.js";
 import { findStuckCalls } from "./find-stuck-calls.js";
 import { Lanes, type Obstacle } from "./lanes.js";
@@ -71,9 +72,8 @@ export class Rounds {
     const gates = (await this.gates?.enter(homes, this.patienceAtGate(calls, sideItemId))) ?? null;
     if (gates !== null && !(gates instanceof GatePass)) return this.setAside(calls, [gates], "gate");
 
-    const { rounds, sideRounds } = this.context.pools;
     const rowWaitMs = mayWaitLong && homes.size === 1 ? LONG_WAIT_MS : BRIEF_WAIT_MS;
-    const round = new Round(calls, sideItemId === null ? rounds : sideRounds, gates, rowWaitMs);
+    const round = new Round(calls, this.poolFor(sideItemId), gates, rowWaitMs);
     const end = await round.play();
     for (const call of round.stale) this.routeAgain(call);
 
@@ -93,12 +93,16 @@ export class Rounds {
     }
   }
 
+  private poolFor(sideItemId: number | null): Pool {
+    return sideItemId === null ? this.context.pools.rounds : this.context.pools.sideRounds;
+  }
+
   private patienceAtGate(calls: readonly Call[], sideItemId: number | null): (itemId: number) => boolean {
     const briefUntil = performance.now() + BRIEF_WAIT_MS;
     return (itemId) => {
       const held = calls.filter((call) => call.drawsOn(itemId));
       for (const call of held) call.turnAway();
-      if (itemId === sideItemId) this.lanes.markBlocked(itemId, "gate");
+      if (itemId === sideItemId) this.lanes.markBlocked([itemId], "gate");
       return held.some((call) => !call.answered) && (itemId === sideItemId || performance.now() < briefUntil);
     };
   }
@@ -115,8 +119,7 @@ export class Rounds {
   }
 
   private stuckAmong(calls: readonly Call[], sideItemId: number | null): Promise<Map<Call, number[]>> {
-    const { rounds, sideRounds } = this.context.pools;
-    return findStuckCalls(sideItemId === null ? rounds : sideRounds, calls).catch(() => new Map());
+    return findStuckCalls(this.poolFor(sideItemId), calls).catch(() => new Map());
   }
 
   private async setAsideBlocked(calls: readonly Call[], sideItemId: number | null): Promise<void> {
@@ -126,14 +129,14 @@ export class Rounds {
     const stuck = await this.stuckAmong(calls, sideItemId);
     // The lock has gone, or is one that a read does not meet, such as a gap lock. Only parting the items frees the rest.
     if (stuck.size === 0) return this.setAside(calls, all, "rows");
-    for (const itemId of new Set([...stuck.values()].flat())) this.lanes.markBlocked(itemId, "rows");
+    this.lanes.markBlocked(new Set([...stuck.values()].flat()), "rows");
     for (const call of stuck.keys()) call.turnAway();
     this.retry(calls);
   }
 
   private setAside(calls: readonly Call[], itemIds: readonly number[], obstacle: Obstacle): void {
-    for (const itemId of itemIds) this.lanes.markBlocked(itemId, obstacle);
-    for (const call of calls) if (call.draws.some((draw) => itemIds.includes(draw.item.id))) call.turnAway();
+    this.lanes.markBlocked(itemIds, obstacle);
+    for (const call of calls) if (itemIds.some((itemId) => call.drawsOn(itemId))) call.turnAway();
     this.retry(calls);
   }
 
@@ -147,14 +150,14 @@ export class Rounds {
     for (const call of calls) call.failures += 1;
     if (isFailure(error, "connection", "deadline", "overload")) {
       const lost = isFailure(error, "connection") ? calls.filter((c) => c.failures >= MAX_CONNECTION_FAILURES) : [];
-      this.fail(lost, error);
+      failCalls(lost, error);
       return this.retry(calls);
     }
 
     // A clash with another transaction is normally over by the next round.
     const isClash = isFailure(error, "deadlock", "duplicate");
     if (isClash && (calls.length === 1 || calls.every((call) => call.failures === 1))) return this.retry(calls);
-    if (calls.length === 1) return this.fail(calls, error);
+    if (calls.length === 1) return failCalls(calls, error);
 
     // Halving finds the call that is at fault, and lets its neighbours through.
     for (const call of calls) call.putBack();
@@ -168,7 +171,7 @@ export class Rounds {
     const outcome = await learnOutcome(this.context.pools.sideRounds, written);
     if (outcome === "committed") this.deliver(written);
     else if (outcome === "run_again") this.retry(calls);
-    else this.fail(calls, new CommitUnknown());
+    else failCalls(calls, new CommitUnknown());
     const answered = calls.filter((call) => call.answered);
     settleCounter(this.context.counter, answered);
   }
@@ -179,11 +182,5 @@ export class Rounds {
     for (const { item, ranDry, complete, available } of books.stocks.values()) {
       if (ranDry && item.shards > 1 && !(complete && available === 0)) this.context.onShardRanDry(item);
     }
-  }
-
-  private fail(calls: readonly Call[], error: unknown): void {
-    if (calls.length === 0) return;
-    const failure = toStockgateError(error);
-    for (const call of calls) call.answer(failure);
   }
 }

@@ -2,9 +2,8 @@ import type { Answer, AnswerTo, Command } from "../domain/commands.js";
 import { StockgateError } from "../domain/errors.js";
 import { busy } from "../domain/refusals.js";
 import { skusOf } from "../domain/routing.js";
-import { toStockgateError } from "../mysql/failure.js";
 import { Admission, type Purchase, routeCalls } from "./admission.js";
-import { Call, unanswered } from "./call.js";
+import { Call, failCalls, unanswered } from "./call.js";
 import { Catalog } from "./catalog.js";
 import type { InventoryContext } from "./context.js";
 import { Lane } from "./lane.js";
@@ -63,14 +62,16 @@ export class WritePath {
 
   private async takeIn(batch: Call[], next: (routed: Call[]) => Promise<void>): Promise<void> {
     const calls = unanswered(batch);
-    const items = await this.catalog.settingsOf(calls.flatMap((call) => skusOf(call.command))).catch(failAll(calls));
+    const skus = calls.flatMap((call) => skusOf(call.command));
+    const items = await this.catalog.settingsOf(skus).catch((error: unknown) => failCalls(calls, error));
     if (items) await next(routeCalls(calls, items));
   }
 
   private async admit(calls: Purchase[]): Promise<void> {
     const { covered, doubtful } = await this.admission.count(calls);
     this.passToRounds(covered);
-    this.passToRounds((await this.admission.screen(doubtful).catch(failAll(doubtful))) ?? []);
+    const hopeful = await this.admission.screen(doubtful).catch((error: unknown) => failCalls(doubtful, error));
+    if (hopeful) this.passToRounds(hopeful);
   }
 
   private passToRounds(calls: readonly Call[]): void {
@@ -85,13 +86,4 @@ export class WritePath {
     if (call.staleRoutes < MAX_STALE_ROUTES) this.trackOf(call.command).intake.push(call);
     else call.answer(new StockgateError("internal", "An item's shard rows do not match it. Run `stockgate audit`."));
   }
-}
-
-/** Only for calls that no round has: failing one that is being committed would be a lie. */
-function failAll(calls: readonly Call[]): (error: unknown) => undefined {
-  return (error) => {
-    const failure = toStockgateError(error);
-    for (const call of calls) call.answer(failure);
-    return undefined;
-  };
 }

@@ -8,7 +8,7 @@ import { openClient, type RedisTarget } from "../redis/target.js";
 import { repeat } from "./repeat.js";
 
 export const QUEUE_NAME = "rebalance";
-export const SCAN_JOB = "scan";
+const SCAN_JOB = "scan";
 const ITEM_JOB = "item";
 const SCAN_EVERY_MS = 15_000;
 const SEND_PAUSE_MS = 200;

@@ -34,23 +34,26 @@ function toStored(row: Omit<RowOf<typeof reservations>, "id"> & { id: Buffer }):
   };
 }
 
-function withIds(ids: readonly string[]): SQL {
-  return sql`from ${reservations} force index (primary) where id in (${list(ids.map(uuidBytes))})`;
+function selectById(ids: readonly string[], hint?: SQL, lock?: SQL): Query<StoredReservation[]> {
+  if (ids.length === 0) return select(null, toStored);
+  return select(
+    sql`select ${hint} * from ${reservations} force index (primary) where id in (${list(ids.map(uuidBytes))}) ${lock}`,
+    toStored,
+  );
 }
 
 export function findReservations(ids: readonly string[]): Query<StoredReservation[]> {
-  return select(ids.length === 0 ? null : sql`select * ${withIds(ids)}`, toStored);
+  return selectById(ids);
 }
 
 /** Lock the reservations' shards first. */
 export function lockReservations(ids: readonly string[], waitMs: number): Query<StoredReservation[]> {
-  if (ids.length === 0) return select(null, toStored);
-  return select(sql`select ${waitAtMost(waitMs, ids.length)} * ${withIds(ids)} for update`, toStored);
+  return selectById(ids, waitAtMost(waitMs, ids.length), sql`for update`);
 }
 
 /** Those that nobody else has locked. */
 export function findFreeReservations(ids: readonly string[]): Query<StoredReservation[]> {
-  return select(ids.length === 0 ? null : sql`select * ${withIds(ids)} for update skip locked`, toStored);
+  return selectById(ids, undefined, sql`for update skip locked`);
 }
 
 function selectByKey(keys: readonly UserKey[], hint?: SQL, lock?: SQL): Query<StoredReservation[]> {
