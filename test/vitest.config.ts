@@ -1,18 +1,24 @@
 import { defineConfig } from "vitest/config";
 
+// The install tests download packages, and the systems tests start clusters and other programs, so each runs apart.
+const PROJECTS = [
+  { name: "suite", folder: "!(install|systems)", testTimeout: 60_000 },
+  { name: "systems", folder: "systems", testTimeout: 180_000 },
+  { name: "install", folder: "install", testTimeout: 600_000 },
+];
+
 export default defineConfig({
   test: {
-    // The install tests download packages, so `npm run test:install` runs them apart.
-    projects: ["suite", "install"].map((name) => ({
+    projects: PROJECTS.map(({ name, folder, testTimeout }) => ({
       test: {
         name,
         root: `${import.meta.dirname}/..`,
-        include: [name === "install" ? "test/install/*.test.ts" : "test/!(install)/*.test.ts"],
+        include: [`test/${folder}/*.test.ts`],
         globalSetup: "test/support/global-setup.ts",
         // Races need the cores to themselves.
         fileParallelism: false,
-        testTimeout: name === "install" ? 600_000 : 60_000,
-        hookTimeout: 60_000,
+        testTimeout,
+        hookTimeout: testTimeout,
         expect: { requireAssertions: true, poll: { interval: 10, timeout: 15_000 } },
       },
     })),
