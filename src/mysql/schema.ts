@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import {
   bigint,
   binary,
@@ -30,7 +31,7 @@ const UTC = { mode: "string", fsp: 3 } as const;
 const SIGNED = { mode: "number" } as const;
 const UNSIGNED = { mode: "number", unsigned: true } as const;
 
-/** One row. Redis keys carry its id, so that several databases can share one Redis. */
+/** One row. Redis keys carry its id, so that several databases can share one Redis. Its lock numbers the feed. */
 export const installation = mysqlTable("sg_installation", {
   singleton: tinyint("singleton").primaryKey(),
   id: exact("id", NAME).notNull(),
@@ -90,6 +91,8 @@ export const reservations = mysqlTable(
     unique("sg_reservations_user_key").on(table.userId, table.idempotencyKey),
     index("sg_reservations_deadline").on(table.status, table.expiresAt),
     index("sg_reservations_item").on(table.itemId),
+    // Keys are long and random. An index of their checksums is under half the size, and so stays in memory longer.
+    index("sg_reservations_key").on(sql`(crc32(${table.idempotencyKey}))`),
   ],
 );
 
@@ -122,6 +125,32 @@ export const payments = mysqlTable(
     reservationId: binary("reservation_id", UUID).notNull(),
   },
   (table) => [primaryKey({ columns: [table.paymentId, table.reservationId] })],
+);
+
+/** Guarded by the reservation's row. */
+export const refunds = mysqlTable(
+  "sg_refunds",
+  {
+    reservationId: binary("reservation_id", UUID).notNull(),
+    idempotencyKey: exact("idempotency_key", KEY).notNull(),
+    /** What was asked for, as JSON, which a retry must repeat. */
+    request: exact("request", { type: "mediumtext" }).notNull(),
+    at: datetime("at", UTC).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.reservationId, table.idempotencyKey] })],
+);
+
+/** Guarded by all of the item's shards. */
+export const adjustments = mysqlTable(
+  "sg_adjustments",
+  {
+    itemId: bigint("item_id", UNSIGNED).notNull(),
+    idempotencyKey: exact("idempotency_key", KEY).notNull(),
+    delta: bigint("delta", SIGNED).notNull(),
+    reason: exact("reason", KEY),
+    at: datetime("at", UTC).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.itemId, table.idempotencyKey] })],
 );
 
 /** One row for each transaction that had events. */
