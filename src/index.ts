@@ -1,10 +1,24 @@
 export { type ErrorCode, StockgateError } from "./domain/errors.js";
-export type { ConfirmInput, CreateItemInput, ListItemsQuery, ReserveInput } from "./domain/inputs.js";
+export type {
+  AdjustInput,
+  ConfirmInput,
+  CreateItemInput,
+  ExtendInput,
+  ListEventsQuery,
+  ListItemsQuery,
+  ListReservationsQuery,
+  RefundInput,
+  ReserveInput,
+  UpdateItemInput,
+} from "./domain/inputs.js";
 export type { Logger } from "./domain/logger.js";
 export type {
+  AdjustResult,
   Audit,
   AuditProblem,
   AuditResult,
+  Event,
+  EventPage,
   Item,
   ItemPage,
   ItemResult,
@@ -12,9 +26,11 @@ export type {
   Refusal,
   Reservation,
   ReservationLine,
+  ReservationPage,
   ReservationResult,
   ReservationStatus,
 } from "./domain/types.js";
+export type { CallOptions } from "./gateway/call-options.js";
 export { createGateway } from "./gateway/create-gateway.js";
 export type { Gateway } from "./gateway/gateway.js";
 export { migrate } from "./gateway/migrate.js";

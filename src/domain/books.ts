@@ -1,11 +1,13 @@
 import type { Draw, Routed } from "./commands.js";
 import { groupBy } from "./group-by.js";
 import {
+  type Adjustment,
   byUserKey,
   type NewEvent,
   type Payment,
   pairKey,
   type Shard,
+  type StoredRefund,
   type StoredReservation,
   type UserTotal,
   userKeyOf,
@@ -24,6 +26,8 @@ export type View = {
   reservations: readonly StoredReservation[];
   totals: readonly UserTotal[];
   payments: readonly Payment[];
+  refunds: readonly StoredRefund[];
+  adjustments: readonly Adjustment[];
 };
 
 /** A round's working copy of its view. It remembers what changed, for the round to write. */
@@ -36,11 +40,15 @@ export class Books {
   readonly updated = new Set<StoredReservation>();
   readonly totalChanges = new Map<string, UserTotal>();
   readonly newPayments: Payment[] = [];
+  readonly newRefunds: StoredRefund[] = [];
+  readonly newAdjustments: Adjustment[] = [];
   readonly events: NewEvent[] = [];
   readonly byId: Map<string, StoredReservation>;
   readonly byKey: Map<string, StoredReservation>;
   private readonly totals: Map<string, number>;
   private readonly payments: Set<string>;
+  private readonly refunds: Map<string, StoredRefund>;
+  private readonly adjustments: Map<string, Adjustment>;
   private readonly deadlines = new Map<number, string>();
 
   constructor(
@@ -53,6 +61,8 @@ export class Books {
     this.byKey = byUserKey([...this.byId.values()]);
     this.totals = new Map(view.totals.map((total) => [pairKey(total.itemId, total.userId), total.units]));
     this.payments = new Set(view.payments.map((payment) => pairKey(payment.reservationId, payment.paymentId)));
+    this.refunds = new Map(view.refunds.map((each) => [pairKey(each.reservationId, each.idempotencyKey), each]));
+    this.adjustments = new Map(view.adjustments.map((each) => [pairKey(each.itemId, each.idempotencyKey), each]));
 
     const locked = groupBy(view.shards, (shard) => shard.itemId);
     for (const { draws } of commands) {
@@ -97,11 +107,15 @@ export class Books {
     if (from === to) return;
     for (const draw of draws) {
       this.stockOf(draw).move(draw.homeShard, draw.units, from, to);
-      if (from !== "available" && to !== "available") continue;
-      const key = pairKey(draw.item.id, userId);
-      const change = this.totalChanges.get(key) ?? { itemId: draw.item.id, userId, units: 0 };
-      change.units += from === "available" ? draw.units : -draw.units;
-      this.totalChanges.set(key, change);
+      if (from === "available") this.count(userId, draw.item.id, draw.units);
+      if (to === "available") this.count(userId, draw.item.id, -draw.units);
+    }
+  }
+
+  writeOff(userId: string, draws: readonly Draw[]): void {
+    for (const draw of draws) {
+      this.stockOf(draw).writeOff(draw.homeShard, draw.units);
+      this.count(userId, draw.item.id, -draw.units);
     }
   }
 
@@ -124,9 +138,34 @@ export class Books {
     return true;
   }
 
+  refundWith(reservationId: string, idempotencyKey: string): StoredRefund | undefined {
+    return this.refunds.get(pairKey(reservationId, idempotencyKey));
+  }
+
+  addRefund(refund: StoredRefund): void {
+    this.refunds.set(pairKey(refund.reservationId, refund.idempotencyKey), refund);
+    this.newRefunds.push(refund);
+  }
+
+  adjustmentWith(itemId: number, idempotencyKey: string): Adjustment | undefined {
+    return this.adjustments.get(pairKey(itemId, idempotencyKey));
+  }
+
+  addAdjustment(adjustment: Adjustment): void {
+    this.adjustments.set(pairKey(adjustment.itemId, adjustment.idempotencyKey), adjustment);
+    this.newAdjustments.push(adjustment);
+  }
+
   report(type: string, stored: StoredReservation, previousStatus: ReservationStatus | null, more?: object): void {
     const { userId, lines, status, expiresAt, paymentId, metadata } = stored;
     const data = { userId, lines, previousStatus, status, expiresAt, paymentId, metadata, ...more };
     this.events.push({ type: `reservation.${type}`, reservationId: stored.id, data });
+  }
+
+  private count(userId: string, itemId: number, units: number): void {
+    const key = pairKey(itemId, userId);
+    const change = this.totalChanges.get(key);
+    if (change) change.units += units;
+    else this.totalChanges.set(key, { itemId, userId, units });
   }
 }

@@ -1,5 +1,5 @@
 import type { ItemSettings, UserKey } from "./records.js";
-import type { RebalanceResult, ReservationLine, ReservationResult } from "./types.js";
+import type { AdjustResult, ItemResult, RebalanceResult, ReservationLine, ReservationResult, Units } from "./types.js";
 
 export type ReserveCommand = UserKey & {
   kind: "reserve";
@@ -11,21 +11,53 @@ export type ReserveCommand = UserKey & {
   metadata: object | null;
 };
 
-export type ChangeCommand = {
-  kind: "confirm" | "release" | "expire";
-  reservationId: string;
-  userId: string;
-  lines: ReservationLine[];
-  paymentId: string | null;
+export type Refund = {
+  kind: "refund";
+  idempotencyKey: string;
+  /** Merged by sku. Null asks for all that is left. */
+  wanted: Units[] | null;
+  restock: boolean;
 };
+
+export type Change =
+  | { kind: "confirm"; paymentId: string | null }
+  | { kind: "release" | "expire" }
+  | { kind: "extend"; holdMs: number }
+  | Refund;
+
+/** A change, and what it takes to find the reservation's rows. */
+export type ChangeCommand = Change & { reservationId: string; userId: string; lines: ReservationLine[] };
 
 export type RebalanceCommand = { kind: "rebalance"; sku: string };
 
-/** Every change of stock is one of these, and goes through `decide`. */
-export type Command = ReserveCommand | ChangeCommand | RebalanceCommand;
+export type AdjustCommand = {
+  kind: "adjust";
+  sku: string;
+  idempotencyKey: string;
+  delta: number;
+  reason: string | null;
+};
 
-export type Answer = ReservationResult | RebalanceResult;
-export type AnswerTo<C extends Command> = C extends RebalanceCommand ? RebalanceResult : ReservationResult;
+/** `shards: null` asks for the default number. */
+export type SettingChanges = Partial<
+  Pick<ItemSettings, "perUserLimit" | "opensAt" | "closesAt" | "paused" | "category"> & { shards: number | null }
+>;
+
+export type UpdateCommand = { kind: "update"; sku: string; changes: SettingChanges };
+
+/** These lock every shard of their item. */
+export type ItemCommand = RebalanceCommand | AdjustCommand | UpdateCommand;
+
+/** Every change of stock or settings is one of these, and goes through `decide`. */
+export type Command = ReserveCommand | ChangeCommand | ItemCommand;
+
+export function isItemCommand(command: Command): command is ItemCommand {
+  return command.kind === "rebalance" || command.kind === "adjust" || command.kind === "update";
+}
+
+type ItemAnswers = { rebalance: RebalanceResult; adjust: AdjustResult; update: ItemResult };
+export type AnswerTo<C extends Command> = C extends ItemCommand ? ItemAnswers[C["kind"]] : ReservationResult;
+export type Answer = AnswerTo<Command>;
 
 /** The units that a command needs of one item, be it named in a line or a pool behind one. */
 export type Draw = { item: ItemSettings; homeShard: number; units: number };

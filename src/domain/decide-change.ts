@@ -1,16 +1,18 @@
 import type { Books } from "./books.js";
 import type { ChangeCommand, Draw } from "./commands.js";
+import { decideRefund } from "./decide-refund.js";
 import { type StoredReservation, toReservation } from "./records.js";
 import { invalidState, refusalAbout, unknownReservation } from "./refusals.js";
 import { figureOf, nextStatus } from "./transitions.js";
 import type { Refusal, ReservationResult } from "./types.js";
 
-const ATTEMPTED = { confirm: "confirmed", release: "released", expire: "expired" };
+const ATTEMPTED = { confirm: "confirmed", release: "released", expire: "expired", extend: "extended" };
 
 export function decideChange(books: Books, command: ChangeCommand, draws: readonly Draw[]): ReservationResult {
   const stored = books.byId.get(command.reservationId);
   if (!stored) return unknownReservation();
-  const alreadyPaid = takePayment(books, stored, command.paymentId);
+  if (command.kind === "refund") return decideRefund(books, stored, command, draws);
+  const alreadyPaid = command.kind === "confirm" && takePayment(books, stored, command.paymentId);
   if (alreadyPaid) return alreadyPaid;
 
   const from = stored.status;
@@ -20,6 +22,7 @@ export function decideChange(books: Books, command: ChangeCommand, draws: readon
     canTakeStockAgain: () => !draws.some((draw) => draw.item.paused) && !books.refusalToTake(stored.userId, draws),
   });
   if (to === null) return invalidState(stored, ATTEMPTED[command.kind]);
+  if (command.kind === "extend") return extend(books, stored, command.holdMs);
 
   if (to !== from) {
     books.move(stored.userId, draws, figureOf(from), figureOf(to));
@@ -32,6 +35,16 @@ export function decideChange(books: Books, command: ChangeCommand, draws: readon
   }
   if (command.kind === "confirm" && to === "refund_due") return refusalAbout(stored, "refund_due");
   return { ok: true, reservation: toReservation(stored), replayed: to === from };
+}
+
+function extend(books: Books, stored: StoredReservation, holdMs: number): ReservationResult {
+  const expiresAt = books.deadlineIn(holdMs);
+  const isLater = expiresAt > (stored.expiresAt ?? "");
+  if (isLater) {
+    books.update(stored, { expiresAt });
+    books.report("extended", stored, stored.status);
+  }
+  return { ok: true, reservation: toReservation(stored), replayed: !isLater };
 }
 
 /** Keeps the first payment named. Any other is refused, and reported once however often it arrives. */

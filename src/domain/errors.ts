@@ -1,4 +1,5 @@
-export type ErrorCode = "invalid_request" | "not_migrated" | "busy" | "unavailable" | "outcome_unknown" | "internal";
+export type ErrorCode =
+  "invalid_request" | "not_migrated" | "busy" | "deadlock" | "unavailable" | "outcome_unknown" | "internal";
 
 /** Everything Stockgate throws. The message is one line, and holds no SQL and no password. */
 export class StockgateError extends Error {

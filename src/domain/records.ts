@@ -6,6 +6,8 @@ export type ItemSettings = Pick<
   "sku" | "shards" | "perUserLimit" | "opensAt" | "closesAt" | "paused" | "pools" | "category"
 > & { id: number; version: number };
 
+export type NewItem = Omit<ItemSettings, "id"> & { stock: number };
+
 export type ShardKey = { itemId: number; shard: number };
 
 /** `held` and `sold` are contributions to the item's sums, and may be negative on one row. */
@@ -30,6 +32,8 @@ export type StoredReservation = Reservation & {
 export type UserKey = { userId: string; idempotencyKey: string };
 export type UserTotal = { itemId: number; userId: string; units: number };
 export type Payment = { paymentId: string; reservationId: string };
+export type StoredRefund = { reservationId: string; idempotencyKey: string; request: string };
+export type Adjustment = { itemId: number; idempotencyKey: string; delta: number; reason: string | null };
 export type NewEvent = { type: string; reservationId?: string; sku?: string; data: object };
 
 export function sumOf(shards: readonly Shard[], figure: "available" | "held" | "sold" | "demand"): number {

@@ -1,5 +1,5 @@
 import { type ItemSettings, type Shard, type StoredReservation, sumOf, toReservation } from "./records.js";
-import type { Busy, Refusal, UnknownItem } from "./types.js";
+import type { AdjustResult, Busy, Refusal, UnknownItem } from "./types.js";
 
 export function busy(reason: string): Busy {
   return { ok: false, code: "busy", message: `${reason} Nothing was changed; try again.` };
@@ -24,6 +24,16 @@ export function soldOut(sku: string, shards: readonly Shard[]): Refusal {
   return { ok: false, code: "sold_out", message, sku, available, held: sumOf(shards, "held") };
 }
 
+export function insufficientStock(sku: string, available: number): Refusal {
+  const message = `"${sku}" has only ${available} available. Held and sold units cannot be withdrawn.`;
+  return { ok: false, code: "insufficient_stock", message, sku, available };
+}
+
+export function adjustmentKeyReused(sku: string): AdjustResult {
+  const message = "This idempotency key has already adjusted the item by a different amount. Use a new key.";
+  return { ok: false, code: "key_reused", message, sku };
+}
+
 export function limitReached(sku: string, limit: number, used: number): Refusal {
   const message = `"${sku}" is limited to ${limit} per user, and this user has ${used}.`;
   return { ok: false, code: "limit_reached", message, sku, limit, used };
@@ -44,7 +54,8 @@ export function notOnSale({ sku, paused, opensAt, closesAt }: ItemSettings, now:
 const RESERVATION_MESSAGES = {
   already_paid: "The reservation was paid by another payment. Pay this one back.",
   refund_due: "The payment came after the units were given up. Pay it back.",
-  key_reused: "This user's idempotency key has already won a different request. Use a new key.",
+  over_refund: "The reservation has fewer units left to refund than were asked for.",
+  key_reused: "This idempotency key has already won a different request. Use a new key.",
 };
 
 export function refusalAbout(stored: StoredReservation, code: keyof typeof RESERVATION_MESSAGES): Refusal {

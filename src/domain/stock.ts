@@ -1,14 +1,28 @@
 import type { ItemSettings, Shard } from "./records.js";
-import { sumOf } from "./records.js";
+import { sumOf, toItem } from "./records.js";
+import { splitEvenly } from "./routing.js";
 import type { Figure } from "./transitions.js";
+import type { Item } from "./types.js";
+
+export function evenShards({ id, version, shards }: ItemSettings, units: number): Shard[] {
+  return splitEvenly(units, shards).map((available, shard) => {
+    return { itemId: id, shard, version, available, held: 0, sold: 0, demand: 0 };
+  });
+}
 
 /** A round's working copy of the shard rows that it has locked for one item. */
 export class Stock {
-  readonly shards: Shard[];
+  shards: Shard[];
   readonly changed = new Set<Shard>();
   readonly availableBefore: number;
+  /** The numbers of the shards that a smaller shard count has done away with. */
+  dropped: number[] = [];
   /** Over the locked shards only, unless `complete`. */
   available: number;
+  /** What the round adds to the item's `stock`. */
+  stockChange = 0;
+  /** The round has given `item` new settings. */
+  updated = false;
   /** A buyer emptied their home shard, or found it empty. */
   ranDry = false;
   /** A buyer was refused with every shard in view. */
@@ -16,7 +30,7 @@ export class Stock {
   private readonly byNumber: Map<number, Shard>;
 
   constructor(
-    readonly item: ItemSettings,
+    public item: ItemSettings,
     locked: readonly Shard[],
   ) {
     this.shards = locked.map((shard) => ({ ...shard }));
@@ -28,9 +42,17 @@ export class Stock {
     return this.shards.length === this.item.shards;
   }
 
+  /** Only while `complete`. */
+  get total(): number {
+    return this.available + sumOf(this.shards, "held") + sumOf(this.shards, "sold");
+  }
+
+  toItem(): Item {
+    return toItem({ settings: this.item, stock: this.total, shards: this.shards });
+  }
+
   move(homeShard: number, units: number, from: Figure, to: Figure): void {
-    const home = this.byNumber.get(homeShard);
-    if (!home) throw new Error(`Shard ${homeShard} of item ${this.item.id} is not locked.`);
+    const home = this.home(homeShard);
     if (from === "available") {
       this.borrowUpTo(home, units);
       this.available -= units;
@@ -41,6 +63,35 @@ export class Stock {
     home[from] -= units;
     home[to] += units;
     this.changed.add(home);
+  }
+
+  /** Sold units that will not come back leave the stock. */
+  writeOff(homeShard: number, units: number): void {
+    const home = this.home(homeShard);
+    home.sold -= units;
+    this.stockChange -= units;
+    this.changed.add(home);
+  }
+
+  /** Only while `complete`. */
+  adjust(delta: number): void {
+    this.available += delta;
+    this.stockChange += delta;
+    this.redistribute(splitEvenly(this.available, this.shards.length));
+  }
+
+  /** Only while `complete`, and after every move: the users' home shards may change. */
+  update(settings: ItemSettings): void {
+    const version = this.item.version + 1;
+    if (settings.shards !== this.item.shards) {
+      const [held, sold] = [sumOf(this.shards, "held"), sumOf(this.shards, "sold")];
+      this.shards = evenShards(settings, this.available).map((row) => (row.shard === 0 ? { ...row, held, sold } : row));
+      this.dropped = [...this.byNumber.keys()].filter((shard) => shard >= settings.shards);
+    }
+    this.item = { ...settings, version };
+    this.updated = true;
+    this.changed.clear();
+    for (const shard of this.shards) this.changed.add(Object.assign(shard, { version }));
   }
 
   /** `targets` is by shard number. Returns how many units changed shard. */
@@ -54,6 +105,12 @@ export class Stock {
       this.changed.add(shard);
     }
     return moved;
+  }
+
+  private home(shard: number): Shard {
+    const home = this.byNumber.get(shard);
+    if (!home) throw new Error(`Shard ${shard} of item ${this.item.id} is not locked.`);
+    return home;
   }
 
   private borrowUpTo(home: Shard, units: number): void {

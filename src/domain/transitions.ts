@@ -1,35 +1,41 @@
 import type { ReservationStatus } from "./types.js";
 
-export type ReservationEvent = "confirm" | "release" | "expire";
+export type ReservationEvent = "confirm" | "release" | "expire" | "extend" | "refund";
 
 /** What guards may ask. They are functions because most transitions never need the answer. */
-export type Facts = { isOverdue(): boolean; canTakeStockAgain(): boolean };
+export type Facts = { isOverdue?(): boolean; canTakeStockAgain?(): boolean; leavesNothing?(): boolean };
 
 type Transition = {
   from: ReservationStatus;
   event: ReservationEvent;
   to: ReservationStatus;
-  guard?: (facts: Facts) => boolean;
+  guard?: (facts: Facts) => boolean | undefined;
 };
 
-/** The first match applies. A row that stays in its state is a repeat, and changes nothing. */
+/** The first match applies. */
 const TRANSITIONS: readonly Transition[] = [
   { from: "held", event: "confirm", to: "confirmed" },
   { from: "held", event: "release", to: "released" },
-  { from: "held", event: "expire", to: "expired", guard: (facts) => facts.isOverdue() },
+  { from: "held", event: "expire", to: "expired", guard: (facts) => facts.isOverdue?.() },
+  { from: "held", event: "extend", to: "held" },
   { from: "confirmed", event: "confirm", to: "confirmed" },
-  { from: "expired", event: "confirm", to: "confirmed", guard: (facts) => facts.canTakeStockAgain() },
+  { from: "confirmed", event: "refund", to: "refunded", guard: (facts) => facts.leavesNothing?.() },
+  { from: "confirmed", event: "refund", to: "confirmed" },
+  { from: "expired", event: "confirm", to: "confirmed", guard: (facts) => facts.canTakeStockAgain?.() },
   { from: "expired", event: "confirm", to: "refund_due" },
   { from: "expired", event: "release", to: "released" },
   { from: "released", event: "confirm", to: "refund_due" },
   { from: "released", event: "release", to: "released" },
   { from: "refund_due", event: "confirm", to: "refund_due" },
   { from: "refund_due", event: "release", to: "refund_due" },
+  { from: "refund_due", event: "refund", to: "refunded", guard: (facts) => facts.leavesNothing?.() },
+  { from: "refund_due", event: "refund", to: "refund_due" },
+  { from: "refunded", event: "refund", to: "refunded" },
 ];
 
 export function nextStatus(from: ReservationStatus, event: ReservationEvent, facts: Facts): ReservationStatus | null {
   return (
-    TRANSITIONS.find((row) => row.from === from && row.event === event && (row.guard?.(facts) ?? true))?.to ?? null
+    TRANSITIONS.find((row) => row.from === from && row.event === event && (!row.guard || row.guard(facts)))?.to ?? null
   );
 }
 

@@ -23,7 +23,8 @@ export type ItemPage = { items: Item[]; next: string | null };
 export const RESERVATION_STATUSES = ["held", "confirmed", "released", "expired", "refund_due", "refunded"] as const;
 export type ReservationStatus = (typeof RESERVATION_STATUSES)[number];
 
-export type ReservationLine = { sku: string; quantity: number; refunded: number };
+export type Units = { sku: string; quantity: number };
+export type ReservationLine = Units & { refunded: number };
 
 export type Reservation = {
   id: string;
@@ -38,6 +39,22 @@ export type Reservation = {
   paymentId: string | null;
   metadata: object | null;
 };
+
+export type ReservationPage = { reservations: Reservation[]; next: string | null };
+
+export type Event = {
+  /** Its place in the feed, in decimal digits. It serves as a cursor too. */
+  id: string;
+  at: string;
+  /** Such as `reservation.held` or `item.adjusted`. More types may come. */
+  type: string;
+  reservationId?: string;
+  sku?: string;
+  data: Record<string, unknown>;
+};
+
+/** `next` is a cursor on an empty page too: ask again with it later. */
+export type EventPage = { events: Event[]; next: string };
 
 type Refused<Code extends string, Details = object> = { ok: false; code: Code; message: string } & Details;
 
@@ -54,9 +71,14 @@ export type Refusal =
   | Refused<"not_open", { sku: string; opensAt: string }>
   | Refused<"closed", { sku: string; closesAt: string }>
   | Refused<"paused" | "item_exists", { sku: string }>
-  | Refused<"invalid_state" | "already_paid" | "refund_due" | "key_reused", { reservation: Reservation }>;
+  | Refused<"insufficient_stock", { sku: string; available: number }>
+  | Refused<
+      "invalid_state" | "already_paid" | "refund_due" | "over_refund" | "key_reused",
+      { reservation: Reservation }
+    >;
 
 export type ItemResult = { ok: true; item: Item; replayed: boolean } | Refusal;
+export type AdjustResult = ItemResult | Refused<"key_reused", { sku: string }>;
 export type ReservationResult = { ok: true; reservation: Reservation; replayed: boolean } | Refusal;
 /** `moved` counts the units that changed shard. */
 export type RebalanceResult = { ok: true; moved: number } | Refusal;

@@ -3,6 +3,7 @@ import { z } from "zod";
 export const DEFAULT_HOLD_MS = 600_000;
 export const DEFAULT_WAIT_MS = 3_000;
 export const DEFAULT_PAGE_SIZE = 100;
+export const MAX_STOCK = 10 ** 12;
 const MAX_METADATA_BYTES = 4096;
 
 // Unpaired surrogates (Cs) are refused: they would all reach MySQL as U+FFFD, and so compare equal.
@@ -12,7 +13,7 @@ const NAME_RULE =
   'text of 1 to 128 characters with no control character and no space at either end, and not "." or ".."';
 
 // Each rule's text is both its error message and its description in the OpenAPI document.
-function text(pattern: RegExp, rule: string): z.ZodString {
+export function text(pattern: RegExp, rule: string): z.ZodString {
   return z.string(`must be ${rule}`).regex(pattern).describe(rule);
 }
 
@@ -24,7 +25,7 @@ export function wholeNumber(least: number, most: number): z.ZodInt {
 export const name = text(NAME, NAME_RULE);
 export const key = text(KEY, "text of 1 to 255 characters");
 export const flag = z.boolean("must be true or false");
-export const units = (least: number): z.ZodInt => wholeNumber(least, 10 ** 12);
+export const units = (least: number): z.ZodInt => wholeNumber(least, MAX_STOCK);
 
 const USER_ID_RULE = `must be a non-negative safe integer, or ${NAME_RULE}`;
 export const userId = z.union([name, z.int(USER_ID_RULE).min(0)], USER_ID_RULE);

@@ -1,9 +1,15 @@
 import { auditItem } from "../diagnostics/audit.js";
-import { confirmInput, createItemInput, listItemsQuery, reserveInput } from "../domain/inputs.js";
+import type { Change } from "../domain/commands.js";
+import * as inputs from "../domain/inputs.js";
 import { parse } from "../domain/parse.js";
+import type { ReservationResult } from "../domain/types.js";
 import { key, name } from "../domain/values.js";
-import { createItem, getItem, pageOfItems } from "../inventory/items.js";
+import { pageOfEvents } from "../inventory/events.js";
+import { adjustItem, createItem, getItem, pageOfItems, updateItem } from "../inventory/items.js";
+import { pageOfReservations } from "../inventory/lookups.js";
 import { rebalanceItem } from "../inventory/rebalance-item.js";
+import { toRefund } from "../inventory/reservations.js";
+import { transactionIn } from "./call-options.js";
 import type { Gateway } from "./gateway.js";
 import { InFlight } from "./in-flight.js";
 import { type GatewayOptions, gatewayOptions } from "./options.js";
@@ -16,25 +22,41 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
   const { pools, writePath, reservations, isReady, stop } = parts;
   const skuOf = (sku: string): string => parse(name, sku, "sku");
   const idOf = (id: string): string => parse(key, id, "id");
+  const change = (id: string, options: unknown, changeOf: () => Change): Promise<ReservationResult> =>
+    calls.write(() => reservations.change(idOf(id), changeOf(), transactionIn(options)));
   let closed: Promise<void> | undefined;
 
   return {
-    reserve: (input) => calls.write(() => reservations.reserve(parse(reserveInput, input, "input"))),
-    confirm: (id, input) =>
-      calls.write(() => {
-        const { paymentId } = parse(confirmInput, input ?? {}, "input");
-        return reservations.change("confirm", idOf(id), paymentId ?? null);
-      }),
-    release: (id) => calls.write(() => reservations.change("release", idOf(id), null)),
+    reserve: (input, options) =>
+      calls.write(() => reservations.reserve(parse(inputs.reserveInput, input, "input"), transactionIn(options))),
+    confirm: (id, input, options) =>
+      change(id, options, () => ({
+        kind: "confirm",
+        paymentId: parse(inputs.confirmInput, input ?? {}, "input").paymentId ?? null,
+      })),
+    release: (id, options) => change(id, options, () => ({ kind: "release" })),
+    extend: (id, input, options) =>
+      change(id, options, () => ({ kind: "extend", ...parse(inputs.extendInput, input, "input") })),
+    refund: (id, input, options) => change(id, options, () => toRefund(parse(inputs.refundInput, input, "input"))),
     items: {
-      create: (input) => calls.write(() => createItem(pools.general, parse(createItemInput, input, "input"))),
+      create: (input) => calls.write(() => createItem(pools.general, parse(inputs.createItemInput, input, "input"))),
       get: (sku) => calls.read(() => getItem(pools.general, skuOf(sku))),
-      list: (query) => calls.read(() => pageOfItems(pools.general, parse(listItemsQuery, query ?? {}, "query"))),
+      list: (query) => calls.read(() => pageOfItems(pools.general, parse(inputs.listItemsQuery, query ?? {}, "query"))),
+      update: (sku, changes) =>
+        calls.write(() => updateItem(writePath, skuOf(sku), parse(inputs.updateItemInput, changes, "changes"))),
+      adjust: (sku, input) =>
+        calls.write(() => adjustItem(writePath, skuOf(sku), parse(inputs.adjustInput, input, "input"))),
       audit: (sku) => calls.read(() => auditItem(pools.general, skuOf(sku))),
       rebalance: (sku) => calls.write(() => rebalanceItem(pools.general, writePath, skuOf(sku))),
     },
     reservations: {
       get: (id) => calls.read(() => reservations.get(idOf(id))),
+      list: (query) =>
+        calls.read(() => pageOfReservations(pools.general, parse(inputs.listReservationsQuery, query ?? {}, "query"))),
+    },
+    events: {
+      list: (query) =>
+        calls.read(() => pageOfEvents(pools.general, parse(inputs.listEventsQuery, query ?? {}, "query"))),
     },
     isReady: () => calls.read(isReady).catch(() => false),
     close: () => {

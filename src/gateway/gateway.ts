@@ -1,13 +1,28 @@
-import type { ConfirmInput, CreateItemInput, ListItemsQuery, ReserveInput } from "../domain/inputs.js";
 import type {
+  AdjustInput,
+  ConfirmInput,
+  CreateItemInput,
+  ExtendInput,
+  ListEventsQuery,
+  ListItemsQuery,
+  ListReservationsQuery,
+  RefundInput,
+  ReserveInput,
+  UpdateItemInput,
+} from "../domain/inputs.js";
+import type {
+  AdjustResult,
   AuditResult,
+  EventPage,
   Item,
   ItemPage,
   ItemResult,
   RebalanceResult,
   Reservation,
+  ReservationPage,
   ReservationResult,
 } from "../domain/types.js";
+import type { CallOptions } from "./call-options.js";
 
 /**
  * An ordinary "no" is a value with `ok: false`, and means that the call moved no stock. Bad input and a MySQL that
@@ -15,17 +30,25 @@ import type {
  */
 export interface Gateway {
   /** Holds all the lines or none. A call that has won before, by user and key, gets the same reservation again. */
-  reserve(input: ReserveInput): Promise<ReservationResult>;
+  reserve(input: ReserveInput, options?: CallOptions): Promise<ReservationResult>;
   /** Turns a hold into a sale. After expiry it takes the stock again if it can, and else answers `refund_due`. */
-  confirm(id: string, input?: ConfirmInput | null): Promise<ReservationResult>;
+  confirm(id: string, input?: ConfirmInput | null, options?: CallOptions): Promise<ReservationResult>;
   /** Puts a hold's units back on sale. */
-  release(id: string): Promise<ReservationResult>;
+  release(id: string, options?: CallOptions): Promise<ReservationResult>;
+  /** Moves a hold's deadline to `holdMs` from now, unless it is later already. */
+  extend(id: string, input: ExtendInput, options?: CallOptions): Promise<ReservationResult>;
+  /** Takes back some or all of a sale's units, or settles a `refund_due`. Paying the money back is up to you. */
+  refund(id: string, input: RefundInput, options?: CallOptions): Promise<ReservationResult>;
 
   readonly items: {
     create(input: CreateItemInput): Promise<ItemResult>;
     get(sku: string): Promise<Item | null>;
     /** In order of sku. Pass a page's `next` as `after` for the following one. */
     list(query?: ListItemsQuery | null): Promise<ItemPage>;
+    /** Applies to every process from its answer on. `null` clears a setting. Holds and sales stay as they are. */
+    update(sku: string, changes: UpdateItemInput): Promise<ItemResult>;
+    /** Adds stock, or withdraws available units. The item's pools keep theirs. */
+    adjust(sku: string, input: AdjustInput): Promise<AdjustResult>;
     /** Checks the item's figures against each other and against its reservations. Takes no lock. */
     audit(sku: string): Promise<AuditResult>;
     /** Does now what the rebalancer would. Leaves the item alone while no shard is running low. */
@@ -34,6 +57,13 @@ export interface Gateway {
 
   readonly reservations: {
     get(id: string): Promise<Reservation | null>;
+    /** Those that match every filter given, oldest first. Pass a page's `next` as `after` for the following one. */
+    list(query?: ListReservationsQuery | null): Promise<ReservationPage>;
+  };
+
+  readonly events: {
+    /** Every committed change, once and in order, for a reader that passes each page's `next` as `after`. */
+    list(query?: ListEventsQuery | null): Promise<EventPage>;
   };
 
   /** Whether MySQL answers. Redis does not count, since sales go on without it. */

@@ -1,5 +1,6 @@
 import { CleanUp } from "../domain/clean-up.js";
 import type { Logger } from "../domain/logger.js";
+import { CallerRounds } from "../inventory/caller-rounds.js";
 import type { Pools } from "../inventory/context.js";
 import { expireHolds } from "../inventory/expire-holds.js";
 import { rebalanceItem } from "../inventory/rebalance-item.js";
@@ -59,7 +60,11 @@ export async function startParts(options: GatewayOptions, calls: InFlight): Prom
       { pools, counter: new Counter(link), gates: new Gates(link), onShardRanDry },
       maxWaiting,
     );
-    const reservations = new Reservations(writePath, new ReservationFinder(pools.rounds, maxWaiting));
+    const reservations = new Reservations(
+      writePath,
+      new ReservationFinder(pools.rounds, maxWaiting),
+      new CallerRounds(pools.general, writePath.catalog),
+    );
 
     if (options.jobs ?? true) {
       cleanUp.add(startExpiry((signal) => expireHolds(pools.rounds, writePath, maxWaiting, signal), logger));

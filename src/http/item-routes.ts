@@ -1,9 +1,19 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
-import { createItemInput } from "../domain/inputs.js";
+import { adjustBody, createItemInput, updateItemInput } from "../domain/inputs.js";
 import { unknownItem } from "../domain/refusals.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { sendProblem } from "./problem.js";
-import { audit, item, itemPage, listItemsQueryString, nothing, problems, skuParams } from "./schemas.js";
+import {
+  audit,
+  idempotencyHeaders,
+  item,
+  itemPage,
+  listItemsQueryString,
+  nothing,
+  problems,
+  skuParams,
+} from "./schemas.js";
+import { REPLAY_NOTE, sendResult } from "./send-result.js";
 
 export const itemRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (app, { gateway }) => {
   app.post("/v1/items", {
@@ -15,10 +25,7 @@ export const itemRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (ap
       body: createItemInput,
       response: { 201: item, ...problems("item_exists", "unknown_item", "outcome_unknown") },
     },
-    handler: async ({ body }, reply) => {
-      const result = await gateway.items.create(body);
-      return result.ok ? reply.code(201).send(result.item) : sendProblem(reply, result);
-    },
+    handler: async ({ body }, reply) => sendResult(reply, 201, await gateway.items.create(body)),
   });
 
   app.get("/v1/items", {
@@ -43,6 +50,37 @@ export const itemRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (ap
     },
     handler: async ({ params: { sku } }, reply) =>
       (await gateway.items.get(sku)) ?? sendProblem(reply, unknownItem(sku)),
+  });
+
+  app.patch("/v1/items/:sku", {
+    config: { access: "admin" },
+    schema: {
+      operationId: "updateItem",
+      summary: "Change an item's settings; null clears one. Needs the admin key.",
+      params: skuParams,
+      querystring: nothing,
+      body: updateItemInput,
+      response: { 200: item, ...problems("unknown_item", "outcome_unknown") },
+    },
+    handler: async ({ params, body }, reply) => sendResult(reply, 200, await gateway.items.update(params.sku, body)),
+  });
+
+  app.post("/v1/items/:sku/adjustments", {
+    config: { access: "admin" },
+    schema: {
+      operationId: "adjustItem",
+      summary: "Add stock, or withdraw available units. Needs the admin key.",
+      description: REPLAY_NOTE,
+      params: skuParams,
+      headers: idempotencyHeaders,
+      querystring: nothing,
+      body: adjustBody,
+      response: { 200: item, ...problems("unknown_item", "insufficient_stock", "key_reused", "outcome_unknown") },
+    },
+    handler: async ({ params, body, headers }, reply) => {
+      const result = await gateway.items.adjust(params.sku, { ...body, idempotencyKey: headers["idempotency-key"] });
+      return sendResult(reply, 200, result);
+    },
   });
 
   app.get("/v1/items/:sku/audit", {

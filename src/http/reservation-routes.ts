@@ -1,19 +1,10 @@
-import type { FastifyReply } from "fastify";
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
-import { confirmInput, reserveBody } from "../domain/inputs.js";
+import { confirmInput, extendInput, refundBody, reserveBody } from "../domain/inputs.js";
 import { unknownReservation } from "../domain/refusals.js";
-import type { ReservationResult } from "../domain/types.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { sendProblem } from "./problem.js";
 import { idempotencyHeaders, idParams, nothing, problems, reservation } from "./schemas.js";
-
-function sendResult(reply: FastifyReply, status: number, result: ReservationResult): FastifyReply {
-  if (!result.ok) return sendProblem(reply, result);
-  if (result.replayed) reply.header("idempotent-replayed", "true");
-  return reply.code(status).send(result.reservation);
-}
-
-const REPLAY_NOTE = "A repeat has the same status, the reservation as it is now, and Idempotent-Replayed: true.";
+import { REPLAY_NOTE, sendResult } from "./send-result.js";
 
 export const reservationRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (app, { gateway }) => {
   app.post("/v1/reservations", {
@@ -87,5 +78,37 @@ export const reservationRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = as
       response: { 200: reservation, ...problems("unknown_reservation", "invalid_state", "outcome_unknown") },
     },
     handler: async ({ params }, reply) => sendResult(reply, 200, await gateway.release(params.id)),
+  });
+
+  app.post("/v1/reservations/:id/extend", {
+    config: { access: "shop" },
+    schema: {
+      operationId: "extend",
+      summary: "Move a hold's deadline to holdMs from now, unless it is later already.",
+      params: idParams,
+      querystring: nothing,
+      body: extendInput,
+      response: { 200: reservation, ...problems("unknown_reservation", "invalid_state", "outcome_unknown") },
+    },
+    handler: async ({ params, body }, reply) => sendResult(reply, 200, await gateway.extend(params.id, body)),
+  });
+
+  app.post("/v1/reservations/:id/refunds", {
+    config: { access: "admin" },
+    schema: {
+      operationId: "refund",
+      summary: "Take back some or all of a sale's units. Needs the admin key.",
+      description: REPLAY_NOTE,
+      params: idParams,
+      headers: idempotencyHeaders,
+      querystring: nothing,
+      body: refundBody,
+      response: {
+        200: reservation,
+        ...problems("unknown_reservation", "invalid_state", "over_refund", "key_reused", "outcome_unknown"),
+      },
+    },
+    handler: async ({ params, body, headers }, reply) =>
+      sendResult(reply, 200, await gateway.refund(params.id, { ...body, idempotencyKey: headers["idempotency-key"] })),
   });
 };

@@ -1,7 +1,14 @@
 import { z } from "zod";
 import { groupBy } from "../domain/group-by.js";
-import { fields, listItemsQuery, pageSize } from "../domain/inputs.js";
-import { AUDIT_CHECKS, type Audit, type Item, RESERVATION_STATUSES, type Reservation } from "../domain/types.js";
+import { fields, listEventsQuery, listItemsQuery, listReservationsQuery, pageSize } from "../domain/inputs.js";
+import {
+  AUDIT_CHECKS,
+  type Audit,
+  type Event,
+  type Item,
+  RESERVATION_STATUSES,
+  type Reservation,
+} from "../domain/types.js";
 import { key, metadata, name } from "../domain/values.js";
 import { PROBLEM_TYPE, type ProblemCode, STATUS_OF } from "./problem.js";
 
@@ -12,10 +19,10 @@ export const idempotencyHeaders = z.object({ "idempotency-key": key });
 
 const digitsToNumber = (value: unknown): unknown =>
   typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
-export const listItemsQueryString = listItemsQuery.extend({
-  after: name.optional(),
-  limit: z.preprocess(digitsToNumber, pageSize).optional(),
-});
+const limit = z.preprocess(digitsToNumber, pageSize).optional();
+export const listItemsQueryString = listItemsQuery.extend({ after: name.optional(), limit });
+export const listReservationsQueryString = listReservationsQuery.extend({ userId: name.optional(), limit });
+export const listEventsQueryString = listEventsQuery.extend({ limit });
 
 const utcTime = z.string().meta({ format: "date-time" });
 
@@ -54,6 +61,19 @@ export const reservation = z.object({
   paymentId: z.string().nullable(),
   metadata: metadata.nullable(),
 }) satisfies z.ZodType<Reservation>;
+
+export const reservationPage = z.object({ reservations: z.array(reservation), next: z.string().nullable() });
+
+const event = z.object({
+  id: z.string(),
+  at: utcTime,
+  type: z.string(),
+  reservationId: z.string().optional(),
+  sku: z.string().optional(),
+  data: z.record(z.string(), z.unknown()),
+}) satisfies z.ZodType<Event>;
+
+export const eventPage = z.object({ events: z.array(event), next: z.string() });
 
 export const health = z.object({ ok: z.boolean() });
 

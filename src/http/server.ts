@@ -3,6 +3,7 @@ import type { Gateway } from "../gateway/gateway.js";
 import { type AccessKeys, createAccessCheck } from "./access.js";
 import { drainOnClose } from "./drain.js";
 import { createErrorHandler } from "./handle-error.js";
+import { historyRoutes } from "./history-routes.js";
 import { itemRoutes } from "./item-routes.js";
 import { openRoutes } from "./open-routes.js";
 import { collectOpenApi } from "./openapi.js";
@@ -48,6 +49,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   );
 
   await collectOpenApi(app, version);
-  for (const routes of [itemRoutes, reservationRoutes, openRoutes]) await app.register(routes, { gateway });
+  for (const routes of [itemRoutes, reservationRoutes, historyRoutes, openRoutes])
+    await app.register(routes, { gateway });
   return app;
 }

@@ -17,8 +17,8 @@ export class Call<C extends Command = Command> {
   covered = false;
   /** How many rounds have failed with this call in them. */
   failures = 0;
-  /** How often its shard rows did not match the item's settings. */
-  staleRoutes = 0;
+  /** The versions of its items by which it was last routed wrongly, and how often in a row. */
+  staleRoutes = { versions: "", count: 0 };
   readonly oneAttempt: boolean;
   private state: "waiting" | "taken" | "answered" = "waiting";
   private overdue = false;

@@ -1,8 +1,8 @@
 import { groupBy } from "../domain/group-by.js";
 import { pairKey, type StoredReservation } from "../domain/records.js";
 import { homeShard } from "../domain/routing.js";
+import { findOverdueHolds } from "../mysql/lookup-queries.js";
 import type { Pool } from "../mysql/pool.js";
-import { findOverdueHolds } from "../mysql/reservation-queries.js";
 import { changeOf } from "./reservations.js";
 import type { WritePath } from "./write-path.js";
 
@@ -30,7 +30,7 @@ export async function expireHolds(
       if (lockedHomes.has(homes)) return;
       const results = await Promise.all(
         holds.map((hold) =>
-          writePath.submit(changeOf("expire", hold), WAIT_MS).catch((error: unknown) => {
+          writePath.submit(changeOf(hold, { kind: "expire" }), WAIT_MS).catch((error: unknown) => {
             failure = error;
           }),
         ),

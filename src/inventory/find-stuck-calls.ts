@@ -1,3 +1,4 @@
+import { isItemCommand } from "../domain/commands.js";
 import { byUserKey, pairKey, userKeyOf } from "../domain/records.js";
 import type { Pool } from "../mysql/pool.js";
 import {
@@ -29,7 +30,7 @@ export async function findStuckCalls(pool: Pool, calls: readonly Call[]): Promis
   const [usedKeys, freeKeys] = [byUserKey(used), byUserKey(unlocked)];
 
   const isReservationLocked = ({ command }: Call): boolean => {
-    if (command.kind === "rebalance") return false;
+    if (isItemCommand(command)) return false;
     if (command.kind !== "reserve") return !freeIds.has(command.reservationId);
     const key = userKeyOf(command);
     return usedKeys.has(key) && !freeKeys.has(key);

@@ -1,70 +1,64 @@
 import { invalidRequest } from "../domain/errors.js";
-import type { CreateItemInput, ListItemsQuery } from "../domain/inputs.js";
-import { type ItemSettings, type ItemState, toItem } from "../domain/records.js";
+import type { AdjustInput, CreateItemInput, ListItemsQuery, UpdateItemInput } from "../domain/inputs.js";
+import { nestingRule, toNewItem, toSettingChanges } from "../domain/item-settings.js";
+import { type NewItem, toItem } from "../domain/records.js";
 import { itemExists, unknownItem } from "../domain/refusals.js";
-import { splitEvenly } from "../domain/routing.js";
-import type { Item, ItemPage, ItemResult } from "../domain/types.js";
-import { DEFAULT_PAGE_SIZE } from "../domain/values.js";
+import { evenShards } from "../domain/stock.js";
+import type { AdjustResult, Item, ItemPage, ItemResult } from "../domain/types.js";
+import { DEFAULT_PAGE_SIZE, DEFAULT_WAIT_MS } from "../domain/values.js";
 import { insertEvents } from "../mysql/event-queries.js";
 import { isFailure } from "../mysql/failure.js";
-import { findItems, insertItem, listItems } from "../mysql/item-queries.js";
+import { findItems, insertItems, listItems } from "../mysql/item-queries.js";
 import type { Pool } from "../mysql/pool.js";
 import { readClock } from "../mysql/query.js";
+import type { Session } from "../mysql/session.js";
 import { saveShards } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
+import type { WritePath } from "./write-path.js";
 
 const CREATE_TIMEOUT_MS = 5000;
-const DEFAULT_SHARDS = 16;
-const LEAST_STOCK_TO_SHARD = 100;
 
 export async function createItem(pool: Pool, input: CreateItemInput): Promise<ItemResult> {
-  const settings: Omit<ItemSettings, "id"> = {
-    sku: input.sku,
-    version: 1,
-    shards: input.shards ?? (input.stock < LEAST_STOCK_TO_SHARD ? 1 : DEFAULT_SHARDS),
-    perUserLimit: input.perUserLimit ?? null,
-    opensAt: input.opensAt ? new Date(input.opensAt).toISOString() : null,
-    closesAt: input.closesAt ? new Date(input.closesAt).toISOString() : null,
-    paused: input.paused ?? false,
-    pools: input.pools ?? [],
-    category: input.category ?? null,
-  };
-
+  const added = toNewItem(input);
   // An item's pools never change, so they need no lock.
-  const pools = await pool.one(findItems(settings.pools));
-  for (const sku of settings.pools) {
+  const pools = await pool.one(findItems(added.pools));
+  for (const sku of added.pools) {
     const found = pools.find((state) => state.settings.sku === sku);
     if (!found) return unknownItem(sku);
-    if (found.settings.pools.length > 0) {
-      throw invalidRequest("pools", `cannot nest: "${sku}" has pools of its own. List each pool on this item instead`);
-    }
+    const broken = nestingRule(found.settings);
+    if (broken) throw invalidRequest("pools", broken);
   }
 
   try {
-    return { ok: true, item: await store(pool, settings, input.stock), replayed: false };
+    const [item] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS }, (session) => storeItems(session, [added]));
+    return item ? { ok: true, item, replayed: false } : unknownItem(added.sku);
   } catch (error) {
-    if (isFailure(error, "duplicate")) return itemExists(settings.sku);
+    if (isFailure(error, "duplicate")) return itemExists(added.sku);
     throw error;
   }
 }
 
-function store(pool: Pool, settings: Omit<ItemSettings, "id">, stock: number): Promise<Item> {
-  return transact(pool, { timeoutMs: CREATE_TIMEOUT_MS }, async (session) => {
-    const [itemId, now] = await session.all([insertItem(settings, stock), readClock]);
-    const state: ItemState = {
-      settings: { ...settings, id: itemId },
-      stock,
-      shards: splitEvenly(stock, settings.shards).map((available, shard) => {
-        return { itemId, shard, version: settings.version, available, held: 0, sold: 0, demand: 0 };
-      }),
-    };
-    const item = toItem(state);
-    await session.all([
-      saveShards(state.shards),
-      insertEvents([{ type: "item.created", sku: item.sku, data: item }], now),
-    ]);
-    return item;
-  });
+/** Writes new items with their shards and events. `session` must be in a transaction. */
+export async function storeItems(session: Session, added: readonly NewItem[]): Promise<Item[]> {
+  const [, inserted, now] = await session.all([insertItems(added), findItems(added.map(({ sku }) => sku)), readClock]);
+  const states = inserted
+    .sort((a, b) => a.settings.id - b.settings.id)
+    .map((state) => ({ ...state, shards: evenShards(state.settings, state.stock) }));
+  const items = states.map(toItem);
+  const events = items.map((item) => ({ type: "item.created", sku: item.sku, data: item }));
+  await session.all([saveShards(states.flatMap((state) => state.shards)), insertEvents(events, now)]);
+  return items;
+}
+
+export async function updateItem(writePath: WritePath, sku: string, input: UpdateItemInput): Promise<ItemResult> {
+  const result = await writePath.submit({ kind: "update", sku, changes: toSettingChanges(input) }, DEFAULT_WAIT_MS);
+  // Only a saving: a round would find out by itself, as those of other processes do.
+  writePath.catalog.forget(sku);
+  return result;
+}
+
+export function adjustItem(writePath: WritePath, sku: string, input: AdjustInput): Promise<AdjustResult> {
+  return writePath.submit({ kind: "adjust", sku, ...input, reason: input.reason ?? null }, DEFAULT_WAIT_MS);
 }
 
 export async function getItem(pool: Pool, sku: string): Promise<Item | null> {

@@ -1,49 +1,54 @@
-import type { ChangeCommand } from "../domain/commands.js";
-import type { ReserveInput } from "../domain/inputs.js";
+import type { Change, ChangeCommand, Refund, ReserveCommand } from "../domain/commands.js";
+import type { RefundInput, ReserveInput } from "../domain/inputs.js";
 import { type StoredReservation, toReservation } from "../domain/records.js";
 import { unknownReservation } from "../domain/refusals.js";
 import { mergeLines } from "../domain/routing.js";
 import type { Reservation, ReservationResult } from "../domain/types.js";
 import { DEFAULT_HOLD_MS, DEFAULT_WAIT_MS } from "../domain/values.js";
+import type { Transaction } from "../mysql/caller-transaction.js";
+import type { CallerRounds } from "./caller-rounds.js";
 import type { ReservationFinder } from "./reservation-finder.js";
 import type { WritePath } from "./write-path.js";
 
 /** A reservation's user and items never change, so an unlocked read is enough to know which rows to lock. */
-export function changeOf(
-  kind: ChangeCommand["kind"],
-  { id, userId, lines }: StoredReservation,
-  paymentId: string | null = null,
-): ChangeCommand {
-  return { kind, reservationId: id, userId, lines, paymentId };
+export function changeOf({ id, userId, lines }: StoredReservation, change: Change): ChangeCommand {
+  return { reservationId: id, userId, lines, ...change };
 }
 
-/** Turns valid input into commands. */
+export function toRefund({ idempotencyKey, lines, restock }: RefundInput): Refund {
+  const wanted = lines ? mergeLines(lines).map(({ sku, quantity }) => ({ sku, quantity })) : null;
+  return { kind: "refund", idempotencyKey, wanted, restock: restock ?? true };
+}
+
+/** Turns valid input into commands, for the write path or for the caller's own transaction. */
 export class Reservations {
   constructor(
     private readonly writePath: WritePath,
     private readonly finder: ReservationFinder,
+    private readonly callerRounds: CallerRounds,
   ) {}
 
-  reserve(input: ReserveInput): Promise<ReservationResult> {
-    return this.writePath.submit(
-      {
-        kind: "reserve",
-        userId: String(input.userId),
-        idempotencyKey: input.idempotencyKey,
-        lines: mergeLines(input.lines),
-        holdMs: input.holdMs ?? DEFAULT_HOLD_MS,
-        confirm: input.confirm ?? false,
-        paymentId: input.paymentId ?? null,
-        // A copy, since the caller may change theirs while the call waits.
-        metadata: input.metadata ? JSON.parse(JSON.stringify(input.metadata)) : null,
-      },
-      input.waitMs ?? DEFAULT_WAIT_MS,
-    );
+  reserve(input: ReserveInput, tx: Transaction | null): Promise<ReservationResult> {
+    const command: ReserveCommand = {
+      kind: "reserve",
+      userId: String(input.userId),
+      idempotencyKey: input.idempotencyKey,
+      lines: mergeLines(input.lines),
+      holdMs: input.holdMs ?? DEFAULT_HOLD_MS,
+      confirm: input.confirm ?? false,
+      paymentId: input.paymentId ?? null,
+      // A copy, since the caller may change theirs while the call waits.
+      metadata: input.metadata ? JSON.parse(JSON.stringify(input.metadata)) : null,
+    };
+    const waitMs = input.waitMs ?? DEFAULT_WAIT_MS;
+    return tx ? this.callerRounds.play(tx, command, waitMs) : this.writePath.submit(command, waitMs);
   }
 
-  async change(kind: "confirm" | "release", id: string, paymentId: string | null): Promise<ReservationResult> {
-    const stored = await this.finder.find(id);
-    return stored ? this.writePath.submit(changeOf(kind, stored, paymentId), DEFAULT_WAIT_MS) : unknownReservation();
+  async change(id: string, change: Change, tx: Transaction | null): Promise<ReservationResult> {
+    const stored = await (tx ? this.callerRounds.find(id) : this.finder.find(id));
+    if (!stored) return unknownReservation();
+    const command = changeOf(stored, change);
+    return tx ? this.callerRounds.play(tx, command, DEFAULT_WAIT_MS) : this.writePath.submit(command, DEFAULT_WAIT_MS);
   }
 
   async get(id: string): Promise<Reservation | null> {

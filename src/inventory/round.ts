@@ -10,7 +10,7 @@ import type { ShardSet } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
 import type { GatePass } from "../redis/gates.js";
 import { type Call, unanswered } from "./call.js";
-import { lockAndRead, shardsOf, writeBooks } from "./round-queries.js";
+import { lockAndRead, shardsOf, writesOf } from "./round-queries.js";
 
 /** The round's own deadline, on top of its wait for rows. */
 export const ROUND_TIMEOUT_MS = 3000;
@@ -70,7 +70,7 @@ export class Round {
     if (decision.borrowers.size > 0) throw new Abort("need_all_shards");
     for (const call of live) call.take();
 
-    const receipt = await writeBooks(session, decision.books);
+    const [receipt] = await session.all(writesOf(decision.books));
     if (this.gates && !(await this.gates.passOn())) throw new Abort({ kind: "gate_lost" });
     this.written = { decision, receipt, locked };
     return this.written;

@@ -82,8 +82,10 @@ export class WritePath {
     settleCounter(this.context.counter, [call]);
     for (const { item } of call.draws) this.catalog.forget(item.sku);
     call.putBack();
-    call.staleRoutes += 1;
-    if (call.staleRoutes < MAX_STALE_ROUTES) this.trackOf(call.command).intake.push(call);
+    // Newer versions each time are only an item that is changed often.
+    const versions = call.draws.map(({ item }) => item.version).join();
+    call.staleRoutes = { versions, count: versions === call.staleRoutes.versions ? call.staleRoutes.count + 1 : 1 };
+    if (call.staleRoutes.count < MAX_STALE_ROUTES) this.trackOf(call.command).intake.push(call);
     else call.answer(new StockgateError("internal", "An item's shard rows do not match it. Run `stockgate audit`."));
   }
 }

@@ -1,7 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { LOW_SHARE_DIVISOR } from "../domain/rebalance-plan.js";
-import type { ItemSettings, ItemState } from "../domain/records.js";
-import { insertOne, list, type Query, type RowOf, select, toIsoTime, toSqlTime } from "./query.js";
+import type { ItemSettings, ItemState, NewItem } from "../domain/records.js";
+import { list, type Query, type RowOf, select, toIsoTime, toSqlTime, valuesTable, write } from "./query.js";
 import { items, shards } from "./schema.js";
 
 type ShardFigures = [shard: number, version: number, available: number, held: number, sold: number, demand: number];
@@ -46,11 +46,35 @@ export function listItems(after: string, limit: number): Query<ItemState[]> {
   return select(sql`${selectItems(sql`${items.sku} > ${after}`)} order by ${items.sku} limit ${limit}`, toItemState);
 }
 
-export function insertItem(item: Omit<ItemSettings, "id">, stock: number): Query<number> {
-  return insertOne(sql`insert into ${items}
-    (sku, version, stock, shards, per_user_limit, opens_at, closes_at, paused, pools, category)
-    values (${item.sku}, ${item.version}, ${stock}, ${item.shards}, ${item.perUserLimit}, ${toSqlTime(item.opensAt)},
-      ${toSqlTime(item.closesAt)}, ${item.paused}, ${JSON.stringify(item.pools)}, ${item.category})`);
+export function insertItems(added: readonly NewItem[]): Query<void> {
+  const rows = added.map((item) => [
+    item.sku,
+    item.version,
+    item.stock,
+    item.shards,
+    item.perUserLimit,
+    toSqlTime(item.opensAt),
+    toSqlTime(item.closesAt),
+    item.paused,
+    JSON.stringify(item.pools),
+    item.category,
+  ]);
+  return write(sql`insert into ${items}
+    (sku, version, stock, shards, per_user_limit, opens_at, closes_at, paused, pools, category) values ${list(rows)}`);
+}
+
+/** All of the item's shards must be locked. */
+export function updateSettings(item: ItemSettings): Query<void> {
+  return write(sql`update ${items} set version = ${item.version}, shards = ${item.shards},
+    per_user_limit = ${item.perUserLimit}, opens_at = ${toSqlTime(item.opensAt)}, closes_at = ${toSqlTime(item.closesAt)},
+    paused = ${item.paused}, category = ${item.category} where id = ${item.id}`);
+}
+
+/** Rounds on different shards can meet on these rows, so they are written in key order. */
+export function addToStock(changes: readonly [itemId: number, delta: number][]): Query<void> {
+  if (changes.length === 0) return write(null);
+  return write(sql`update ${valuesTable(changes.toSorted(([a], [b]) => a - b))} as given (id, delta)
+    straight_join ${items} as item force index (primary) on item.id = given.id set item.stock = item.stock + given.delta`);
 }
 
 /** The items for which `planRebalance` has a plan. */

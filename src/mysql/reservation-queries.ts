@@ -17,7 +17,7 @@ import {
 } from "./query.js";
 import { otherDraws, reservations } from "./schema.js";
 
-function toStored(row: Omit<RowOf<typeof reservations>, "id"> & { id: Buffer }): StoredReservation {
+export function toStored(row: Omit<RowOf<typeof reservations>, "id"> & { id: Buffer }): StoredReservation {
   return {
     id: uuidText(row.id),
     userId: row.user_id,
@@ -80,18 +80,6 @@ export function findFreeReservationsByKey(keys: readonly UserKey[]): Query<Store
   return selectByKey(keys, undefined, sql`for update of stored_row skip locked`);
 }
 
-/** Overdue holds by the database's clock, oldest first, from just past `after`. */
-export function findOverdueHolds(after: StoredReservation | undefined, limit: number): Query<StoredReservation[]> {
-  const deadline = after && toSqlTime(after.expiresAt);
-  const later =
-    after && sql`and (expires_at > ${deadline} or expires_at = ${deadline} and id > ${uuidBytes(after.id)})`;
-  return select(
-    sql`select * from ${reservations} force index (sg_reservations_deadline)
-      where status = 'held' and expires_at <= utc_timestamp(3) ${later} order by expires_at, id limit ${limit}`,
-    toStored,
-  );
-}
-
 export function insertReservations(created: ReadonlyMap<StoredReservation, readonly Draw[]>): Query<void>[] {
   if (created.size === 0) return [];
   const rows = [];
@@ -138,4 +126,12 @@ export function updateReservations(updated: readonly StoredReservation[]): Query
     straight_join ${reservations} as old force index (primary) on old.id = new.id
     set old.status = new.status, old.updated_at = new.updated_at, old.confirmed_at = new.confirmed_at,
       old.expires_at = new.expires_at, old.payment_id = new.payment_id`);
+}
+
+/** Only refunds change a reservation's lines, so other updates need not send them. */
+export function updateLines(refunded: readonly StoredReservation[]): Query<void> {
+  if (refunded.length === 0) return write(null);
+  const rows = refunded.map((stored) => [uuidBytes(stored.id), JSON.stringify(stored.lines)]);
+  return write(sql`update ${valuesTable(rows)} as new (id, \`lines\`)
+    straight_join ${reservations} as old force index (primary) on old.id = new.id set old.lines = new.lines`);
 }

@@ -2,7 +2,7 @@ import { getTableColumns, type SQL, sql } from "drizzle-orm";
 import { type LockConfig, QueryBuilder } from "drizzle-orm/mysql-core";
 import { groupBy } from "../domain/group-by.js";
 import type { Shard } from "../domain/records.js";
-import { list, type Query, type RowOf, select, waitAtMost, write } from "./query.js";
+import { list, type Query, type RowOf, select, valuesTable, waitAtMost, write } from "./query.js";
 import { shards } from "./schema.js";
 
 /** Shard numbers by item id. */
@@ -58,5 +58,13 @@ export function saveShards(changed: readonly Shard[]): Query<void> {
   ]);
   return write(sql`insert into ${shards} (item_id, shard, version, available, held, sold, demand)
     values ${list(rows)} as new
-    on duplicate key update available = new.available, held = new.held, sold = new.sold, demand = new.demand`);
+    on duplicate key update version = new.version,
+      available = new.available, held = new.held, sold = new.sold, demand = new.demand`);
+}
+
+/** The rows must be locked by this transaction. By key, since a range would lock the next item's first row too. */
+export function deleteShards(itemId: number, numbers: readonly number[]): Query<void> {
+  if (numbers.length === 0) return write(null);
+  return write(sql`delete gone from ${valuesTable(numbers.map((shard) => [shard]))} as wanted (shard)
+    straight_join ${shards} as gone force index (primary) on gone.item_id = ${itemId} and gone.shard = wanted.shard`);
 }
