@@ -2,7 +2,9 @@
 import { Command, CommanderError } from "commander";
 import { messageOf, StockgateError } from "../domain/errors.js";
 import { dev } from "./dev.js";
+import { addItemCommands } from "./item-commands.js";
 import { runAudit, runMigrate, runRebalance } from "./reports.js";
+import { addReservationCommands } from "./reservation-commands.js";
 import { serve, worker } from "./serve.js";
 import { UsageError, VERSION } from "./settings.js";
 
@@ -11,7 +13,7 @@ Environment:
   MYSQL_URL            mysql://user:password@host:3306/database
   REDIS_URL            redis://host:6379
   HOST, PORT           where to listen (127.0.0.1 and 8080); other hosts need both keys
-  STOCKGATE_API_KEY    bearer key for a shop: read items, reserve, confirm, release
+  STOCKGATE_API_KEY    bearer key for a shop: read items, reserve, confirm, release, extend
   STOCKGATE_ADMIN_KEY  bearer key for everything
   LOG_LEVEL            debug, info, warn, error or silent
 
@@ -43,6 +45,8 @@ program
   .description("create or update Stockgate's tables")
   .option(...JSON_OPTION)
   .action(runMigrate);
+addItemCommands(program);
+addReservationCommands(program);
 program
   .command("audit")
   .description("check items' figures against their reservations")

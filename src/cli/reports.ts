@@ -1,21 +1,19 @@
-import { createGateway } from "../gateway/create-gateway.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { migrate } from "../gateway/migrate.js";
+import { everyItem } from "./item-commands.js";
 import { mysqlUrl } from "./settings.js";
+import type { JsonOption } from "./show.js";
+import { printable } from "./terminal.js";
+import { withGateway } from "./with-gateway.js";
+import { count } from "./words.js";
 
-type ReportOptions = { json?: boolean };
-
-function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}
-
-export async function runMigrate({ json }: ReportOptions): Promise<void> {
+export async function runMigrate({ json }: JsonOption): Promise<void> {
   const { applied } = await migrate({ mysql: mysqlUrl() });
   if (json) console.log(JSON.stringify({ applied }));
   else console.log(applied === 0 ? "The database is up to date." : `Applied ${count(applied, "migration")}.`);
 }
 
-export function runAudit(skus: string[], options: ReportOptions): Promise<void> {
+export function runAudit(skus: string[], options: JsonOption): Promise<void> {
   return reportOnItems(skus, options, {
     verb: "Audited",
     run: (gateway, sku) => gateway.items.audit(sku),
@@ -23,7 +21,7 @@ export function runAudit(skus: string[], options: ReportOptions): Promise<void> 
   });
 }
 
-export function runRebalance(skus: string[], options: ReportOptions): Promise<void> {
+export function runRebalance(skus: string[], options: JsonOption): Promise<void> {
   return reportOnItems(skus, options, {
     verb: "Looked at",
     run: (gateway, sku) => gateway.items.rebalance(sku),
@@ -43,21 +41,17 @@ type ItemReport<Result> = {
 /** Works through the named items, or all of them. Exits 1 unless every result is `ok`. */
 async function reportOnItems<Result extends { ok: boolean }>(
   skus: readonly string[],
-  { json }: ReportOptions,
+  { json }: JsonOption,
   report: ItemReport<Result>,
 ): Promise<void> {
-  // Neither command changes an item's total, so the counter in Redis has nothing to learn from them.
-  const gateway = await createGateway({ mysql: mysqlUrl(), jobs: false });
   const items: (Result & { sku: string })[] = [];
-  try {
+  await withGateway(async (gateway) => {
     for await (const sku of skus.length > 0 ? skus : everySku(gateway)) {
       const result = await report.run(gateway, sku);
       items.push({ sku, ...result });
-      if (!json) for (const line of report.describe(result)) console.log(`${sku}: ${line}`);
+      if (!json) for (const line of report.describe(result)) console.log(printable(`${sku}: ${line}`));
     }
-  } finally {
-    await gateway.close();
-  }
+  });
   const failed = items.filter((item) => !item.ok).length;
   if (json) console.log(JSON.stringify({ ok: failed === 0, items }));
   else console.log(`${report.verb} ${count(items.length, "item")}; ${failed || "none"} with problems.`);
@@ -65,10 +59,5 @@ async function reportOnItems<Result extends { ok: boolean }>(
 }
 
 async function* everySku(gateway: Gateway): AsyncGenerator<string> {
-  let after: string | null = null;
-  do {
-    const page = await gateway.items.list({ after, limit: 1000 });
-    for (const item of page.items) yield item.sku;
-    after = page.next;
-  } while (after !== null);
+  for await (const items of everyItem(gateway)) yield* items.map((item) => item.sku);
 }

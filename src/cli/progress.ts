@@ -1,0 +1,22 @@
+import { SingleBar } from "cli-progress";
+
+export type Progress = { advanceTo(done: number): void; stop(): void };
+
+/** Work that is over sooner than this shows no progress. */
+const QUIET_MS = 1000;
+
+/** A bar on standard error, or a line every two seconds where that is no terminal. Without `total`, a count. */
+export function startProgress(label: string, total?: number): Progress {
+  const format = total === undefined ? `${label} {value}` : `${label} [{bar}] {value} of {total}`;
+  const bar = new SingleBar({ format, noTTYOutput: true, clearOnComplete: true, linewrap: true, gracefulExit: false });
+  const startedAt = performance.now();
+  let showing = false;
+  return {
+    advanceTo(done) {
+      if (showing) return bar.update(done);
+      showing = performance.now() - startedAt > QUIET_MS;
+      if (showing) bar.start(total ?? Number.MAX_SAFE_INTEGER, done);
+    },
+    stop: () => bar.stop(),
+  };
+}

@@ -1,0 +1,83 @@
+import type { AdjustResult, Item, Refusal, Reservation, ReservationResult } from "../domain/types.js";
+import { printable, printJson, table } from "./terminal.js";
+
+export type JsonOption = { json?: boolean };
+
+function linesOf({ lines }: Reservation): string {
+  return lines
+    .map(({ sku, quantity, refunded }) => `${quantity} × ${sku}${refunded > 0 ? ` (${refunded} refunded)` : ""}`)
+    .join(", ");
+}
+
+function describe(value: Item | Reservation): string {
+  const shown = "lines" in value ? { ...value, lines: linesOf(value) } : value;
+  const text = (field: unknown): string => {
+    if (Array.isArray(field)) return field.join(", ") || "-";
+    return field !== null && typeof field === "object" ? JSON.stringify(field) : String(field ?? "-");
+  };
+  return Object.entries(shown)
+    .map(([name, field]) => `${name.padEnd(14)}${printable(text(field))}`)
+    .join("\n");
+}
+
+/** A refusal exits 1. */
+export function showResult(result: AdjustResult | ReservationResult, { json }: JsonOption): void {
+  if (!result.ok) process.exitCode = 1;
+  if (json) printJson(result);
+  else if (!result.ok) console.error(`stockgate: ${printable(result.message)} (${result.code})`);
+  else {
+    console.log(describe("item" in result ? result.item : result.reservation));
+    if (result.replayed) console.log("\nThis was so already; nothing changed.");
+  }
+}
+
+export function showOne(value: Item | Reservation | null, missing: Refusal, options: JsonOption): void {
+  if (!value) showResult(missing, options);
+  else if (options.json) printJson(value);
+  else console.log(describe(value));
+}
+
+export function itemTable(items: readonly Item[]): string {
+  const notesOf = ({ paused, opensAt, closesAt, pools }: Item): string =>
+    [
+      paused && "paused",
+      opensAt && `from ${opensAt}`,
+      closesAt && `until ${closesAt}`,
+      pools[0] && `pools: ${pools.join(", ")}`,
+    ]
+      .filter(Boolean)
+      .join("; ");
+  return table(
+    ["sku", "stock", "available", "held", "sold", "limit", "notes"],
+    items.map((item) => [
+      item.sku,
+      item.stock,
+      item.available,
+      item.held,
+      item.sold,
+      item.perUserLimit ?? "",
+      notesOf(item),
+    ]),
+  );
+}
+
+export function reservationTable(reservations: readonly Reservation[]): string {
+  return table(
+    ["id", "user", "status", "lines", "payment", "created"],
+    reservations.map((each) => [
+      each.id,
+      each.userId,
+      each.status,
+      linesOf(each),
+      each.paymentId ?? "",
+      each.createdAt,
+    ]),
+  );
+}
+
+export function showPage<Entry>(entries: Entry[], next: string | null, draw: (entries: Entry[]) => string): void {
+  console.log(entries.length === 0 ? "None found." : draw(entries));
+  if (next === null) return;
+  // Quoted so that it is safe to paste into a shell.
+  console.log(`There are more: add --after='${printable(next).replaceAll("'", "'\\''")}'`);
+}

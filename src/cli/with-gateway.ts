@@ -1,0 +1,26 @@
+import { createGateway } from "../gateway/create-gateway.js";
+import type { Gateway } from "../gateway/gateway.js";
+import { mysqlUrl } from "./settings.js";
+
+/** For commands that end by themselves. They need no Redis: the next buyer repairs a counter that they outdate. */
+export async function withGateway(work: (gateway: Gateway) => Promise<void>): Promise<void> {
+  const gateway = await createGateway({ mysql: mysqlUrl(), jobs: false });
+  try {
+    await work(gateway);
+  } finally {
+    await gateway.close();
+  }
+}
+
+type Page = { next: string | null };
+
+export async function* everyPage<P extends Page>(
+  list: (query: { after: string | null; limit: number }) => Promise<P>,
+): AsyncGenerator<P> {
+  let after: string | null = null;
+  do {
+    const page: P = await list({ after, limit: 1000 });
+    yield page;
+    after = page.next;
+  } while (after !== null);
+}

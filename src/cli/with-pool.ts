@@ -1,0 +1,17 @@
+import { toStartupError } from "../mysql/failure.js";
+import { Pool } from "../mysql/pool.js";
+import { toDriverOptions } from "../mysql/target.js";
+import { mysqlUrl } from "./settings.js";
+
+/** For commands that must work where a gateway would not start, such as on an unmigrated database. */
+export async function withPool<Result>(work: (pool: Pool, database: string) => Promise<Result>): Promise<Result> {
+  const options = toDriverOptions(mysqlUrl());
+  const pool = new Pool(options, 2);
+  try {
+    return await work(pool, options.database ?? "");
+  } catch (error) {
+    throw toStartupError(error);
+  } finally {
+    await pool.close();
+  }
+}
