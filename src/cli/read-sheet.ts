@@ -12,7 +12,7 @@ const LENIENT: Options = {
   record_delimiter: ["\r\n", "\n", "\r"],
   relax_column_count: true,
   relax_quotes: true,
-  ltrim: true,
+  trim: true,
 };
 
 /** `number` counts from 1, as a spreadsheet does. */
@@ -49,6 +49,6 @@ function parseAll(bytes: Buffer, delimiter: string): string[][] {
     return parse(bytes, { ...LENIENT, delimiter }).map((cells) => cells.map((cell) => cell.trim()));
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    throw new UnreadableSheet("A quotation mark opens a cell here, and none closes it.", Number(error.records) + 1);
+    throw new UnreadableSheet("A quotation mark opens a cell here, and none ends it.", Number(error.records) + 1);
   }
 }

@@ -17,11 +17,11 @@ export async function pageOfEvents(pool: Pool, query: ListEventsQuery): Promise<
   const limit = query.limit ?? DEFAULT_PAGE_SIZE;
   // In this order, a batch that another reader numbers in between is seen by one of the two reads.
   const [unnumbered, end] = await pool.read((session) => session.all([findUnnumbered(1), readFeedEnd]));
-  // Waiting at such a cursor would skip events without a word.
-  if (after > end)
-    throw invalidRequest("after", `is past this feed's last event, ${end}. Is it from another database?`);
   if (unnumbered.length > 0 && end < after + limit) await numberCommitted(pool);
-  const events = await pool.one(findEvents(after, limit));
+  const [events, last] = await pool.read((session) => session.all([findEvents(after, limit), readFeedEnd]));
+  // Waiting at such a cursor would skip events without a word.
+  if (after > last)
+    throw invalidRequest("after", `is past this feed's last event, ${last}. Is it from another database?`);
   return { events, next: events.at(-1)?.id ?? String(after) };
 }
 

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { STATUS_OF } from "../../src/http/problem.js";
 import { migrate } from "../../src/index.js";
-import { exampleIn, README_PROGRAM, readPage } from "../support/docs.js";
+import { exampleIn, examplesIn, README_PROGRAM, readPage } from "../support/docs.js";
 import { envOf, ROOT, start, startServe } from "../support/processes.js";
 import { emptyDatabase } from "../support/world.js";
 
@@ -25,6 +25,17 @@ test("the library page's program prints what its comments say", async () => {
   expect(ended).toEqual({ code: 0, stdout: "confirmed\n4997\n", stderr: "" });
 });
 
+test.each(examplesIn("docs/recipes.md", "js").map((program, index) => [index + 1, program]))(
+  "recipe %i prints what its comments say",
+  async (_, program) => {
+    const database = await emptyDatabase();
+    await migrate(database.urls);
+    const said = Array.from(program.matchAll(/console\.log.*\/\/ (.*)/g), ([, line]) => `${line}\n`).join("");
+    expect(said).not.toBe("");
+    expect(await runProgram(program, database)).toEqual({ code: 0, stdout: said, stderr: "" });
+  },
+);
+
 test("the HTTP page has every route, and every code under its status", async () => {
   const { urls } = await emptyDatabase();
   await migrate(urls);
@@ -36,7 +47,7 @@ test("the HTTP page has every route, and every code under its status", async () 
   const listed = Array.from(page.matchAll(/^\| `([A-Z]+ \/\S+)`/gm), ([, route]) => route);
   expect(listed.sort()).toEqual([...served, "GET /openapi.json"].sort());
 
-  const { not_migrated: _onlyAtStart, ...statuses } = STATUS_OF;
+  const { not_migrated: _onlyAtStart, deadlock: _onlyInTheLibrary, ...statuses } = STATUS_OF;
   for (const [code, status] of Object.entries(statuses)) expect(page).toMatch(new RegExp(`\\| ${status}.*\`${code}\``));
 });
 

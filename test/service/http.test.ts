@@ -60,6 +60,59 @@ describe("routes", () => {
     expect((await request("GET", `${path}/audit`)).body).toEqual({ ok: true, problems: [] });
   });
 
+  test("a sale is changed, extended, refunded and looked up, and only the admin key may do more than extend", async () => {
+    const { request } = await serve(KEYS);
+    const sku = await world.item(5);
+    const id = await world.hold(sku, "route user", { quantity: 2, paymentId: "a+b c" });
+    const asAdmin = async (method, path, body?, key = "k") => {
+      const send = (bearerKey) => request(method, path, body, { ...bearer(bearerKey), "idempotency-key": key });
+      expect((await send(KEYS.apiKey)).code).toBe("forbidden");
+      return send(KEYS.adminKey);
+    };
+    const replayed = { status: 200, headers: { "idempotent-replayed": "true" } };
+
+    const extended = await request("POST", `/v1/reservations/${id}/extend`, { holdMs: 900_000 }, bearer(KEYS.apiKey));
+    expect(Date.parse(extended.body.expiresAt) - Date.parse(extended.body.updatedAt)).toBe(900_000);
+    expect(await asAdmin("PATCH", `/v1/items/${sku}`, { shards: 2 })).toMatchObject({
+      status: 200,
+      body: { shards: 2 },
+    });
+
+    const adjust = (delta, key?) => asAdmin("POST", `/v1/items/${sku}/adjustments`, { delta }, key);
+    expect(await adjust(-4)).toMatchObject({ status: 409, code: "insufficient_stock", body: { available: 3 } });
+    expect(await adjust(4)).toMatchObject({ status: 200, body: { stock: 9 } });
+    expect(await adjust(4)).toMatchObject(replayed);
+    expect(await adjust(5)).toMatchObject({ status: 422, code: "key_reused" });
+    expect(await adjust(5, "")).toMatchObject({ status: 400, body: { field: "idempotency-key" } });
+
+    await world.gateway.confirm(id);
+    const refund = (body, key?) => asAdmin("POST", `/v1/reservations/${id}/refunds`, body, key);
+    expect(await refund({})).toMatchObject({ status: 400, body: { field: "lines" } });
+    expect(await refund({ all: true })).toMatchObject({ status: 200, body: { status: "refunded" } });
+    expect(await refund({ all: true })).toMatchObject(replayed);
+    expect(await refund({ all: true }, "new")).toMatchObject({
+      status: 409,
+      code: "over_refund",
+      body: { reservation: { id } },
+    });
+
+    const query = new URLSearchParams({
+      userId: "route user",
+      paymentId: "a+b c",
+      sku,
+      status: "refunded",
+      limit: "1",
+    });
+    expect((await asAdmin("GET", `/v1/reservations?${query}`)).body).toMatchObject({
+      reservations: [{ id }],
+      next: null,
+    });
+    expect((await asAdmin("GET", "/v1/events?after=1&limit=1")).body).toMatchObject({
+      events: [{ id: "2" }],
+      next: "2",
+    });
+  });
+
   test("a refusal is a problem document with the library's code and details", async () => {
     const { reserve } = await serve();
     const sku = await world.item(1);

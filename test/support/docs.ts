@@ -4,7 +4,9 @@ import { ROOT } from "./processes.js";
 
 export const readPage = (path) => readFileSync(join(ROOT, path), "utf8");
 
-/** The page's first code block in this language. */
-export const exampleIn = (path, language) => new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "s").exec(readPage(path))[1];
+export const examplesIn = (path, language) =>
+  Array.from(readPage(path).matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs")), ([, code]) => code);
+
+export const exampleIn = (path, language) => examplesIn(path, language)[0];
 
 export const README_PROGRAM = exampleIn("README.md", "js");
