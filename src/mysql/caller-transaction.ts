@@ -15,7 +15,7 @@ export function isTransaction(value: unknown): value is Transaction {
 const dialect = new MySqlDialect();
 
 /** Tells one database from every other, a replica or a copy of it included. */
-const PLACE = "md5(concat(@@server_uuid, coalesce(database(), '')))";
+const PLACE = "sha2(concat(@@server_uuid, coalesce(database(), '')), 256)";
 export const readPlace: Query<string> = {
   sql: sql.raw(`select ${PLACE} as place`),
   read: (rows) => (rows as [{ place: string }])[0].place,
