@@ -1,77 +1,109 @@
+// Usage: npm run bench -- [design...] [--runs 3] [--chart file.svg]
+import { writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
+import { parseArgs } from "node:util";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { startServers } from "../support/servers.js";
-import { oneRowForUpdate, stockgate } from "./designs.js";
-import { drive } from "./drive.js";
+import { barChart } from "./chart.js";
+import { DESIGNS, TARGETS } from "./plan.js";
 
-const LOAD = { callers: 256, warmUpMs: 1500, measureMs: 5000 };
-const TRIAL_LOAD = { ...LOAD, warmUpMs: 500, measureMs: 2000 };
-const POOL_SIZES = [2, 4, 16, 64];
-const RUNS = 3;
-const LEAST_RATIO = 10;
+const LOAD = { callers: 256, warmUpMs: 1500, measureMs: 3000 };
+const TRIAL_LOAD = { ...LOAD, warmUpMs: 500, measureMs: 1500 };
+const POOL_SIZES = [2, 8, 32, 96];
+const CHARTED = ["oneRow", "conditional", "shards", "skipLocked", "stockgate", "noRedis", "ceiling"];
+
+const { values: flags, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { runs: { type: "string", default: "3" }, chart: { type: "string" } },
+});
+const names = positionals.length > 0 ? positionals : Object.keys(DESIGNS);
+if (!names.every((name) => name in DESIGNS)) throw new Error(`The designs are ${Object.keys(DESIGNS).join(", ")}.`);
 
 async function inScratchDatabase(urls, work) {
   const database = await createScratchDatabase(urls);
   return work(database).finally(database.drop);
 }
 
-function measure(urls, design, load) {
-  return inScratchDatabase(urls, async (database) => {
-    const shop = await design(database);
-    try {
-      const figures = await drive(shop.sell, load);
-      await shop.check(figures.sales);
-      return figures;
-    } finally {
-      await shop.close();
-    }
-  });
-}
-
 async function describeDurableServer({ sql }) {
-  const [{ version, ...settings }] = await sql(`select version() as version, @@log_bin as log_bin,
-    @@sync_binlog as sync_binlog, @@innodb_flush_log_at_trx_commit as innodb_flush_log_at_trx_commit`);
+  const [{ version, megabytes, ...settings }] = await sql(`select version() as version, @@log_bin as log_bin,
+    @@sync_binlog as sync_binlog, @@innodb_flush_log_at_trx_commit as innodb_flush_log_at_trx_commit,
+    @@innodb_buffer_pool_size div 1048576 as megabytes`);
   const durability = Object.entries(settings)
     .map(([name, value]) => `${name}=${value}`)
     .join(", ");
   if (Object.values(settings).some((value) => value !== 1)) throw new Error(`Each of these must be 1: ${durability}`);
-  return `MySQL ${version} (${durability})`;
+  return `MySQL ${version} (${durability}, buffer pool ${megabytes} MB)`;
 }
 
-async function bestPoolSize(urls) {
+async function bestPoolSize(urls, run) {
   const trials = [];
-  for (const size of POOL_SIZES) trials.push({ size, ...(await measure(urls, oneRowForUpdate(size), TRIAL_LOAD)) });
+  for (const size of POOL_SIZES) {
+    trials.push({ size, ...(await inScratchDatabase(urls, (database) => run(database, TRIAL_LOAD, size))) });
+  }
   return trials.sort((a, b) => b.perSecond - a.perSecond)[0].size;
 }
 
-async function compare(urls) {
-  console.log(await inScratchDatabase(urls, describeDurableServer));
-  console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0].model}`);
-  console.log(
-    `One hot item, ${LOAD.callers} callers, median of ${RUNS} runs of ${LOAD.measureMs / 1000} s, taken in turn\n`,
-  );
-
-  const poolSize = await bestPoolSize(urls);
-  const designs = [
-    { name: `One row, FOR UPDATE per buyer (pool of ${poolSize})`, design: oneRowForUpdate(poolSize), runs: [] },
-    { name: "Stockgate", design: stockgate, runs: [] },
-  ];
-  for (let run = 0; run < RUNS; run++) {
-    for (const { design, runs } of designs) runs.push(await measure(urls, design, LOAD));
+async function runInTurn(urls, designs) {
+  try {
+    for (const design of designs) {
+      if (design.pooled) design.poolSize = await bestPoolSize(urls, design.run);
+      if (design.prepare) design.database = await createScratchDatabase(urls);
+      await design.prepare?.(design.database);
+    }
+    for (let turn = 1; turn <= Number(flags.runs); turn++) {
+      for (const { title, run, load, poolSize = 1, database, runs } of designs) {
+        const work = (scratch) => run(scratch, { ...LOAD, ...load }, poolSize);
+        runs.push(await (database ? work(database) : inScratchDatabase(urls, work)));
+        console.error(`Run ${turn}, ${title}: ${Math.round(runs.at(-1).perSecond)}/s`);
+      }
+    }
+  } finally {
+    for (const { database } of designs) await database?.drop();
   }
+}
 
-  const median = ({ runs }, figure) => runs.map((run) => run[figure]).sort((a, b) => a - b)[(RUNS - 1) / 2];
-  const rowOf = (design) => ({
-    "sales/s": Math.round(median(design, "perSecond")),
-    ...Object.fromEntries(["p50", "p90", "p99"].map((name) => [`${name} ms`, Math.round(median(design, name))])),
-  });
-  console.table(Object.fromEntries(designs.map((design) => [design.name, rowOf(design)])));
-  const ratio = median(designs[1], "perSecond") / median(designs[0], "perSecond");
-  console.log(
-    `Stockgate sold ${ratio.toFixed(1)} times as fast (target: ${LEAST_RATIO}). The books added up after every run.`,
+const shown = (value) => Number(value.toPrecision(3)).toLocaleString("en-US");
+const printRows = (rows) => console.log(`\n${rows.map((cells) => `| ${cells.join(" | ")} |`).join("\n")}`);
+
+function report(designs) {
+  const of = (name, figure = "perSecond") => {
+    const values = designs.find((design) => design.name === name)?.runs.map((run) => run[figure]);
+    return values?.sort((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+  };
+  printRows([
+    ["Design", "Per second", "p50 ms", "p90 ms", "p99 ms"],
+    ...designs.map(({ name, title, poolSize }) => [
+      poolSize ? `${title} (pool of ${poolSize})` : title,
+      ...["perSecond", "p50Ms", "p90Ms", "p99Ms"].map((figure) => shown(of(name, figure))),
+    ]),
+  ]);
+  const judged = TARGETS.map((target) => ({ ...target, value: target.value(of) })).filter(
+    ({ value }) => !Number.isNaN(value),
   );
-  if (ratio < LEAST_RATIO) process.exitCode = 1;
+  const isMet = ({ value, least, most }) => (least === undefined ? value <= most : value >= least);
+  printRows([
+    ["Measure", "Result", "Target", "Met"],
+    ...judged.map((target) => [
+      target.title,
+      shown(target.value),
+      target.least === undefined ? `at most ${target.most}` : `at least ${target.least}`,
+      isMet(target) ? "yes" : "no",
+    ]),
+  ]);
+  if (!judged.every(isMet)) process.exitCode = 1;
+  if (!flags.chart) return;
+  const bars = CHARTED.map((name) => ({ title: DESIGNS[name].title, value: Number(of(name).toPrecision(3)) }));
+  writeFileSync(flags.chart, barChart("Durable sales of one item per second, 256 callers", bars));
 }
 
 const servers = await startServers();
-await compare({ mysql: servers.mysql.url, redis: servers.redis.url }).finally(servers.stop);
+try {
+  const urls = { mysql: servers.mysql.url, redis: servers.redis.url };
+  console.log(await inScratchDatabase(urls, describeDurableServer));
+  console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0].model}`);
+  const designs = names.map((name) => ({ name, ...DESIGNS[name], runs: [] }));
+  await runInTurn(urls, designs);
+  report(designs);
+} finally {
+  await servers.stop();
+}

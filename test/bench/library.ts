@@ -1,0 +1,114 @@
+// Stockgate as a library in this process, with its defaults and its jobs running.
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { drizzle } from "drizzle-orm/mysql2";
+import { createPool } from "mysql2/promise";
+import { createGateway, migrate } from "../../dist/index.js";
+import { createItems, planImport } from "../../dist/inventory/import-items.js";
+import { Pool } from "../../dist/mysql/pool.js";
+import { toDriverOptions } from "../../dist/mysql/target.js";
+import { ITEMS, zipfCart } from "./carts.js";
+import { measure, userOf } from "./measure.mjs";
+
+export const STOCK = 1_000_000_000;
+
+export async function withGateway({ urls }, options, work) {
+  await migrate(urls);
+  const gateway = await createGateway({ ...urls, ...options });
+  return work(gateway).finally(() => gateway.close());
+}
+
+export async function checkBooks(gateway, sku, figures) {
+  const item = await gateway.items.get(sku);
+  assert.deepEqual(item, { ...item, ...figures });
+  assert.deepEqual(await gateway.items.audit(sku), { ok: true, problems: [] });
+}
+
+const order = (userId, skus = ["hot"]) => {
+  return { userId, idempotencyKey: randomUUID(), lines: skus.map((sku) => ({ sku, quantity: 1 })) };
+};
+
+function won(result) {
+  if (!result.ok) throw new Error(result.message);
+  return result.reservation;
+}
+
+const reserveOnly = async (gateway, user) => won(await gateway.reserve(order(user)));
+
+const hotItem =
+  ({ shards, options = {}, users = userOf, buy = reserveOnly, figure = "held" } = {}) =>
+  (database, load) =>
+    withGateway(database, options, async (gateway) => {
+      await gateway.items.create({ sku: "hot", stock: STOCK, perUserLimit: 1, shards });
+      const figures = await measure((index) => buy(gateway, users(index)), load);
+      await checkBooks(gateway, "hot", { [figure]: figures.calls });
+      return figures;
+    });
+
+export const headline = hotItem();
+export const withoutRedis = hotItem({ options: { redis: null } });
+export const hundredShards = hotItem({ shards: 100 });
+/** The worst case: every id is a multiple of the shard count. */
+export const skewedUsers = hotItem({ users: (index) => userOf(index) * 16 });
+
+export const reserveThenConfirm = hotItem({
+  figure: "sold",
+  async buy(gateway, user) {
+    const { id } = await reserveOnly(gateway, user);
+    won(await gateway.confirm(id, { paymentId: randomUUID() }));
+  },
+});
+
+export async function inCallersTransaction(database, load) {
+  const pool = createPool({ ...toDriverOptions(database.urls.mysql), connectionLimit: 4 });
+  const db = drizzle(pool);
+  const buy = (gateway, user) => db.transaction(async (tx) => won(await gateway.reserve(order(user), { tx })));
+  return hotItem({ buy })(database, load).finally(() => pool.end());
+}
+
+/** It counts on the whole server, so nothing else may use that meanwhile. */
+export const soldOut = (database, load) =>
+  withGateway(database, {}, async (gateway) => {
+    await gateway.items.create({ sku: "hot", stock: 1000, perUserLimit: 1 });
+    await Promise.all(Array.from({ length: 1000 }, (_, user) => reserveOnly(gateway, user)));
+    const counts = async () => {
+      const rows = await database.sql("show global status where variable_name in ('Com_begin', 'Questions')");
+      return rows.map((row) => Number(row.Value));
+    };
+    const [begunBefore, askedBefore] = await counts();
+    const figures = await measure(async (index) => {
+      const { code } = await gateway.reserve(order(userOf(index)));
+      if (code !== "sold_out") throw new Error(`A buyer of a sold-out item got ${code}.`);
+    }, load);
+    const [begun, asked] = await counts();
+    await checkBooks(gateway, "hot", { held: 1000 });
+    return { ...figures, transactions: begun - begunBefore, perStatement: figures.calls / (asked - askedBefore) };
+  });
+
+export const zipfCarts = (database, load) =>
+  withGateway(database, {}, async (gateway) => {
+    const pool = new Pool(toDriverOptions(database.urls.mysql), 1);
+    const inputs = Array.from({ length: ITEMS }, (_, item) => ({ sku: `item-${item}`, stock: STOCK }));
+    await createItems(pool, (await planImport(pool, inputs, false)).toCreate, () => {}).finally(() => pool.close());
+    const taken = Array(ITEMS).fill(0);
+    const figures = await measure(async (index) => {
+      const cart = zipfCart(index);
+      won(
+        await gateway.reserve(
+          order(
+            userOf(index),
+            cart.map((item) => `item-${item}`),
+          ),
+        ),
+      );
+      for (const item of cart) taken[item] += 1;
+    }, load);
+    const books = await database.sql(`select sum(held) as held, sum(available) as available from sg_shards
+      group by item_id order by item_id`);
+    assert.deepEqual(
+      books,
+      taken.map((held) => ({ held, available: STOCK - held })),
+    );
+    for (const item of [0, 10, 100, 1000]) await checkBooks(gateway, `item-${item}`, { held: taken[item] });
+    return figures;
+  });

@@ -1,0 +1,109 @@
+// Stockgate in processes of its own.
+import assert from "node:assert/strict";
+import { fork, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { on, once } from "node:events";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { Pool } from "undici";
+import { migrate } from "../../dist/index.js";
+import { numbers } from "./baselines.js";
+import { checkBooks, STOCK, withGateway } from "./library.js";
+import { measure, USERS, userOf } from "./measure.mjs";
+
+const STORED = 2_000_000;
+const STORED_AT_ONCE = 100_000;
+const here = (path) => join(import.meta.dirname, path);
+
+const onHotItem = (database, sku, work) =>
+  withGateway(database, { jobs: false, redis: null }, async (gateway) => {
+    await gateway.items.create({ sku, stock: STOCK, perUserLimit: 1 });
+    const figures = await work();
+    await checkBooks(gateway, sku, { held: figures.calls });
+    return figures;
+  });
+
+async function startBuyer(task) {
+  const child = fork(here("buyer-process.mjs"), { execArgv: [], env: { BENCH_TASK: JSON.stringify(task) } });
+  const messages = on(child, "message", { close: ["exit"] });
+  await messages.next();
+  return async () => {
+    child.send("go");
+    const { value } = await messages.next();
+    assert(value, "A buyer process failed.");
+    return value[0];
+  };
+}
+
+export const inProcesses = (count) => (database, load) => {
+  const sku = randomUUID().slice(0, 8);
+  return onHotItem(database, sku, async () => {
+    // Each process has to compile its own code first.
+    const share = { ...load, callers: load.callers / count, warmUpMs: load.warmUpMs * Math.sqrt(count) };
+    const taskOf = (_, index) => ({ urls: database.urls, sku, load: share, firstUser: index * 1_000_000 });
+    const buyers = await Promise.all(Array.from({ length: count }, taskOf).map(startBuyer));
+    const runs = await Promise.all(buyers.map((run) => run()));
+    const all = (figure) => runs.map((run) => run[figure]);
+    const sum = (figure) => all(figure).reduce((total, value) => total + value);
+    const worst = ["p50Ms", "p90Ms", "p99Ms", "peakMegabytes"].map((figure) => [figure, Math.max(...all(figure))]);
+    const spread = Math.max(...all("perSecond")) / Math.min(...all("perSecond")) - 1;
+    return { ...Object.fromEntries(worst), calls: sum("calls"), perSecond: sum("perSecond"), spread };
+  });
+};
+
+/** An earlier sale of two million units, to users whose ids lie between those of the new buyers. */
+export async function storeHistory({ urls, sql }) {
+  await migrate(urls);
+  await sql(
+    `insert into sg_items (id, sku, version, stock, shards, paused, pools) values (1, 'past', 1, ${STORED}, 1, 0, '[]')`,
+  );
+  await sql(`insert into sg_shards values (1, 0, 1, 0, 0, ${STORED}, 0)`);
+  for (let done = 0; done < STORED; done += STORED_AT_ONCE) {
+    const user = `(${done} + n) * ${Math.floor(USERS / STORED)}`;
+    await sql(`insert into sg_reservations
+      (id, user_id, idempotency_key, confirmed_at_once, item_id, status, \`lines\`, created_at, updated_at, confirmed_at)
+      select unhex(concat(lpad(hex(${done} + n), 12, '0'), '70008000000000000000')), ${user}, bin_to_uuid(unhex(md5(${user}))),
+        1, 1, 'confirmed', '[{"sku":"past","quantity":1,"refunded":0}]', now(), now(), now() from ${numbers(STORED_AT_ONCE)}`);
+    await sql(`insert into sg_user_totals select 1, ${user}, 1 from ${numbers(STORED_AT_ONCE)}`);
+  }
+}
+
+async function loadOverHttp(args, env, load) {
+  const server = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "inherit"] });
+  const exited = once(server, "exit");
+  try {
+    let address = null;
+    for await (const line of createInterface(server.stdout)) {
+      address = /http:\/\/[\d.:]+/.exec(line)?.[0];
+      if (address) break;
+    }
+    server.stdout.resume();
+    const client = new Pool(address, { connections: load.callers });
+    return await measure(async (index) => {
+      const { statusCode, body } = await client.request({
+        method: "POST",
+        path: "/v1/reservations",
+        headers: { "content-type": "application/json", "idempotency-key": randomUUID(), authorization: "Bearer bench" },
+        body: JSON.stringify({ userId: userOf(index), lines: [{ sku: "hot", quantity: 1 }] }),
+      });
+      const text = await body.text();
+      assert.equal(statusCode, 201, text);
+    }, load).finally(() => client.close());
+  } finally {
+    server.kill();
+    await exited;
+  }
+}
+
+export const emptyRoute = (_database, load) => loadOverHttp([here("empty-route.mjs")], {}, load);
+
+export const overHttp = (database, load) =>
+  onHotItem(database, "hot", () => {
+    const env = {
+      MYSQL_URL: database.urls.mysql,
+      REDIS_URL: database.urls.redis,
+      PORT: "0",
+      STOCKGATE_API_KEY: "bench",
+    };
+    return loadOverHttp([here("../../dist/cli/main.js"), "serve"], env, load);
+  });
