@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { messageOf, StockgateError } from "../domain/errors.js";
 import { dev } from "./dev.js";
+import { addDiagnosticCommands } from "./diagnostic-commands.js";
 import { addItemCommands } from "./item-commands.js";
 import { runAudit, runMigrate, runRebalance } from "./reports.js";
 import { addReservationCommands } from "./reservation-commands.js";
@@ -59,6 +60,7 @@ program
   .argument(...SKUS_ARGUMENT)
   .option(...JSON_OPTION)
   .action(runRebalance);
+addDiagnosticCommands(program);
 
 /** Prints the error, and returns the exit code. */
 function report(error: unknown): number {

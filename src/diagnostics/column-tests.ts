@@ -30,7 +30,12 @@ export function columnOf(table: Table | null, name: string): Column | undefined 
   return table?.shape?.columns.find((column) => column.name === name);
 }
 
-export function testsOn(table: Table, branch: readonly Comparison[], read: readonly Table[], scope: Scope): ColumnTest[] {
+export function testsOn(
+  table: Table,
+  branch: readonly Comparison[],
+  read: readonly Table[],
+  scope: Scope,
+): ColumnTest[] {
   const isKnown = (column: ColumnName): boolean => [null, ...read].includes(ownerOf(column, scope));
   return branch.flatMap(({ subject, operator, values, onlyFor = table.alias }): ColumnTest[] => {
     const isOurs = onlyFor === table.alias && subject.columns.every((column) => ownerOf(column, scope) === table);
@@ -57,7 +62,8 @@ function obstacleTo(column: Column | undefined, operator: Operator, value: Opera
   if (!column) return null;
   const { name, type } = column;
   const changing = value.calls.find((call) => scope.changingFunctions.has(call));
-  if (changing) return { kind: "changing", cause: `${name} is compared with ${changing}(), which is called for each row` };
+  if (changing)
+    return { kind: "changing", cause: `${name} is compared with ${changing}(), which is called for each row` };
   const [reference] = value.isColumn ? value.columns : [];
   const other = reference && columnOf(ownerOf(reference, scope), reference.name);
   if (TEXT.test(type) && (value.isNumber || NUMBER.test(other?.type ?? ""))) {

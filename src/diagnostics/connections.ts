@@ -1,5 +1,5 @@
-import { type ConnectionRow, findConnections, findInnodbTransactions } from "../mysql/lock-queries.js";
 import type { Pool } from "../mysql/pool.js";
+import { type ConnectionRow, findConnections, findInnodbTransactions } from "../mysql/wait-queries.js";
 import { hideValues } from "./sql-tokens.js";
 import { requirePerformanceSchema } from "./unreadable.js";
 

@@ -1,7 +1,7 @@
 import { readTableShape } from "../mysql/catalog-queries.js";
-import { readInnodbStatus } from "../mysql/lock-queries.js";
 import type { Pool } from "../mysql/pool.js";
 import type { Session } from "../mysql/session.js";
+import { readInnodbStatus } from "../mysql/wait-queries.js";
 import { isInView, type LockView, shownStatement } from "./connections.js";
 import { type DeadlockSide, parseDeadlock, type RecordLock } from "./parse-deadlock.js";
 import { tokenize } from "./sql-tokens.js";
@@ -12,7 +12,8 @@ const KINDS = {
     remedy: "Add an index for the condition. `stockgate review-sql` suggests one.",
   },
   gap_lock: {
-    cause: "An insert waited for a gap that the other transaction had locked, usually by locking a row that is not there.",
+    cause:
+      "An insert waited for a gap that the other transaction had locked, usually by locking a row that is not there.",
     remedy: "Insert first and handle the duplicate key, lock a row that exists, or use READ COMMITTED.",
   },
   share_upgrade: {

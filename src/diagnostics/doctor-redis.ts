@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { Cluster, type Redis } from "ioredis";
 import { codeOf, messageOf } from "../domain/errors.js";
 import { openClient, type RedisTarget } from "../redis/target.js";
 import { advice, checkClock, danger, type Finding } from "./finding.js";
@@ -45,8 +46,8 @@ async function checkEachServer(client: Client, check: (info: Info) => Finding[])
   return [...new Map(infos.flatMap(check).map((finding) => [finding.message, finding])).values()];
 }
 
-function serversOf(client: Client): Client[] {
-  return [client];
+function serversOf(client: Redis | Cluster): Redis[] {
+  return client instanceof Cluster ? client.nodes("master") : [client];
 }
 
 export const REDIS_CHECKS: Record<string, (client: Client) => Promise<Finding[]>> = {

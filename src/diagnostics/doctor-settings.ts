@@ -12,11 +12,8 @@ export function unsupportedServer(what: string): Finding {
 }
 
 export function* checkVersion({ variables: { version = "" } }: ServerSettings): Generator<Finding> {
-  if (!isSupportedVersion(version)) yield unsupportedServer(version);
-}
-
-export function isSupportedVersion(version: string): boolean {
-  return !/mariadb/i.test(version) && version.localeCompare("8.0.19", "en", { numeric: true }) >= 0;
+  const isOld = version.localeCompare("8.0.19", "en", { numeric: true }) < 0;
+  if (isOld || /mariadb/i.test(version)) yield unsupportedServer(version);
 }
 
 export function* checkIsolation({ variables }: ServerSettings): Generator<Finding> {

@@ -3,7 +3,13 @@ import type { Pool } from "../mysql/pool.js";
 import { readClock } from "../mysql/query.js";
 import { readDefaults, readStatus, readVariables } from "../mysql/server-queries.js";
 import type { RedisTarget } from "../redis/target.js";
-import { checkBlocking, checkEngines, checkMigrations, checkReplication, checkTransactions } from "./doctor-database.js";
+import {
+  checkBlocking,
+  checkEngines,
+  checkMigrations,
+  checkReplication,
+  checkTransactions,
+} from "./doctor-database.js";
 import { checkRedisAnswers, connectToRedis, REDIS_CHECKS } from "./doctor-redis.js";
 import * as settings from "./doctor-settings.js";
 import { checkClock, danger, type Finding } from "./finding.js";
@@ -52,7 +58,10 @@ function skipAll(checks: object, reason: string): Outcome[] {
   return Object.keys(checks).map((check) => [check, reason]);
 }
 
-async function runAll<Check>(checks: Record<string, Check>, run: (check: Check) => ReturnType<MysqlCheck>): Promise<Outcome[]> {
+async function runAll<Check>(
+  checks: Record<string, Check>,
+  run: (check: Check) => ReturnType<MysqlCheck>,
+): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
   for (const [name, check] of Object.entries(checks)) {
     try {

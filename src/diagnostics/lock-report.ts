@@ -1,6 +1,6 @@
 import { isFailure, toStartupError } from "../mysql/failure.js";
-import { findSlowestLockingReads, type SlowStatement } from "../mysql/lock-queries.js";
 import type { Pool } from "../mysql/pool.js";
+import { findSlowestLockingReads, type SlowStatement } from "../mysql/wait-queries.js";
 import { findOpenTransactions, type LockView, type OpenTransaction, shownStatement } from "./connections.js";
 import { type Deadlock, findLastDeadlock } from "./deadlock.js";
 import { findLockWaits, type LockWait } from "./lock-waits.js";

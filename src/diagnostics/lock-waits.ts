@@ -1,8 +1,13 @@
 import { groupBy } from "../domain/group-by.js";
-import type { InnodbTransaction, MetadataLock, WaitPair } from "../mysql/lock-queries.js";
-import { findConnections, findContestedMetadataLocks, findInnodbTransactions } from "../mysql/lock-queries.js";
-import { findWaitPairs, findWantedLocks } from "../mysql/lock-queries.js";
 import type { Pool } from "../mysql/pool.js";
+import type { InnodbTransaction, MetadataLock, WaitPair } from "../mysql/wait-queries.js";
+import {
+  findConnections,
+  findContestedMetadataLocks,
+  findInnodbTransactions,
+  findWaitPairs,
+  findWantedLocks,
+} from "../mysql/wait-queries.js";
 import { type Connection, isInView, type LockView, toConnection } from "./connections.js";
 import { requirePerformanceSchema } from "./unreadable.js";
 
@@ -66,7 +71,8 @@ export function findLockWaits(pool: Pool, view: LockView): Promise<LockWaits> {
       // An idle waiter got its lock between two of the reads above.
       if (!waiter || waiter.idle || !isInView(wanted.schema ?? waiter.database, view)) return [];
       const chain = new Set<number>();
-      for (let next = blockingThread; next !== undefined && !chain.has(next); next = blockerOf.get(next)) chain.add(next);
+      for (let next = blockingThread; next !== undefined && !chain.has(next); next = blockerOf.get(next))
+        chain.add(next);
       return [
         {
           ...wanted,
@@ -95,7 +101,9 @@ function withoutQueues(pairs: readonly WaitPair[], truncated: boolean): WaitPair
 
 function cheapToList(pairs: readonly WaitPair[], byTrx: ReadonlyMap<string, InnodbTransaction>): string[] {
   const locksOf = (trxId: string): number => byTrx.get(trxId)?.rowsLocked ?? 1;
-  const trxIds = [...new Set(pairs.map((pair) => pair.waitingTrx))].sort((left, right) => locksOf(left) - locksOf(right));
+  const trxIds = [...new Set(pairs.map((pair) => pair.waitingTrx))].sort(
+    (left, right) => locksOf(left) - locksOf(right),
+  );
   let total = 0;
   return trxIds.filter((trxId) => {
     total += locksOf(trxId);
@@ -115,7 +123,11 @@ function metadataEdges(locks: readonly MetadataLock[]): Edge[] {
         const { thread: waitingThread, schema, table, mode } = wanted;
         const blockers = new Set(onTable.filter(isInTheWay).map(({ thread }) => thread));
         const what: Wanted = { kind: "metadata", schema, table, index: null, mode };
-        return [...(blockers.size > 0 ? blockers : [undefined])].map((blockingThread) => ({ ...what, waitingThread, blockingThread }));
+        return [...(blockers.size > 0 ? blockers : [undefined])].map((blockingThread) => ({
+          ...what,
+          waitingThread,
+          blockingThread,
+        }));
       }),
   );
 }

@@ -23,7 +23,8 @@ const WIDE_ROW_CHARACTERS = 2000;
 const OBSTACLES: Record<Obstacle["kind"], [Rule, (column: string) => string]> = {
   wrapped: [
     "function_on_column",
-    (column) => `Compare ${column} itself and move the work to the other side (a range, for a date), or index the expression.`,
+    (column) =>
+      `Compare ${column} itself and move the work to the other side (a range, for a date), or index the expression.`,
   ],
   changing: ["function_on_column", () => "Work the value out first, and pass it as a parameter."],
   number: ["type_conversion", (column) => `Pass the value as a string, as in ${column} = '42', or CAST it AS CHAR.`],
@@ -102,7 +103,8 @@ export function* checkAccess(access: ExplainedAccess, shape: TableShape, isolati
 }
 
 function* checkWidth({ name, columns }: TableShape): Generator<SqlFinding> {
-  const widthOf = ({ type, length }: TableShape["columns"][number]): number => (type === "json" ? 65_535 : (length ?? 8));
+  const widthOf = ({ type, length }: TableShape["columns"][number]): number =>
+    type === "json" ? 65_535 : (length ?? 8);
   if (columns.reduce((sum, column) => sum + widthOf(column), 0) <= WIDE_ROW_CHARACTERS) return;
   const [widest] = columns.toSorted((left, right) => widthOf(right) - widthOf(left));
   const message = `SELECT * reads wide rows (${widest?.name} is a ${widest?.type}) while it holds their locks.`;

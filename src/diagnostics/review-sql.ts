@@ -34,9 +34,9 @@ const SETS_ISOLATION =
  * Reviews the locking statements in a text, none of which is sent to MySQL.
  * Give it a pool of its own: it leaves the connections read-only.
  */
-export async function reviewSql(pool: Pool, text: string, givenIsolation?: Isolation): Promise<SqlReview> {
+export async function reviewSql(pool: Pool, text: string, givenIsolation?: string): Promise<SqlReview> {
   const [defaults, stored] = await pool.read((session) => session.all([readDefaults, findChangingFunctions]));
-  const startingIsolation = givenIsolation ?? toIsolation(defaults.isolation);
+  const startingIsolation = toIsolation(givenIsolation ?? defaults.isolation);
   const changingFunctions = new Set([...CHANGING_BUILT_INS, ...stored]);
   const context: ReviewContext = { database: defaults.database, isolation: startingIsolation, changingFunctions };
   let sessionIsolation = startingIsolation;
@@ -69,7 +69,11 @@ function toIsolation(level: string): Isolation {
   return level.toLowerCase().replace("-", " ") as Isolation;
 }
 
-async function judge(pool: Pool, tokens: Token[], context: ReviewContext): Promise<Omit<StatementReview, "line" | "sql">> {
+async function judge(
+  pool: Pool,
+  tokens: Token[],
+  context: ReviewContext,
+): Promise<Omit<StatementReview, "line" | "sql">> {
   try {
     const verdict = await pool.use(STATEMENT_TIMEOUT_MS, (session) => {
       session.sendWithNext([limitSession]);
@@ -92,7 +96,9 @@ function reasonFor(error: unknown): string {
 
 function flagUpgrades(earlier: StatementReview, later: StatementReview): void {
   for (const { schema, table, lock } of earlier.tables) {
-    const isWritten = later.tables.some((each) => each.lock === "exclusive" && each.schema === schema && each.table === table);
+    const isWritten = later.tables.some(
+      (each) => each.lock === "exclusive" && each.schema === schema && each.table === table,
+    );
     const isFlagged = earlier.findings.some((each) => each.rule === "share_then_write" && each.table === table);
     if (lock !== "share" || !isWritten || isFlagged) continue;
     const finding: SqlFinding = {

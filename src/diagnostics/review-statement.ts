@@ -26,10 +26,14 @@ export type Verdict = { tables: TableReview[]; findings: SqlFinding[] };
 
 const REVIEWED_KINDS = ["Query", "Insert", "Update", "Delete", "Set"];
 
-export async function reviewStatement(session: Session, tokens: readonly Token[], context: ReviewContext): Promise<Verdict> {
+export async function reviewStatement(
+  session: Session,
+  tokens: readonly Token[],
+  context: ReviewContext,
+): Promise<Verdict> {
   refuseHiddenMeaning(tokens);
   const tree = await parseStatement(tokens);
-  if (!REVIEWED_KINDS.some((kind) => kind in Object(tree))) {
+  if (!REVIEWED_KINDS.some((kind) => kind in tree)) {
     throw new Unreviewable("Only SELECT, INSERT, REPLACE, UPDATE and DELETE can be reviewed.");
   }
   const { searches, insertsInto } = findSearches(tree, context.isolation);
@@ -56,7 +60,13 @@ export async function reviewStatement(session: Session, tokens: readonly Token[]
       const explained = await explainAccess(session, access, shape, search);
       const { lookup, plan, tableRows, planDecides: decides } = explained;
       const found = { match: lookup.match, index: lookup.index?.name ?? null };
-      verdict.tables.push({ schema: shape.schema, table: shape.name, lock, ...found, explain: { ...plan, tableRows, decides } });
+      verdict.tables.push({
+        schema: shape.schema,
+        table: shape.name,
+        lock,
+        ...found,
+        explain: { ...plan, tableRows, decides },
+      });
       verdict.findings.push(...checkAccess(explained, shape, context.isolation));
     }
     verdict.findings.push(...checkOrder(search, accesses));
@@ -66,8 +76,10 @@ export async function reviewStatement(session: Session, tokens: readonly Token[]
 
 function refuseHiddenMeaning(tokens: readonly Token[]): void {
   for (const { kind, text } of tokens) {
-    if (kind === "unclosed") throw new Unreviewable("A quote or comment in it never closes, and takes the rest of the file.");
-    if (kind === "executable") throw new Unreviewable("MySQL runs what is inside /*! */. Write that part as plain SQL.");
+    if (kind === "unclosed")
+      throw new Unreviewable("A quote or comment in it never closes, and takes the rest of the file.");
+    if (kind === "executable")
+      throw new Unreviewable("MySQL runs what is inside /*! */. Write that part as plain SQL.");
     if (kind === "hint" && /index|join_/i.test(text)) {
       throw new Unreviewable("An optimiser hint steers its plan. Write that as FORCE INDEX or STRAIGHT_JOIN.");
     }

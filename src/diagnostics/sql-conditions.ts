@@ -72,7 +72,9 @@ function comparisonsIn({ BinaryOp, In, Between, Like, IsNull }: Expression): Com
     });
   }
   if (Between && !Between.negated) {
-    return [{ subject: operandOf(Between.expr), operator: "between", values: [Between.low, Between.high].map(operandOf) }];
+    return [
+      { subject: operandOf(Between.expr), operator: "between", values: [Between.low, Between.high].map(operandOf) },
+    ];
   }
   if (Like && !Like.negated) {
     const start = Like.pattern.Function?.args.List?.args[0]?.Unnamed?.Expr ?? Like.pattern;

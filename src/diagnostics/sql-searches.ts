@@ -34,7 +34,10 @@ export function findSearches(tree: object, isolation: Isolation): { searches: Se
   const withQueries = withKey<{ alias: { name: Identifier } }[]>("cte_tables", "length").flat();
   const withNames = new Set(withQueries.map(({ alias }) => alias.name.value));
   const inserts = withKey<Insert>("Insert", "table");
-  const changes = [...withKey<Update>("Update", "table").map(ofUpdate), ...withKey<Delete>("Delete", "from").map(ofDelete)];
+  const changes = [
+    ...withKey<Update>("Update", "table").map(ofUpdate),
+    ...withKey<Delete>("Delete", "from").map(ofDelete),
+  ];
 
   // Where gaps are locked, whatever a write reads is share-locked too.
   const readsLock = isolation === "serializable" || (locksGaps(isolation) && inserts.length + changes.length > 0);
@@ -50,7 +53,10 @@ export function findSearches(tree: object, isolation: Isolation): { searches: Se
       readInOrder: source.readInOrder || Boolean(locking.inOrder),
     }));
     if (!locked.some(({ lock }) => lock)) return [];
-    const order = (clauses.order ?? []).map(({ expr, options }) => ({ by: operandOf(expr), descending: options.sort === "Desc" }));
+    const order = (clauses.order ?? []).map(({ expr, options }) => ({
+      by: operandOf(expr),
+      descending: options.sort === "Desc",
+    }));
     const limit = clauses.limit ? Number(operandOf(clauses.limit).literal) || "unknown" : null;
     const isNested = index > 0 || all.length < changes.length + queries.length;
     const condition = allOf([joined, conditionOf(clauses.where)]);
@@ -64,7 +70,8 @@ export function findSearches(tree: object, isolation: Isolation): { searches: Se
 
 function ofUpdate({ table, assignments, selection, order_by, limit }: Update): [Clauses, Locking] {
   const targets = assignments.map(({ target }) => partsOf(target.ColumnName).at(-2));
-  const lockOf = (alias: string): LockMode => (targets.some((each) => (each ?? alias) === alias) ? "exclusive" : "share");
+  const lockOf = (alias: string): LockMode =>
+    targets.some((each) => (each ?? alias) === alias) ? "exclusive" : "share";
   return [{ from: [table], where: selection, order: order_by, limit }, { lockOf }];
 }
 
@@ -82,7 +89,10 @@ function ofQuery(query: Query, { Select, SetOperation, Query }: QueryBody, reads
   if (SetOperation) {
     // A locking clause after a UNION belongs to its last SELECT, and ORDER BY and LIMIT to none.
     const { left, right } = SetOperation;
-    return [...ofQuery({ body: left, locks: [] }, left, readsLock), ...ofQuery({ body: right, locks }, right, readsLock)];
+    return [
+      ...ofQuery({ body: left, locks: [] }, left, readsLock),
+      ...ofQuery({ body: right, locks }, right, readsLock),
+    ];
   }
   if (!Select) return [];
   const lockOf = (alias: string): LockMode | null => {
@@ -93,7 +103,8 @@ function ofQuery(query: Query, { Select, SetOperation, Query }: QueryBody, reads
   const selectsAll = (alias: string): boolean =>
     locks.length > 0 &&
     Select.projection.some(
-      ({ Wildcard, QualifiedWildcard }) => Wildcard || partsOf(QualifiedWildcard?.[0].ObjectName ?? []).at(-1) === alias,
+      ({ Wildcard, QualifiedWildcard }) =>
+        Wildcard || partsOf(QualifiedWildcard?.[0].ObjectName ?? []).at(-1) === alias,
     );
   const limit = (limit_clause?.LimitOffset ?? limit_clause?.OffsetCommaLimit)?.limit;
   const clauses = { from: Select.from, where: Select.selection, order: order_by?.kind.Expressions, limit };

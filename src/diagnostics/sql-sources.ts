@@ -39,7 +39,11 @@ function joinCondition(rule: Exclude<JoinRule, "Natural">, { alias }: Source): C
   return [names.flatMap((name) => compareBothWays(columnOperand(null, name), "Eq", columnOperand(alias, name)))];
 }
 
-function sourceOf({ Table, Derived, JsonTable }: Relation, withNames: ReadonlySet<string>, readInOrder: boolean): Source {
+function sourceOf(
+  { Table, Derived, JsonTable }: Relation,
+  withNames: ReadonlySet<string>,
+  readInOrder: boolean,
+): Source {
   if (!Table) {
     const alias = (Derived ?? JsonTable)?.alias?.name.value;
     if (alias === undefined) throw new Unreviewable("It has a join in brackets, or a subquery with no alias.");

@@ -60,6 +60,8 @@ export function textOf(tokens: readonly Token[]): string {
 /** Puts `?` for every string and number, since they can be passwords, tokens or people's names. */
 export function hideValues(statement: string): string {
   const isValue = ({ kind }: Token): boolean => ["string", "number", "unclosed", "executable"].includes(kind);
-  const tokens = tokenize(statement).map((token): Token => (isValue(token) ? { kind: "placeholder", text: "?" } : token));
+  const tokens = tokenize(statement).map(
+    (token): Token => (isValue(token) ? { kind: "placeholder", text: "?" } : token),
+  );
   return textOf(tokens);
 }

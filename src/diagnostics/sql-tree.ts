@@ -76,7 +76,7 @@ export async function parseStatement(tokens: readonly Token[]): Promise<object> 
   }
   await init();
   try {
-    return parse(respell(tokens), "mysql")[0] ?? {};
+    return Object(parse(respell(tokens), "mysql")[0]);
   } catch (error) {
     const cause = messageOf(error).replace(/^sql parser error: | at Line: \d+, Column: \d+$/g, "");
     throw new Unreviewable(`The parser cannot read it (${cause}). Check its syntax, and the semicolon after it.`);
@@ -92,7 +92,10 @@ function respell(tokens: readonly Token[]): string {
     if (token.kind === "placeholder") return " ? ";
     return /^([(),!]|&&|\|\|)$/.test(token.text) ? ` ${token.text} ` : token.text;
   });
-  return RESPELLINGS.reduce((text, [ours, theirs]) => text.replace(ours, theirs), ` ${pieces.join("")} `.replace(/ +/g, " "))
+  return RESPELLINGS.reduce(
+    (text, [ours, theirs]) => text.replace(ours, theirs),
+    ` ${pieces.join("")} `.replace(/ +/g, " "),
+  )
     .replace(/ for (update|share) of \S+( , \S+)+/gi, (clause, mode) => clause.replaceAll(" , ", ` for ${mode} of `))
     .replace(/'(\d+)'/g, (_, index) => quoted[Number(index)] ?? "");
 }

@@ -1,6 +1,6 @@
 import { isFailure, toStartupError } from "../mysql/failure.js";
-import { isPerformanceSchemaOn } from "../mysql/lock-queries.js";
 import type { Session } from "../mysql/session.js";
+import { isPerformanceSchemaOn } from "../mysql/wait-queries.js";
 
 /** Something that a report needs cannot be read. The message says why, and how to change that. */
 export class Unreadable extends Error {}

@@ -17,7 +17,10 @@ type IndexPart = { name: string; nonUnique: number; part: string };
 export async function readTableShape(session: Session, { schema, name }: TableName): Promise<TableShape | null> {
   const ofTable = sql`table_schema = ${schema} and table_name = ${name}`;
   const [[engine], columns, parts] = await session.all([
-    select(sql`select engine as engine from information_schema.tables where ${ofTable}`, (row: TableShape) => row.engine),
+    select(
+      sql`select engine as engine from information_schema.tables where ${ofTable}`,
+      (row: TableShape) => row.engine,
+    ),
     select(
       sql`select lower(column_name) as name, convert(data_type using utf8mb4) as type,
         character_maximum_length as length, collation_name as collation

@@ -44,7 +44,9 @@ function termOf({ column, operator, values }: ProbeTerm): SQL {
 export function explain({ table, hints, branches, order, limit }: Probe): Query<Plan> {
   const hinted = hints.map(({ type, indexes }) => sql`${sql.raw(type)} index (${commas(indexes.map(quoted))})`);
   const cases = branches.map((terms) => sql.join([sql`true`, ...terms.map(termOf)], sql` and `));
-  const ordering = order.map(({ column, descending }) => sql`${quoted(column)} ${sql.raw(descending ? "desc" : "asc")}`);
+  const ordering = order.map(
+    ({ column, descending }) => sql`${quoted(column)} ${sql.raw(descending ? "desc" : "asc")}`,
+  );
   return {
     sql: sql`explain format = traditional select * from ${quoted(table.schema)}.${quoted(table.name)}
       ${sql.join(hinted, sql` `)} where ${sql.join(cases, sql` or `)}
