@@ -44,7 +44,7 @@ export function findLockWaits(pool: Pool, view: LockView): Promise<LockWaits> {
       findConnections,
     ]);
     const truncated = allPairs.length === MAX_PAIRS;
-    const pairs = withoutQueues(allPairs, truncated);
+    const pairs = withoutQueues(allPairs, transactions, truncated);
     const byTrx = new Map(transactions.map((trx) => [trx.trxId, trx]));
     const wantedLocks = await session.one(findWantedLocks(cheapToList(pairs, byTrx)));
     const byLock = new Map(wantedLocks.map(({ lockId, ...wanted }) => [lockId, wanted]));
@@ -87,14 +87,18 @@ export function findLockWaits(pool: Pool, view: LockView): Promise<LockWaits> {
   });
 }
 
-/** Pairs each waiter with those who hold its lock, or else with the first waiter that is in its way. */
-function withoutQueues(pairs: readonly WaitPair[], truncated: boolean): WaitPair[] {
+/** Pairs each waiter with those who hold its lock, or else with one waiter that is in its way. */
+function withoutQueues(
+  pairs: readonly WaitPair[],
+  transactions: readonly InnodbTransaction[],
+  truncated: boolean,
+): WaitPair[] {
   const byWaiter = [...groupBy(pairs, (pair) => pair.waitingLock)];
-  const waiting = new Set(byWaiter.map(([lock]) => lock));
+  const waiting = new Set([...pairs, ...transactions].map(({ waitingLock }) => waitingLock));
+  // The last waiter that was read may lack some of its pairs.
   return (truncated ? byWaiter.slice(0, -1) : byWaiter).flatMap(([, ahead]) => {
     const holders = ahead.filter(({ blockingLock }) => !waiting.has(blockingLock));
-    // Waiters that were not read look like holders, but InnoDB lists a lock's holders before its queue.
-    const blockers = holders.length === 0 || truncated ? ahead.slice(0, 1) : holders;
+    const blockers = holders.length > 0 ? holders : ahead.slice(0, 1);
     return [...new Map(blockers.map((pair) => [pair.blockingTrx, pair])).values()];
   });
 }

@@ -48,6 +48,7 @@ export const findContestedMetadataLocks: Query<MetadataLock[]> = rowsOf(sql`sele
 /** InnoDB keeps whole seconds, so each of these times can be up to a second too long. */
 export type InnodbTransaction = Record<"connectionId" | "rowsLocked" | "rowsChanged" | "openMs", number> & {
   trxId: string;
+  waitingLock: string | null;
   waitedMs: number | null;
 };
 
@@ -57,6 +58,7 @@ function msSince(column: string): SQL {
 }
 
 export const findInnodbTransactions: Query<InnodbTransaction[]> = rowsOf(sql`select cast(trx_id as char) as trxId,
+  trx_requested_lock_id as waitingLock,
   trx_mysql_thread_id as connectionId, trx_rows_locked as rowsLocked, trx_rows_modified as rowsChanged,
   ${msSince("trx_started")} as openMs, ${msSince("trx_wait_started")} as waitedMs from information_schema.innodb_trx`);
 
