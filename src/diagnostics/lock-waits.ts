@@ -1,6 +1,6 @@
 import { groupBy } from "../domain/group-by.js";
 import type { Pool } from "../mysql/pool.js";
-import type { InnodbTransaction, MetadataLock, WaitPair } from "../mysql/wait-queries.js";
+import type { InnodbTransaction, MetadataLock } from "../mysql/wait-queries.js";
 import {
   findConnections,
   findContestedMetadataLocks,
@@ -9,6 +9,7 @@ import {
   findWantedLocks,
 } from "../mysql/wait-queries.js";
 import { type Connection, isInView, type LockView, toConnection } from "./connections.js";
+import { findRowBlockers, MAX_PAIRS, type RowBlocker } from "./row-blockers.js";
 import { requirePerformanceSchema } from "./unreadable.js";
 
 /** The table is null for a waiter that holds so many locks itself that listing them would slow the server. */
@@ -28,7 +29,6 @@ export type LockWaits = { waits: LockWait[]; truncated: boolean };
 
 type Edge = Wanted & { waitingThread: number; blockingThread: number | undefined; atMostMs?: number | null };
 
-const MAX_PAIRS = 20_000;
 const MAX_LOCKS_LISTED = 20_000;
 /** What statements and transactions take on the tables they use. These never block each other. */
 const EVERYDAY_METADATA_LOCK = /^SHARED(_HIGH_PRIO|_READ|_WRITE|_WRITE_LOW_PRIO|_UPGRADABLE)?$/;
@@ -37,14 +37,13 @@ const EVERYDAY_METADATA_LOCK = /^SHARED(_HIGH_PRIO|_READ|_WRITE|_WRITE_LOW_PRIO|
 export function findLockWaits(pool: Pool, view: LockView): Promise<LockWaits> {
   return pool.read(async (session) => {
     await requirePerformanceSchema(session);
-    const [allPairs, metadataLocks, transactions, connections] = await session.all([
+    const [firstPairs, metadataLocks, transactions, connections] = await session.all([
       findWaitPairs(MAX_PAIRS),
       findContestedMetadataLocks,
       findInnodbTransactions,
       findConnections,
     ]);
-    const truncated = allPairs.length === MAX_PAIRS;
-    const pairs = withoutQueues(allPairs, transactions, truncated);
+    const { blockers: pairs, truncated } = await findRowBlockers(session, firstPairs, transactions);
     const byTrx = new Map(transactions.map((trx) => [trx.trxId, trx]));
     const wantedLocks = await session.one(findWantedLocks(cheapToList(pairs, byTrx)));
     const byLock = new Map(wantedLocks.map(({ lockId, ...wanted }) => [lockId, wanted]));
@@ -58,7 +57,7 @@ export function findLockWaits(pool: Pool, view: LockView): Promise<LockWaits> {
       return {
         kind: "row",
         ...(byLock.get(waitingLock) ?? { schema: null, table: null, index: null, mode: null }),
-        waitingThread,
+        waitingThread: waitingThread ?? threadOf.get(byTrx.get(waitingTrx)?.connectionId ?? -1) ?? -1,
         blockingThread: holder ? threadOf.get(holder.connectionId) : recorded,
         atMostMs: byTrx.get(waitingTrx)?.waitedMs,
       };
@@ -87,23 +86,7 @@ export function findLockWaits(pool: Pool, view: LockView): Promise<LockWaits> {
   });
 }
 
-/** Pairs each waiter with those who hold its lock, or else with one waiter that is in its way. */
-function withoutQueues(
-  pairs: readonly WaitPair[],
-  transactions: readonly InnodbTransaction[],
-  truncated: boolean,
-): WaitPair[] {
-  const byWaiter = [...groupBy(pairs, (pair) => pair.waitingLock)];
-  const waiting = new Set([...pairs, ...transactions].map(({ waitingLock }) => waitingLock));
-  // The last waiter that was read may lack some of its pairs.
-  return (truncated ? byWaiter.slice(0, -1) : byWaiter).flatMap(([, ahead]) => {
-    const holders = ahead.filter(({ blockingLock }) => !waiting.has(blockingLock));
-    const blockers = holders.length > 0 ? holders : ahead.slice(0, 1);
-    return [...new Map(blockers.map((pair) => [pair.blockingTrx, pair])).values()];
-  });
-}
-
-function cheapToList(pairs: readonly WaitPair[], byTrx: ReadonlyMap<string, InnodbTransaction>): string[] {
+function cheapToList(pairs: readonly RowBlocker[], byTrx: ReadonlyMap<string, InnodbTransaction>): string[] {
   const locksOf = (trxId: string): number => byTrx.get(trxId)?.rowsLocked ?? 1;
   const trxIds = [...new Set(pairs.map((pair) => pair.waitingTrx))].sort(
     (left, right) => locksOf(left) - locksOf(right),

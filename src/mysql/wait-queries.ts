@@ -19,11 +19,15 @@ export type WaitPair = Record<"waitingLock" | "blockingLock" | "waitingTrx" | "b
   Record<"waitingThread" | "blockingThread", number>;
 
 /** A waiter is paired with the holder and with everybody ahead of it, so a queue of n makes n²/2 pairs. */
-export function findWaitPairs(limit: number): Query<WaitPair[]> {
+export function findWaitPairs(limit: number, ofTrxIds?: readonly string[]): Query<WaitPair[]> {
+  if (ofTrxIds?.length === 0) return rowsOf(null);
+  const only =
+    ofTrxIds &&
+    sql`force index (requesting_engine_transaction_id) where requesting_engine_transaction_id in (${list(ofTrxIds)})`;
   return rowsOf(sql`select requesting_engine_lock_id as waitingLock, blocking_engine_lock_id as blockingLock,
     cast(requesting_engine_transaction_id as char) as waitingTrx, cast(blocking_engine_transaction_id as char) as blockingTrx,
     requesting_thread_id as waitingThread, blocking_thread_id as blockingThread
-    from performance_schema.data_lock_waits limit ${limit}`);
+    from performance_schema.data_lock_waits ${only} limit ${limit}`);
 }
 
 export type WantedLock = { lockId: string; schema: string; table: string; index: string | null; mode: string };

@@ -154,17 +154,21 @@ describe("on a busy server", () => {
     expect(listed).toBeLessThan(HELD_ROWS / 100);
   });
 
-  test.each([
-    [150, false],
-    [300, true],
-  ])("a queue of %i for one row leads to its holder", async (count, truncated) => {
-    const holder = await begin(lock(20));
-    await together(count, async () => void (await begin()).run(lock(20)).catch(() => {}));
-    const queued = "show global status like 'Innodb_row_lock_current_waits'";
-    await expect.poll(async () => Number((await own.sql(queued))[0].Value)).toBe(count);
-    const found = await findLockWaits(poolOn(own.urls.mysql), { database: "stockgate" });
-    expect(found.truncated).toBe(truncated);
-    expect(found.waits.length).toBeGreaterThanOrEqual(truncated ? 50 : count);
-    expect(new Set(found.waits.map(({ chain }) => chain.join()))).toEqual(new Set([String(holder.id)]));
-  });
+  test.each([50, 300])(
+    "each of a queue of %i leads to the holder, and the queue hides no other wait",
+    async (count) => {
+      const [holder, other] = [await begin(lock(20)), await begin(lock(30))];
+      await (await begin()).block(lock(30), own.sql);
+      await together(count, async () => void (await begin()).run(lock(20)).catch(() => {}));
+      const queued = "show global status like 'Innodb_row_lock_current_waits'";
+      await expect.poll(async () => Number((await own.sql(queued))[0].Value)).toBe(count + 1);
+      const pool = poolOn(own.urls.mysql);
+      const read = async () => {
+        const { waits, truncated } = await findLockWaits(pool, { database: "stockgate" });
+        return { truncated, waits: waits.map(({ table, chain }) => `${table} ${chain}`).sort() };
+      };
+      const waits = [...times(count, () => `wallets ${holder.id}`), `wallets ${other.id}`].sort();
+      await expect.poll(read, { interval: 200 }).toEqual({ truncated: false, waits });
+    },
+  );
 });
