@@ -54,8 +54,8 @@ function isSubquery(key: string): boolean {
 }
 
 function columnsIn(expression: Expression): ColumnName[] {
-  // A function's name and a collation's are identifiers too.
-  const nodes = descend(expression, (key) => isSubquery(key) || key === "name" || key === "collation");
+  // The names of functions, collations and character sets are identifiers too.
+  const nodes = descend(expression, (key) => isSubquery(key) || ["name", "collation", "charset"].includes(key));
   return [...nodes].flatMap(([key, node]) => {
     if (key !== "Identifier" && key !== "CompoundIdentifier") return [];
     const path = [node as Identifier | Identifier[]].flat().map(({ value }) => value);

@@ -61,6 +61,8 @@ const OPERATOR = /^(and|or|xor|union|div|mod|is|like|[-+*/%&|^=<>]+)$/i;
 /** MySQL's spellings that the parser lacks or misreads, and ones that it knows with the same locks. */
 const RESPELLINGS: [RegExp, string][] = [
   [/ lock in share mode /gi, " for share "],
+  [/^ (update|delete|insert|replace)( (low_priority|high_priority|quick|ignore))+ /i, " $1 "],
+  [/ (timestampadd|timestampdiff) \( \w+ ,/gi, " $1 ( null ,"],
   [/ && /g, " and "],
   [/ \|\| /g, " or "],
   [/ ! /g, " not "],

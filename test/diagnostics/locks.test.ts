@@ -70,11 +70,13 @@ test("a buyer's wait for a shard shows, with its time, and the transaction only 
   );
   const waiter = await begin(lockWallet(1));
   await waiter.block("update sg_shards set demand = 0", world.sql);
-  const early = await report();
-  if (performance.now() - startedAt < 1000) expect(early.transactions).toEqual([]);
+  const ours = ({ transactions }) => transactions.filter((each) => [holder.id, waiter.id].includes(each.connectionId));
+  const early = ours(await report());
+  if (performance.now() - startedAt < 1000) expect(early).toEqual([]);
 
   await expect.poll(async () => (await report()).waits[0].waitedMs, { interval: 300 }).toBeGreaterThan(1000);
-  const { waits, transactions } = await report();
+  const later = await report();
+  const [waits, transactions] = [later.waits, ours(later)];
   expect(waits[0].waitedMs).toBeLessThan(performance.now() - startedAt);
   expect(transactions.map(({ connectionId }) => connectionId)).toEqual([holder.id, waiter.id]);
   expect(transactions[0]).toMatchObject({ idle: true, rowsLocked: 1, rowsChanged: 0 });

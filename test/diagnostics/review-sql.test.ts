@@ -49,6 +49,7 @@ describe("the verdict is the same on an empty, a tiny and a large table", () => 
     ["delete from T where code = binary 'c1' and total mod 2 = 0", "ok"],
     ["select total from T where id = 1 for update into @total", "ok"],
     ["select o.id from users u join T o on o.id = u.balance where u.id = ? for update of u, o", "ok"],
+    ["delete low_priority ignore from T where id = 1", "ok"],
     ["select id from T where total = 5", "no_locks"],
     ["select id from T where total = 5 order by id for update", "full_scan"],
     ["select id from T where id = 1 || total = 5 order by id for update", "full_scan"],
@@ -61,6 +62,8 @@ describe("the verdict is the same on an empty, a tiny and a large table", () => 
     ["select id from T where user_id = 1 and status = 'new' order by id for update", "partial_index gap_lock"],
     ["select id from T where user_id = ? order by id for update", "gap_lock"],
     ["select id from T where id between 1 and 2 order by id for update", "gap_lock"],
+    ["select id from T where created_at < timestampadd(day, -1, now()) limit 1 for update", "gap_lock"],
+    ["select id from T where convert(code using latin1) = ? limit 1 for update", "function_on_column full_scan"],
     ["select id from T where phone is null order by id for update", "gap_lock"],
     ["select id from T where lower(email) = '1@x' order by id for update", "gap_lock"],
     ["select id from T order by id limit 1 for update skip locked", "gap_lock"],
@@ -194,9 +197,10 @@ test("a quote that never closes is reported", async () => {
 });
 
 test("nothing in the file runs or reaches MySQL, and no row lock is waited for", async () => {
-  // The control: MySQL's own EXPLAIN does run a function.
+  // The control: on MySQL 8, EXPLAIN of the text itself does run the function.
   await shop.sql("explain select id from orders where id = mark()");
-  expect(await shop.sql("select n from trail")).not.toEqual([]);
+  const [{ version }] = await shop.sql("select version() as version");
+  if (version.startsWith("8.")) expect(await shop.sql("select n from trail")).not.toEqual([]);
   await shop.sql("truncate trail");
 
   await inTransaction(shop.urls.mysql, "select id from orders where id = 1 for update");
