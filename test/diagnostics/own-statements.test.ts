@@ -52,11 +52,17 @@ const OPERATIONS = {
     await won(gateway.items.rebalance(sku));
   },
   "events.list": (gateway) => gateway.events.list(),
-  withLock: (gateway) => gateway.withLock(["a", "b"], (tx) => tx.execute(sql`select 1`)),
+  async withLock(gateway) {
+    await gateway.withLock(["a", "b"], (tx) => tx.execute(sql`select 1`));
+    await world.sql("update sg_locks set kept_until = '2000-01-01'");
+    const sweeper = await world.open({ mysql: world.proxiedUrl, jobs: true });
+    await expect.poll(() => world.sql("select 1 from sg_locks")).toEqual([]);
+    await sweeper.close();
+  },
   once: (gateway) => together(2, () => gateway.once("welcome", async () => 1)),
   lockRows: (gateway) => gateway.lockRows(wallets, [2, 1], async () => {}),
   transition(gateway) {
-    const transitions = { close: { from: ["open"], to: "closed" } };
+    const transitions = [{ from: "open", event: "close", to: "closed" }];
     return gateway.transition(
       library.defineStateMachine({ table: wallets, column: wallets.state, transitions }),
       1,
@@ -110,9 +116,9 @@ test("each locking statement that a gateway sends finds its rows by primary or u
 
   // MySQL's plan for the text as it was sent, on these small tables, where a scan is most tempting.
   for (const { sql: text, tables } of statements.filter(({ tables }) => tables[0].match === "unique")) {
-    const steps = (await world.sql(`explain format = traditional ${text}`)).filter(({ table }) =>
-      /^\w/.test(table ?? ""),
-    );
+    const plan = await world.sql(`explain format = traditional ${text}`);
+    // A derived table is read without locks, and "no matching row" names no table.
+    const steps = plan.filter(({ table, select_type }) => /^\w/.test(table ?? "") && select_type !== "DERIVED");
     for (const { type, key } of steps) {
       expect(`${type} ${key}`, text).toMatch(
         new RegExp(`^(const|eq_ref|range) (${tables.map(({ index }) => index).join("|")})$`),
