@@ -234,6 +234,13 @@ test("servers that give an old version", async () => {
   expect(await found({ mysql, redis })).toBe("danger mysql_version, advice redis_version");
 });
 
+test("a server that lacks one of MySQL's variables, as MariaDB does", async () => {
+  const proxy = await startProxy(own.urls.mysql);
+  proxy.rewrite((text) => text.replace("max_execution_time", "not_known_in_mysql"));
+  const { findings } = await examine({ mysql: proxy.url });
+  expect(findings).toMatchObject([{ check: "mysql", severity: "danger", message: expect.stringContaining("MariaDB") }]);
+});
+
 describe("with performance_schema off", () => {
   const blind = useOwnServers("--performance-schema=OFF");
 
