@@ -11,6 +11,7 @@ export type {
   ReserveInput,
   UpdateItemInput,
 } from "./domain/inputs.js";
+export type { LockMode, LockOptions, LockOutcome, LockRecord, OnceOptions } from "./domain/lock-options.js";
 export type { Logger } from "./domain/logger.js";
 export type {
   AdjustResult,
@@ -34,4 +35,9 @@ export type { CallOptions } from "./gateway/call-options.js";
 export { createGateway } from "./gateway/create-gateway.js";
 export type { Gateway } from "./gateway/gateway.js";
 export { migrate } from "./gateway/migrate.js";
-export type { GatewayOptions, MigrateOptions } from "./gateway/options.js";
+export type { GatewayOptions, LockSettings, MigrateOptions } from "./gateway/options.js";
+export type { OnceResult } from "./locks/once.js";
+export { defineStateMachine, type StateMachine } from "./locks/state-machine.js";
+export type { TransitionResult } from "./locks/transition.js";
+export { updateVersioned } from "./locks/update-versioned.js";
+export type { LockTransaction } from "./mysql/user-drizzle.js";

@@ -1,5 +1,15 @@
+/** Thrown only by the calls that lock the user's own data. */
+export type LockErrorCode = "timeout" | "version_conflict" | "missing_rows";
+
 export type ErrorCode =
-  "invalid_request" | "not_migrated" | "busy" | "deadlock" | "unavailable" | "outcome_unknown" | "internal";
+  | "invalid_request"
+  | "not_migrated"
+  | "busy"
+  | "deadlock"
+  | "unavailable"
+  | "outcome_unknown"
+  | "internal"
+  | LockErrorCode;
 
 /** Everything Stockgate throws. The message is one line, and holds no SQL and no password. */
 export class StockgateError extends Error {
@@ -7,11 +17,18 @@ export class StockgateError extends Error {
   readonly code: ErrorCode;
   /** For `invalid_request`: the input that broke a rule, such as `lines[0].quantity`. */
   readonly field?: string;
+  /** For `missing_rows`: the ids that have no row, as they were given. */
+  declare readonly missing?: readonly unknown[];
 
-  constructor(code: ErrorCode, message: string, options: { field?: string; cause?: unknown } = {}) {
+  constructor(
+    code: ErrorCode,
+    message: string,
+    options: { field?: string; missing?: readonly unknown[]; cause?: unknown } = {},
+  ) {
     super(message, options);
     this.code = code;
     if (options.field !== undefined) this.field = options.field;
+    if (options.missing !== undefined) this.missing = options.missing;
   }
 }
 

@@ -9,6 +9,7 @@ import { adjustItem, createItem, getItem, pageOfItems, updateItem } from "../inv
 import { pageOfReservations } from "../inventory/lookups.js";
 import { rebalanceItem } from "../inventory/rebalance-item.js";
 import { toRefund } from "../inventory/reservations.js";
+import type { AnySchema, NoSchema } from "../mysql/user-drizzle.js";
 import { transactionIn } from "./call-options.js";
 import type { Gateway } from "./gateway.js";
 import { InFlight } from "./in-flight.js";
@@ -16,9 +17,11 @@ import { type GatewayOptions, gatewayOptions } from "./options.js";
 import { startParts } from "./start-parts.js";
 
 /** Connects to a migrated MySQL database. Redis need not be up yet. */
-export async function createGateway(options: GatewayOptions): Promise<Gateway> {
+export async function createGateway<Schema extends AnySchema = NoSchema>(
+  options: GatewayOptions<Schema>,
+): Promise<Gateway<Schema>> {
   const calls = new InFlight();
-  const parts = await startParts(parse(gatewayOptions, options, "options"), calls);
+  const parts = await startParts<Schema>(parse(gatewayOptions, options, "options"), calls);
   const { pools, writePath, reservations, isReady, stop } = parts;
   const skuOf = (sku: string): string => parse(name, sku, "sku");
   const idOf = (id: string): string => parse(key, id, "id");
@@ -58,6 +61,7 @@ export async function createGateway(options: GatewayOptions): Promise<Gateway> {
       list: (query) =>
         calls.read(() => pageOfEvents(pools.general, parse(inputs.listEventsQuery, query ?? {}, "query"))),
     },
+    ...parts.locks,
     isReady: () => calls.read(isReady).catch(() => false),
     close: () => {
       closed ??= stop();

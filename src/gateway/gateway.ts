@@ -22,13 +22,15 @@ import type {
   ReservationPage,
   ReservationResult,
 } from "../domain/types.js";
+import type { AnySchema, NoSchema } from "../mysql/user-drizzle.js";
 import type { CallOptions } from "./call-options.js";
+import type { LockCalls } from "./lock-calls.js";
 
 /**
  * An ordinary "no" is a value with `ok: false`, and means that the call moved no stock. Bad input and a MySQL that
  * is away reject with a `StockgateError`; after `unavailable` or `outcome_unknown`, make the same call again.
  */
-export interface Gateway {
+export interface Gateway<Schema extends AnySchema = NoSchema> extends LockCalls<Schema> {
   /** Holds all the lines or none. A call that has won before, by user and key, gets the same reservation again. */
   reserve(input: ReserveInput, options?: CallOptions): Promise<ReservationResult>;
   /** Turns a hold into a sale. After expiry it takes the stock again if it can, and else answers `refund_due`. */

@@ -7,13 +7,18 @@ export class InFlight {
   private count = 0;
   private onDrained: (() => void) | null = null;
 
-  async read<Result>(operation: () => Promise<Result>): Promise<Result> {
+  read<Result>(operation: () => Promise<Result>): Promise<Result> {
+    return this.track(operation).catch((error) => {
+      throw toStockgateError(error);
+    });
+  }
+
+  /** For a call that runs the user's code, whose errors pass through unchanged. */
+  async track<Result>(operation: () => Promise<Result>): Promise<Result> {
     if (this.onDrained) throw new StockgateError("unavailable", "The gateway is closed.");
     this.count += 1;
     try {
       return await operation();
-    } catch (error) {
-      throw toStockgateError(error);
     } finally {
       this.count -= 1;
       if (this.count === 0) this.notifyDrained();

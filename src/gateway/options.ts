@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { fields } from "../domain/inputs.js";
+import { aFunction, type LockMode, type LockRecord, lockMode, oneOf } from "../domain/lock-options.js";
 import type { Logger } from "../domain/logger.js";
 import { flag, wholeNumber } from "../domain/values.js";
 import type { MysqlTarget } from "../mysql/target.js";
+import type { AnySchema, Casing } from "../mysql/user-drizzle.js";
 import type { RedisTarget } from "../redis/target.js";
 
 export type MigrateOptions = {
@@ -10,7 +12,20 @@ export type MigrateOptions = {
   mysql: MysqlTarget;
 };
 
-export type GatewayOptions = MigrateOptions & {
+export type LockSettings<Schema extends AnySchema = AnySchema> = {
+  /** How many callbacks may run at once, each on a connection that sales never use. Default 10. */
+  poolSize?: number | null;
+  /** The mode of each lock name, for calls that give none. */
+  modes?: Record<string, LockMode> | null;
+  /** Gets a record of every attempt at a lock, when it has ended. */
+  onRecord?: ((record: LockRecord) => unknown) | null;
+  /** As given to `drizzle()`. It is what `tx.query` needs. */
+  schema?: Schema | null;
+  /** As given to `drizzle()`. */
+  casing?: Casing | null;
+};
+
+export type GatewayOptions<Schema extends AnySchema = AnySchema> = MigrateOptions & {
   /** A `redis://` URL, or ioredis's options. Without it there is no gate, counter or rebalancer; sales stay exact. */
   redis?: RedisTarget | null;
   /** Whether this process runs the expiry sweep and the rebalancer. At least one must. Default true. */
@@ -19,6 +34,8 @@ export type GatewayOptions = MigrateOptions & {
   maxWaiting?: number | null;
   /** A pino logger, or anything like one. By default warnings and errors go to standard error. */
   logger?: Logger | null;
+  /** For `withLock`, `lockRows`, `once` and `transition`. */
+  locks?: LockSettings<Schema> | null;
 };
 
 /** A live pool or client has methods, and its fields are not options. */
@@ -39,9 +56,17 @@ export const gatewayOptions = fields({
   jobs: flag.nullish(),
   maxWaiting: wholeNumber(1, 1_000_000).nullish(),
   logger: z.custom<Logger>(isLogger, "must have info, warn and error methods").nullish(),
+  locks: fields({
+    poolSize: wholeNumber(1, 1000).nullish(),
+    modes: z.record(z.string(), lockMode, "must be an object with a mode for each lock name").nullish(),
+    onRecord: aFunction<(record: LockRecord) => unknown>().nullish(),
+    schema: z.custom<AnySchema>((value) => typeof value === "object", "must be an object of Drizzle tables").nullish(),
+    casing: oneOf("snake_case", "camelCase").nullish(),
+  }).nullish(),
 });
 
 export const DEFAULT_MAX_WAITING = 10_000;
+export const DEFAULT_LOCK_POOL_SIZE = 10;
 
 export const standardErrorLogger: Logger = {
   info: () => {},

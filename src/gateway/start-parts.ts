@@ -8,22 +8,28 @@ import { ReservationFinder } from "../inventory/reservation-finder.js";
 import { Reservations } from "../inventory/reservations.js";
 import { WritePath } from "../inventory/write-path.js";
 import { startExpiry } from "../jobs/expiry.js";
+import { startKeySweep } from "../jobs/key-sweep.js";
 import { RebalanceQueue } from "../jobs/rebalance-queue.js";
 import { type RebalanceWork, startRebalanceWorker } from "../jobs/rebalance-worker.js";
+import { sweepKeys } from "../locks/named-keys.js";
 import { findSkusRunningLow } from "../mysql/item-queries.js";
 import { requireMigrated } from "../mysql/migrate.js";
 import { Pool } from "../mysql/pool.js";
 import { toDriverOptions } from "../mysql/target.js";
+import type { AnySchema } from "../mysql/user-drizzle.js";
 import { Counter } from "../redis/counter.js";
 import { Gates } from "../redis/gates.js";
 import { Keys } from "../redis/keys.js";
 import { RedisLink } from "../redis/link.js";
 import { checkRedisTarget, type RedisTarget } from "../redis/target.js";
 import type { InFlight } from "./in-flight.js";
+import type { LockCalls } from "./lock-calls.js";
 import { DEFAULT_MAX_WAITING, type GatewayOptions, standardErrorLogger } from "./options.js";
 import { checkReadiness } from "./readiness.js";
+import { startLocks } from "./start-locks.js";
 
-export type Parts = {
+export type Parts<Schema extends AnySchema> = {
+  locks: LockCalls<Schema>;
   pools: Pools;
   writePath: WritePath;
   reservations: Reservations;
@@ -34,7 +40,10 @@ export type Parts = {
 type RedisParts = { target: RedisTarget; keys: Keys; link: RedisLink; queue: RebalanceQueue };
 
 /** Opens and wires everything behind a gateway. If a step fails, what was opened is closed again. */
-export async function startParts(options: GatewayOptions, calls: InFlight): Promise<Parts> {
+export async function startParts<Schema extends AnySchema>(
+  options: GatewayOptions,
+  calls: InFlight,
+): Promise<Parts<Schema>> {
   const logger = options.logger ?? standardErrorLogger;
   const maxWaiting = options.maxWaiting ?? DEFAULT_MAX_WAITING;
   const driverOptions = toDriverOptions(options.mysql);
@@ -55,11 +64,11 @@ export async function startParts(options: GatewayOptions, calls: InFlight): Prom
     const redis = redisTarget === null ? null : await startRedis(redisTarget, installationId, logger, cleanUp);
 
     const link = redis?.link ?? null;
+    const gates = new Gates(link);
+    const surroundings = { driverOptions, control: pools.general, gates, maxWaiting, logger, calls, cleanUp };
+    const locks = startLocks<Schema>(options.locks ?? {}, surroundings);
     const onShardRanDry = ({ sku }: { sku: string }): void => redis?.queue.request(sku);
-    const writePath = new WritePath(
-      { pools, counter: new Counter(link), gates: new Gates(link), onShardRanDry },
-      maxWaiting,
-    );
+    const writePath = new WritePath({ pools, counter: new Counter(link), gates, onShardRanDry }, maxWaiting);
     const reservations = new Reservations(
       writePath,
       new ReservationFinder(pools.rounds, maxWaiting),
@@ -68,6 +77,7 @@ export async function startParts(options: GatewayOptions, calls: InFlight): Prom
 
     if (options.jobs ?? true) {
       cleanUp.add(startExpiry((signal) => expireHolds(pools.rounds, writePath, maxWaiting, signal), logger));
+      cleanUp.add(startKeySweep((signal) => sweepKeys(pools.general, signal), logger));
       const work: RebalanceWork = {
         findSkusRunningLow: () => calls.read(() => pools.general.one(findSkusRunningLow())),
         rebalance: (sku) => calls.write(() => rebalanceItem(pools.general, writePath, sku)),
@@ -75,7 +85,7 @@ export async function startParts(options: GatewayOptions, calls: InFlight): Prom
       if (redis) cleanUp.add(startRebalanceWorker(redis, work, logger));
     }
     cleanUp.add(() => calls.drain());
-    return { pools, writePath, reservations, isReady: checkReadiness(readiness), stop: () => cleanUp.run() };
+    return { locks, pools, writePath, reservations, isReady: checkReadiness(readiness), stop: () => cleanUp.run() };
   } catch (error) {
     await cleanUp.run();
     throw error;

@@ -1,9 +1,10 @@
 import { STATUS_CODES } from "node:http";
 import type { FastifyReply } from "fastify";
-import type { ErrorCode } from "../domain/errors.js";
+import type { ErrorCode, LockErrorCode } from "../domain/errors.js";
 import type { Refusal } from "../domain/types.js";
 
-export type ProblemCode = Refusal["code"] | ErrorCode | "unauthorized" | "forbidden" | "not_found";
+export type ProblemCode =
+  Refusal["code"] | Exclude<ErrorCode, LockErrorCode> | "unauthorized" | "forbidden" | "not_found";
 
 export const PROBLEM_TYPE = "application/problem+json";
 
@@ -34,10 +35,13 @@ export const STATUS_OF: Record<ProblemCode, number> = {
   outcome_unknown: 503,
 };
 
-export type Problem = { code: ProblemCode; message: string; ok?: false; field?: string | undefined };
+/** No route runs a lock's callback, so a lock's code would be a fault of ours. */
+const statusOf = (code: Problem["code"]): number => (code in STATUS_OF ? STATUS_OF[code as ProblemCode] : 500);
+
+export type Problem = { code: ProblemCode | LockErrorCode; message: string; ok?: false; field?: string | undefined };
 
 /** RFC 9457. Whatever else the problem carries, such as `sku`, goes out beside `code`. */
-export function sendProblem(reply: FastifyReply, problem: Problem, status = STATUS_OF[problem.code]): FastifyReply {
+export function sendProblem(reply: FastifyReply, problem: Problem, status = statusOf(problem.code)): FastifyReply {
   const { ok: _ok, message, ...details } = problem;
   if (status === 503) reply.header("retry-after", "1");
   if (status === 401) reply.header("www-authenticate", "Bearer");

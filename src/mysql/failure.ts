@@ -16,6 +16,7 @@ export type FailureKind =
 const KINDS = new Map<string, FailureKind>([
   ["ER_LOCK_WAIT_TIMEOUT", "lock_wait"],
   ["ER_QUERY_TIMEOUT", "lock_wait"],
+  ["ER_LOCK_NOWAIT", "lock_wait"],
   ["ER_LOCK_DEADLOCK", "deadlock"],
   ["ER_DUP_ENTRY", "duplicate"],
   ["ER_SERVER_SHUTDOWN", "connection"],

@@ -20,6 +20,9 @@ const configureSession = write(
     lock_wait_timeout = 3, net_read_timeout = 3, net_write_timeout = 3, wait_timeout = ${IDLE_TIMEOUT_SECONDS}`),
 );
 
+/** What a pool's connections accept, and the statement that each starts with. */
+export type Profile = { multipleStatements: boolean; configure: Query<void> };
+
 /** mysql2's pool, with a deadline on everything. */
 export class Pool {
   private readonly driver: DriverPool;
@@ -29,10 +32,11 @@ export class Pool {
   constructor(
     private readonly options: PoolOptions,
     private readonly size: number,
+    private readonly profile: Profile = { multipleStatements: true, configure: configureSession },
   ) {
     this.driver = mysql.createPool({
       ...options,
-      multipleStatements: true,
+      multipleStatements: profile.multipleStatements,
       connectionLimit: size,
       maxIdle: size,
       waitForConnections: true,
@@ -48,16 +52,16 @@ export class Pool {
   async use<Result>(timeoutMs: number, work: (session: Session) => Promise<Result>): Promise<Result> {
     const startedAt = performance.now();
     const connection = await this.checkOut(timeoutMs);
-    const session = new Session(connection);
-    const timer = setTimeout(() => session.abandon(this.noReply()), timeoutMs - (performance.now() - startedAt));
+    const session = new Session(connection, () => this.noReply());
+    session.setDeadline(timeoutMs - (performance.now() - startedAt));
     try {
       if (!this.configured.has(connection)) {
-        await session.one(configureSession);
+        await session.one(this.profile.configure);
         this.configured.add(connection);
       }
       return await work(session);
     } finally {
-      clearTimeout(timer);
+      session.end();
       if (session.broken) this.open.delete(connection);
       else connection.release();
     }

@@ -165,3 +165,18 @@ export const eventBatches = mysqlTable("sg_event_batches", {
   /** A JSON list, in the format of MySQL's COMPRESS(). */
   events: longblob("events").notNull(),
 });
+
+/** A row for each key that `withLock` or `once` has used lately. Locking the key is locking its row. */
+export const locks = mysqlTable(
+  "sg_locks",
+  {
+    /** A hash of the kind and the key. Keys that count upwards would all queue for the table's last gap. */
+    digest: binary("digest", { length: 32 }).primaryKey(),
+    /** For a person who is looking into a lock wait. */
+    lockKey: exact("lock_key", KEY).notNull(),
+    /** JSON, once a `once` has committed. */
+    result: exact("result", { type: "mediumtext" }),
+    keptUntil: datetime("kept_until", UTC).notNull(),
+  },
+  (table) => [index("sg_locks_kept_until").on(table.keptUntil)],
+);

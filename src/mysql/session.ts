@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import { MySqlDialect } from "drizzle-orm/mysql-core";
-import type { PoolConnection } from "mysql2";
+import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
 import { MysqlFailure } from "./failure.js";
 import type { Query } from "./query.js";
 
@@ -11,13 +11,34 @@ const dialect = new MySqlDialect();
 /** One checked-out connection. */
 export class Session {
   private failure: MysqlFailure | null = null;
-  private interrupt: ((failure: MysqlFailure) => void) | null = null;
+  private readonly interrupts = new Set<(failure: MysqlFailure) => void>();
+  private deadline: NodeJS.Timeout | undefined;
+  private reusable = true;
   private preamble: readonly Query<unknown>[] = [];
 
-  constructor(private readonly connection: PoolConnection) {}
+  constructor(
+    readonly connection: PoolConnection,
+    private readonly noReply: () => MysqlFailure,
+  ) {}
 
   get broken(): boolean {
     return this.failure !== null;
+  }
+
+  /** Abandons the session in `timeoutMs`, in place of any earlier deadline. */
+  setDeadline(timeoutMs: number, failure = this.noReply): void {
+    clearTimeout(this.deadline);
+    this.deadline = setTimeout(() => this.abandon(failure()), timeoutMs);
+  }
+
+  /** The connection has been changed in a way that its next user must not meet. */
+  closeAfterUse(): void {
+    this.reusable = false;
+  }
+
+  end(): void {
+    clearTimeout(this.deadline);
+    if (!this.reusable) this.abandon(new MysqlFailure("connection", "The connection was closed after use."));
   }
 
   /** Sends these with the next statement, which saves them a round trip of their own. */
@@ -36,9 +57,14 @@ export class Session {
     const statements = [...this.preamble, ...queries].flatMap(({ sql }) => (sql ? [dialect.sqlToQuery(sql)] : []));
     this.preamble = [];
     const text = statements.map(({ sql, params }) => this.connection.format(sql, params)).join(";\n");
-    const reply = statements.length === 0 ? [] : await this.send(text);
+    const [reply] = statements.length === 0 ? [[]] : await this.exchange({ sql: text }, (_, failure) => failure);
     const results = (statements.length === 1 ? [reply] : (reply as unknown[])).slice(skipped);
     return queries.map((query) => query.read(query.sql ? results.shift() : [])) as Results<Queries>;
+  }
+
+  /** A user's statement, with the driver's own reply and error. */
+  passThrough(statement: QueryOptions, values: unknown[]): Promise<[unknown, FieldPacket[]]> {
+    return this.exchange({ ...statement, values }, (error) => error);
   }
 
   /** Drops the connection, which makes the server roll back, and fails the statement in flight. */
@@ -46,18 +72,22 @@ export class Session {
     if (this.failure) return;
     this.failure = failure;
     dropConnection(this.connection);
-    this.interrupt?.(failure);
+    for (const interrupt of this.interrupts) interrupt(failure);
   }
 
-  private send(text: string): Promise<unknown> {
+  private exchange(
+    statement: QueryOptions,
+    toThrow: (error: Error, failure: MysqlFailure) => Error,
+  ): Promise<[unknown, FieldPacket[]]> {
     return new Promise((resolve, reject) => {
       if (this.failure) return reject(this.failure);
-      this.interrupt = reject;
-      this.connection.query(text, (error, result) => {
-        if (!error) return resolve(result);
+      this.interrupts.add(reject);
+      this.connection.query(statement, (error, result, fields) => {
+        this.interrupts.delete(reject);
+        if (!error) return resolve([result, fields]);
         const failure = MysqlFailure.ofStatement(error);
         if (failure.kind === "connection") this.abandon(failure);
-        reject(failure);
+        reject(toThrow(error, failure));
       });
     });
   }

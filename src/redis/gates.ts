@@ -8,8 +8,11 @@ const POLL_EVERY_MS = 50;
 /** A place in the line lapses unless a poll renews it, so a dead process drops out. */
 const PLACE_MS = 400;
 
-/** One item's line, places and gates, as the scripts take them. */
-type GateGroup = { itemId: number; keys: string[] };
+/** One item's or lock's line, places and gates, as the scripts take them. */
+type GateGroup = { id: number; keys: string[] };
+
+/** Asked each time that a group turns the caller away: for how long at most it waits before it tries again. */
+type Patience = (groupId: number) => number;
 
 /** Gates in hand. Their leases are renewed until they are passed on. */
 export class GatePass {
@@ -37,6 +40,8 @@ export class GatePass {
   }
 }
 
+export const NO_GATES = new GatePass(null, "", []);
+
 /** Keeps processes from queueing on MySQL's row locks. Safety never rests on it: a lease can lapse at any moment. */
 export class Gates {
   private readonly wakers = new Map<string, () => void>();
@@ -49,18 +54,30 @@ export class Gates {
    * Takes the gates of these shards, by item id. While turned away it asks `keepWaiting`, and on a "no" returns
    * the id of the item that it was queueing for.
    */
-  async enter(
+  enter(
     wanted: ReadonlyMap<number, ReadonlySet<number>>,
     keepWaiting: (itemId: number) => boolean,
   ): Promise<GatePass | number> {
     const { link } = this;
-    const token = randomUUID();
-    if (!link) return new GatePass(link, token, []);
+    if (!link) return Promise.resolve(NO_GATES);
     const groups = Array.from(wanted, ([itemId, shards]): GateGroup => {
       const gates = Array.from(shards, (shard) => link.keys.gate(itemId, shard));
-      return { itemId, keys: [link.keys.line(itemId), link.keys.places(itemId), ...gates] };
-    }).sort((a, b) => a.itemId - b.itemId);
+      return { id: itemId, keys: [link.keys.line(itemId), link.keys.places(itemId), ...gates] };
+    }).sort((a, b) => a.id - b.id);
+    return this.enterGroups(link, groups, (itemId) => (keepWaiting(itemId) ? POLL_EVERY_MS : 0));
+  }
 
+  /** Takes the gates of the user's locks with these digests. Null if one is still taken when `waitLeftMs` gives 0. */
+  async enterLocks(digests: readonly string[], waitLeftMs: () => number): Promise<GatePass | null> {
+    const { link } = this;
+    if (!link) return NO_GATES;
+    const groups = digests.map((digest, id): GateGroup => ({ id, keys: link.keys.ofLock(digest) }));
+    const pass = await this.enterGroups(link, groups, waitLeftMs);
+    return pass instanceof GatePass ? pass : null;
+  }
+
+  private async enterGroups(link: RedisLink, groups: GateGroup[], patience: Patience): Promise<GatePass | number> {
+    const token = randomUUID();
     let contested = groups[0];
     if (groups.length !== 1) {
       const { taken, refused } = await this.takeFree(link, token, groups);
@@ -69,15 +86,16 @@ export class Gates {
       void pass.passOn();
       contested = refused[0];
     }
-    if (!contested) return new GatePass(link, token, []);
+    if (!contested) return NO_GATES;
 
-    const outcome = await this.queueFor(link, token, contested, keepWaiting);
-    if (outcome === "gave_up") return contested.itemId;
-    if (outcome === "redis_away") return new GatePass(link, token, []);
+    const outcome = await this.queueFor(link, token, contested, patience);
+    if (outcome === "gave_up") return contested.id;
+    if (outcome === "redis_away") return NO_GATES;
     // A round queues once. Giving this gate up to queue for the next could go on for ever, so for other
     // items that are busy by now it goes straight to the row locks.
     const others = groups.filter((group) => group !== contested);
-    return new GatePass(link, token, [contested, ...(await this.takeFree(link, token, others)).taken]);
+    const alsoTaken = others.length === 0 ? [] : (await this.takeFree(link, token, others)).taken;
+    return new GatePass(link, token, [contested, ...alsoTaken]);
   }
 
   private async takeFree(
@@ -96,7 +114,7 @@ export class Gates {
     link: RedisLink,
     token: string,
     group: GateGroup,
-    keepWaiting: (itemId: number) => boolean,
+    patience: Patience,
   ): Promise<"taken" | "gave_up" | "redis_away"> {
     try {
       for (;;) {
@@ -108,11 +126,12 @@ export class Gates {
         this.wakers.set(token, wake);
         const reply = await link.script("takeGates", group.keys, [token, LEASE_MS, PLACE_MS]);
         if (reply !== "turned_away") return reply === "taken" ? "taken" : "redis_away";
-        if (!keepWaiting(group.itemId)) {
+        const patienceMs = patience(group.id);
+        if (patienceMs <= 0) {
           void link.script("passGatesOn", group.keys, [token, link.keys.wakeChannel]);
           return "gave_up";
         }
-        const poll = setTimeout(wake, POLL_EVERY_MS);
+        const poll = setTimeout(wake, Math.min(patienceMs, POLL_EVERY_MS));
         await woken;
         clearTimeout(poll);
       }

@@ -39,6 +39,11 @@ export class Keys {
     return this.ofItem(itemId, "places");
   }
 
+  /** The line, places and gate of one of the user's locks. `digest` is a hash of its key. */
+  ofLock(digest: string): string[] {
+    return ["line", "places", "gate"].map((name) => `${this.prefix}:{${this.installationId}:lock:${digest}}:${name}`);
+  }
+
   private ofItem(itemId: number, name: string): string {
     return `${this.prefix}:{${this.installationId}:${itemId}}:${name}`;
   }

@@ -9,7 +9,7 @@ const LAYERS = [
   ["http", "dev-servers"],
   ["gateway"],
   ["jobs"],
-  ["inventory", "diagnostics"],
+  ["inventory", "locks", "diagnostics"],
   ["mysql", "redis"],
   ["domain"],
 ];
@@ -41,7 +41,9 @@ test("the library exports what it means to keep", async () => {
   expect(Object.keys(await import("../../src/index.js")).sort()).toEqual([
     "StockgateError",
     "createGateway",
+    "defineStateMachine",
     "migrate",
+    "updateVersioned",
   ]);
 });
 

@@ -32,6 +32,7 @@ test("released migrations are never edited", () => {
   );
   expect(hashes).toMatchObject({
     "0000_initial.sql": "f1eb975ced94d1a49da43bc4c2da1732413219fa57786b27c2e9d1eac1eb1f8d",
+    "0002_locks.sql": "eca80dd79b005829a0c31bfbcb51d5c15b10d3937a3dd33a4bbf42208467daaf",
   });
 });
 

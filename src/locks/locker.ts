@@ -1,0 +1,123 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { createHash } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { invalidRequest, StockgateError } from "../domain/errors.js";
+import {
+  DEFAULT_TIMEOUT_MS,
+  type LockMode,
+  type LockOptions,
+  type LockOutcome,
+  type LockRecord,
+  PROBE_WAIT_MS,
+} from "../domain/lock-options.js";
+import type { Logger } from "../domain/logger.js";
+import { DEFAULT_WAIT_MS } from "../domain/values.js";
+import { Attempt, type Plan, type Resources, type Settings } from "./attempt.js";
+import { Thrown, toLockError } from "./lock-errors.js";
+
+const RETRY_PAUSE_MS = 20;
+const MAX_NAMES_WARNED_OF = 1000;
+
+/** Keys of different kinds never meet, and no user's text reaches Redis. */
+export function digestOf(kind: "key" | "once" | "row", text: string): string {
+  return createHash("sha256").update(`${kind}:${text}`).digest("hex");
+}
+
+export type Request<Held, Result> = Plan<Held, Result> & {
+  call: LockRecord["call"];
+  defaultName: string;
+  /** The argument that says what to lock. */
+  field: string;
+};
+
+export type Policy = { modes: ReadonlyMap<string, LockMode>; observe(record: LockRecord): void; logger: Logger };
+
+/** What a callback holds, and the callback that it was called from. Work that it started may outlive it. */
+type Holder = { digests: readonly string[]; outer: Holder | undefined };
+
+/** What every kind of lock has in common: options and modes, the check for re-entry, retries, errors and records. */
+export class Locker {
+  private readonly callChain = new AsyncLocalStorage<Holder>();
+  private readonly warnedOf = new Set<string>();
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly policy: Policy,
+  ) {}
+
+  async run<Held, Result>(request: Request<Held, Result>, options: LockOptions): Promise<Result> {
+    const settings = this.settingsFor(request, options);
+    const locked = settings.mode === "observe" ? [] : request.digests;
+    const outer = this.callChain.getStore();
+    for (let holder = outer; holder; holder = holder.outer) {
+      if (!holder.digests.some((digest) => locked.includes(digest))) continue;
+      const rule = "names a lock that this call chain already holds, and would wait for itself. Use the outer tx";
+      throw invalidRequest(request.field, rule);
+    }
+
+    for (let retries = 0; ; retries++) {
+      const holder: Holder = { digests: locked, outer };
+      const attempt = new Attempt<Held, Result>(this.resources, settings, {
+        ...request,
+        work: (tx, held, context) => this.callChain.run(holder, async () => request.work(tx, held, context)),
+      });
+      let outcome: LockOutcome = "committed";
+      try {
+        return await attempt.run();
+      } catch (failure) {
+        const error = failure instanceof Thrown ? failure.error : toLockError(failure, settings.name);
+        outcome = outcomeOf(error, failure instanceof Thrown);
+        if (outcome !== "deadlock" || retries >= (options.deadlockRetries ?? 0)) throw error;
+      } finally {
+        holder.digests = [];
+        this.record(request.call, settings, attempt, outcome);
+      }
+      await sleep(Math.random() * RETRY_PAUSE_MS * (retries + 1));
+    }
+  }
+
+  /** Following call chains slows every promise in the process a little, so it ends with the gateway. */
+  close(): void {
+    this.callChain.disable();
+  }
+
+  private settingsFor({ call, defaultName }: { call: string; defaultName: string }, options: LockOptions): Settings {
+    const name = options.name ?? defaultName;
+    const asked = options.mode ?? this.policy.modes.get(name) ?? "enforce";
+    // Without its lock, `once` would not be once.
+    const mode = asked === "observe" && call === "once" ? "enforce" : asked;
+    if (mode === "observe") this.warnOfObserving(name);
+    const waitMs = options.waitMs ?? DEFAULT_WAIT_MS;
+    return {
+      name,
+      mode,
+      waitMs: mode === "probe" ? Math.min(waitMs, PROBE_WAIT_MS) : waitMs,
+      timeoutMs: options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+      gate: options.gate ?? true,
+      isolation: options.isolation ?? "repeatable read",
+    };
+  }
+
+  private warnOfObserving(name: string): void {
+    if (this.warnedOf.has(name) || this.warnedOf.size >= MAX_NAMES_WARNED_OF) return;
+    this.warnedOf.add(name);
+    this.policy.logger.warn({ lock: name }, `"${name}" is in observe mode: it takes no lock, and protects nothing.`);
+  }
+
+  private record(
+    call: LockRecord["call"],
+    { name, mode }: Settings,
+    { startedAt, lockedAt, gate }: Pick<Attempt<unknown, unknown>, "startedAt" | "lockedAt" | "gate">,
+    outcome: LockOutcome,
+  ): void {
+    const now = performance.now();
+    const times = { waitMs: (lockedAt ?? now) - startedAt, holdMs: lockedAt === null ? null : now - lockedAt };
+    this.policy.observe({ name, call, mode, outcome, ...times, gate });
+  }
+}
+
+function outcomeOf(error: unknown, fromCallback: boolean): LockOutcome {
+  const code = error instanceof StockgateError ? error.code : "internal";
+  if (fromCallback) return code === "version_conflict" ? code : "rolled_back";
+  return code === "not_migrated" ? "internal" : code;
+}

@@ -1,0 +1,106 @@
+import { Readable } from "node:stream";
+import type { QueryOptions } from "mysql2";
+import { codeOf, invalidRequest } from "../domain/errors.js";
+import { MysqlFailure } from "./failure.js";
+import type { Session } from "./session.js";
+
+/** Well inside the silence limit, so that MySQL ends the transaction of a frozen process but not of a slow callback. */
+const HEARTBEAT_EVERY_MS = 500;
+
+const LEADING_COMMENTS = /^(?:\s|\/\*.*?\*\/|(?:--|#)[^\n]*)*/s;
+const ENDS_TRANSACTION =
+  /^(?:begin|start|commit|rollback(?!\s+(?:work\s+)?to\b)|(?:create|drop)(?!\s+temporary\b)|alter|truncate|rename|lock|unlock|analyze|optimize|repair|check|flush|grant|revoke|set\b.*\bautocommit)\b/is;
+const CHANGES_SESSION = /^(?:set|use|create)\b/i;
+/** After these InnoDB has rolled back everything, or has if `innodb_rollback_on_timeout` is on. */
+const ROLLS_BACK = new Set(["ER_LOCK_DEADLOCK", "ER_LOCK_WAIT_TIMEOUT", "ER_LOCK_TABLE_FULL"]);
+
+/** What Drizzle takes for a mysql2 connection. It lets statements through only while the transaction lasts. */
+export class CallbackClient {
+  private last: Promise<unknown> = Promise.resolve();
+  private pending = 0;
+  private accepting = true;
+  private stoppedBy: Error | null = null;
+  private readonly heartbeat: NodeJS.Timeout;
+  private readonly onLost = (): void => {
+    const failure = new MysqlFailure("connection", "MySQL closed the connection.");
+    this.session.abandon(failure);
+    this.onEnded(failure);
+  };
+
+  /** `onEnded` hears that MySQL has ended the transaction, and must call `stop`. */
+  constructor(
+    private readonly session: Session,
+    private readonly onEnded: (failure: MysqlFailure) => void,
+  ) {
+    session.connection.on("error", this.onLost).on("end", this.onLost);
+    this.heartbeat = setInterval(() => {
+      if (!this.busy) this.query("do 0").catch(() => {});
+    }, HEARTBEAT_EVERY_MS);
+  }
+
+  get busy(): boolean {
+    return this.pending > 0;
+  }
+
+  /** One at a time, so that a statement which was queued behind a deadlock is never sent. */
+  query(statement: QueryOptions | string, values?: unknown[]): Promise<[unknown, unknown]> {
+    if (!this.accepting) return Promise.reject(this.stoppedBy ?? usedTooLate());
+    const options = typeof statement === "string" ? { sql: statement } : statement;
+    const send = (): Promise<[unknown, unknown]> => this.send(options, values ?? (options.values as unknown[]));
+    this.pending += 1;
+    const reply = this.pending === 1 ? send() : this.last.then(send, send);
+    this.last = reply;
+    return reply;
+  }
+
+  execute(statement: string, values: unknown[]): Promise<[unknown, unknown]> {
+    return this.query(statement, values);
+  }
+
+  /** For `iterator()`. The rows are read whole, since a stream left half read would block the COMMIT. */
+  get connection(): { query(statement: QueryOptions, values: unknown[]): { stream(): Readable } } {
+    const client = this;
+    async function* rowsOf(statement: QueryOptions, values: unknown[]): AsyncGenerator<unknown> {
+      yield* (await client.query(statement, values))[0] as unknown[];
+    }
+    return { query: (statement, values) => ({ stream: () => Readable.from(rowsOf(statement, values)) }) };
+  }
+
+  /** Takes no more statements, and waits for those that the callback began without awaiting them. */
+  async finish(): Promise<void> {
+    this.accepting = false;
+    if (this.busy) await this.last.catch(() => {});
+  }
+
+  /** Sends nothing more. Statements fail with the first `reason` given. */
+  stop(reason?: Error): void {
+    this.accepting = false;
+    this.stoppedBy ??= reason ?? (this.busy ? usedTooLate() : null);
+    clearInterval(this.heartbeat);
+    this.session.connection.off("error", this.onLost).off("end", this.onLost);
+  }
+
+  private async send(statement: QueryOptions, values: unknown[]): Promise<[unknown, unknown]> {
+    try {
+      if (this.stoppedBy) throw this.stoppedBy;
+      const text = statement.sql.replace(LEADING_COMMENTS, "");
+      if (ENDS_TRANSACTION.test(text)) {
+        throw invalidRequest("tx", "cannot run a statement that ends the transaction, since that would free the lock");
+      }
+      if (CHANGES_SESSION.test(text)) this.session.closeAfterUse();
+      return await this.session.passThrough(statement, values);
+    } catch (error) {
+      if (error instanceof MysqlFailure) this.onEnded(error);
+      else if (this.session.broken || ROLLS_BACK.has(codeOf(error) ?? "")) {
+        this.onEnded(MysqlFailure.ofStatement(error as Error));
+      }
+      throw error;
+    } finally {
+      this.pending -= 1;
+    }
+  }
+}
+
+function usedTooLate(): Error {
+  return invalidRequest("tx", "was used after its callback had ended. Await every statement inside the callback");
+}

@@ -1,0 +1,48 @@
+import { type SQL, sql } from "drizzle-orm";
+import { type Query, select, waitAtMost, write } from "./query.js";
+import { locks } from "./schema.js";
+
+/** A row that the sweep has taken is simply made again, so this only spares a key in use that extra commit. */
+const UNUSED_ROW_SECONDS = 60;
+/** A shorter time limit could end a read that is not waiting at all. */
+const SHORTEST_WAIT_MS = 5;
+
+/** `digest` is in hexadecimal. */
+export type NamedKey = { key: string; digest: string };
+
+const bytesOf = (digest: string): Buffer => Buffer.from(digest, "hex");
+
+/** `body` is what stands between SELECT and FOR UPDATE. */
+export function selectForUpdate(body: SQL, waitMs: number, rowCount: number): SQL {
+  if (waitMs < SHORTEST_WAIT_MS) return sql`select ${body} for update nowait`;
+  return sql`select ${waitAtMost(waitMs, rowCount)} ${body} for update`;
+}
+
+/** Yields the key's stored result, or nothing at all if the key has no row. */
+export function lockKeyRow({ digest }: NamedKey, waitMs: number): Query<(string | null)[]> {
+  const body = sql.raw(`result from sg_locks where digest = x'${digest}'`);
+  return select(selectForUpdate(body, waitMs, 1), (row: { result: string | null }) => row.result);
+}
+
+export function createKeyRows(keys: readonly NamedKey[]): Query<void> {
+  const keptUntil = sql.raw(`utc_timestamp(3) + interval ${UNUSED_ROW_SECONDS} second`);
+  const rows = keys.map(({ key, digest }) => sql`(${bytesOf(digest)}, ${key}, ${keptUntil})`);
+  return write(sql`insert ignore into ${locks} (digest, lock_key, kept_until) values ${sql.join(rows, sql`, `)}`);
+}
+
+export function storeResult({ digest }: NamedKey, result: string, keepMs: number): SQL {
+  return sql`update ${locks} set result = ${result}, kept_until = utc_timestamp(3) + interval ${keepMs * 1000} microsecond
+    where digest = ${bytesOf(digest)}`;
+}
+
+/** Passes over rows that somebody holds. */
+export function lockOldKeyRows(limit: number): Query<Buffer[]> {
+  const statement = sql`select digest from ${locks} force index (sg_locks_kept_until)
+    where kept_until < utc_timestamp(3) order by kept_until limit ${limit} for update skip locked`;
+  return select(statement, (row: { digest: Buffer }) => row.digest);
+}
+
+/** One at a time: given a list, MySQL may scan the table in spite of any hint, and wait for the rows that are held. */
+export function deleteKeyRow(digest: Buffer): Query<void> {
+  return write(sql`delete from ${locks} where digest = ${digest}`);
+}

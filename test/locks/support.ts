@@ -1,0 +1,66 @@
+import { sql } from "drizzle-orm";
+import { int, mysqlTable } from "drizzle-orm/mysql-core";
+import { beforeAll, beforeEach, onTestFinished } from "vitest";
+import { signal } from "../support/proxy.js";
+import { useWorld } from "../support/world.js";
+
+export const counters = mysqlTable("counters", { id: int("id").primaryKey(), value: int("value").notNull() });
+
+export const bump = (tx, id = 1) => tx.execute(sql`update counters set value = value + 1 where id = ${id}`);
+
+/** Read, then write: it loses updates unless a lock keeps callers apart. */
+export async function readThenWrite(tx, id = 1) {
+  const [[{ value }]] = await tx.execute(sql`select value from counters where id = ${id}`);
+  await tx.execute(sql`update counters set value = ${value + 1} where id = ${id}`);
+}
+
+export const failureOf = (promise) =>
+  promise.then(
+    () => null,
+    (error) => error,
+  );
+
+/** A world whose `counters` 1, 2, 3 and 10 are zero at the start of each test. */
+export function useLockWorld() {
+  const world = useWorld();
+  beforeAll(() => world.sql("create table counters (id int primary key, value int not null)"));
+  beforeEach(async () => void (await world.sql("replace into counters values (1, 0), (2, 0), (3, 0), (10, 0)")));
+  return Object.assign(world, {
+    valueOf: async (id = 1) => (await world.sql("select value from counters where id = ?", [id]))[0].value,
+    gateKeys: async () => (await world.redisKeys()).filter((key) => /:lock:.*:gate$/.test(key)),
+    async openRecorded(locks = {}, options = {}) {
+      const records = [];
+      return {
+        records,
+        gateway: await world.open({ locks: { ...locks, onRecord: (r) => records.push(r) }, ...options }),
+      };
+    },
+  });
+}
+
+/** Resolves, once `lock` has run its callback, with the function that lets the callback return. */
+export async function holding(lock) {
+  const [entered, released] = [signal(), signal()];
+  const ended = lock(() => {
+    entered.fire();
+    return released.fired;
+  });
+  onTestFinished(() => released.fire());
+  await Promise.race([entered.fired, ended]);
+  return () => {
+    released.fire();
+    return ended;
+  };
+}
+
+export const holdKey = (gateway, key, options?) => holding((work) => gateway.withLock(key, work, options));
+
+/** Each caller goes on once `count` have arrived. */
+export function meeting(count) {
+  const full = signal();
+  let arrived = 0;
+  return () => {
+    if (++arrived >= count) full.fire();
+    return full.fired;
+  };
+}
