@@ -1,3 +1,4 @@
+import { type Rule, rulesFor } from "./state-machine.js";
 import type { ReservationStatus } from "./types.js";
 
 export type ReservationEvent = "confirm" | "release" | "expire" | "extend" | "refund";
@@ -5,12 +6,7 @@ export type ReservationEvent = "confirm" | "release" | "expire" | "extend" | "re
 /** What guards may ask. They are functions because most transitions never need the answer. */
 export type Facts = { isOverdue?(): boolean; canTakeStockAgain?(): boolean; leavesNothing?(): boolean };
 
-type Transition = {
-  from: ReservationStatus;
-  event: ReservationEvent;
-  to: ReservationStatus;
-  guard?: (facts: Facts) => boolean | undefined;
-};
+type Transition = Rule<ReservationStatus, ReservationEvent, (facts: Facts) => boolean | undefined>;
 
 /** The first match applies. */
 const TRANSITIONS: readonly Transition[] = [
@@ -34,9 +30,7 @@ const TRANSITIONS: readonly Transition[] = [
 ];
 
 export function nextStatus(from: ReservationStatus, event: ReservationEvent, facts: Facts): ReservationStatus | null {
-  return (
-    TRANSITIONS.find((row) => row.from === from && row.event === event && (!row.guard || row.guard(facts)))?.to ?? null
-  );
+  return rulesFor(TRANSITIONS, from, event).find(({ guard }) => !guard || guard(facts))?.to ?? null;
 }
 
 export type Figure = "available" | "held" | "sold";

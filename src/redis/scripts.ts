@@ -1,12 +1,14 @@
 /** The line for a set of gates: KEYS[1] lists the waiting tokens, and KEYS[2] maps each to when its place lapses. */
 const LINE = `
-local clock = redis.call('TIME')
-local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local function now()
+  local clock = redis.call('TIME')
+  return clock[1] * 1000 + math.floor(clock[2] / 1000)
+end
 
 local function firstInLine()
   while true do
     local first = redis.call('LINDEX', KEYS[1], 0)
-    if not first or tonumber(redis.call('HGET', KEYS[2], first) or 0) > now then return first end
+    if not first or tonumber(redis.call('HGET', KEYS[2], first) or 0) > now() then return first end
     redis.call('LPOP', KEYS[1])
     redis.call('HDEL', KEYS[2], first)
   end
@@ -36,7 +38,7 @@ if not first or first == token then
   for index = 3, taken do redis.call('DEL', KEYS[index]) end
 end
 if placeMs > 0 then
-  if redis.call('HSET', KEYS[2], token, now + placeMs) == 1 then redis.call('RPUSH', KEYS[1], token) end
+  if redis.call('HSET', KEYS[2], token, now() + placeMs) == 1 then redis.call('RPUSH', KEYS[1], token) end
   redis.call('PEXPIRE', KEYS[1], placeMs)
   redis.call('PEXPIRE', KEYS[2], placeMs)
 end
