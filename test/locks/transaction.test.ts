@@ -5,7 +5,7 @@ import { bigint, date, datetime, decimal, int, json, mysqlTable, timestamp } fro
 import { drizzle, MySql2Transaction } from "drizzle-orm/mysql2";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { signal } from "../support/proxy.js";
-import { together } from "../support/world.js";
+import { order, together } from "../support/world.js";
 import { bump, counters, failureOf, meeting, useLockWorld } from "./support.js";
 
 const world = useLockWorld();
@@ -84,6 +84,14 @@ describe("tx", () => {
     });
     await run(async () => expect((await failureOf(bump(kept))).cause.message).toMatch(/after its callback/));
     expect(await together(3, (index) => world.valueOf(index + 1))).toEqual([0, 1, 1]);
+  });
+
+  test("takes a sale, which commits and rolls back with it", async () => {
+    const sku = await world.item(5);
+    const sell = async (tx) => (await world.gateway.reserve(order(sku, "ana", { confirm: true }), { tx })).ok;
+    await expect(run((tx) => sell(tx).then(() => Promise.reject("undo")))).rejects.toBe("undo");
+    expect(await together(2, () => world.gateway.once("sale", sell))).toMatchObject([{ value: true }, { value: true }]);
+    await world.expectBooks(sku, { available: 4, sold: 1 });
   });
 
   test("leaves no setting to the next user of the connection", async () => {
