@@ -32,6 +32,7 @@ export function runCallback<Result>(
     const overdueAt = performance.now() + timeoutMs;
     const controller = new AbortController();
     let lost: StockgateError | undefined;
+    let thrown: Thrown | undefined;
     const lose = (reason: StockgateError): void => {
       lost ??= reason;
       client.stop(lost);
@@ -44,7 +45,7 @@ export function runCallback<Result>(
       lose(new StockgateError("timeout", message));
       // A ROLLBACK would wait behind the statement that is running.
       if (client.busy) session.abandon(new MysqlFailure("deadline", message));
-      reject(lost);
+      reject(thrown ?? lost);
     };
     const timer = setTimeout(timeOut, timeoutMs);
 
@@ -63,7 +64,11 @@ export function runCallback<Result>(
         else if (lost) reject(lost);
         else resolve(result);
       } catch (error) {
-        reject(lost && isEcho(error) ? lost : new Thrown(error));
+        if (!(lost && isEcho(error))) thrown = new Thrown(error);
+        client.stop();
+        // A statement may still be running, and keeps the lock. The timer covers it too.
+        await client.finish();
+        reject(thrown ?? lost);
       } finally {
         clearTimeout(timer);
         client.stop();

@@ -1,6 +1,8 @@
+import { join } from "node:path";
 import { sql } from "drizzle-orm";
 import { int, mysqlTable } from "drizzle-orm/mysql-core";
-import { beforeAll, beforeEach, onTestFinished } from "vitest";
+import { beforeAll, beforeEach, expect, onTestFinished } from "vitest";
+import { envOf, start } from "../support/processes.js";
 import { signal } from "../support/proxy.js";
 import { useWorld } from "../support/world.js";
 
@@ -63,4 +65,16 @@ export function meeting(count) {
     if (++arrived >= count) full.fire();
     return full.fired;
   };
+}
+
+export function startWorker(job, options, urls) {
+  const args = [join(import.meta.dirname, "worker.js"), job, JSON.stringify(options)];
+  const worker = start(process.execPath, args, envOf(urls));
+  async function stop() {
+    worker.child.stdin.end();
+    const { code, stdout, stderr } = await worker.ended;
+    expect(code, stderr).toBe(0);
+    return JSON.parse(stdout.trim().split("\n").at(-1));
+  }
+  return { ...worker, stop };
 }

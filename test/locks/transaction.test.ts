@@ -130,6 +130,12 @@ describe("time", () => {
     expect(await run(() => "free", { waitMs: 2000 })).toBe("free");
   });
 
+  test("timeoutMs also ends a statement that a callback left running when it threw", async () => {
+    const work = (tx) => Promise.all([tx.execute(sql`select sleep(30)`), Promise.reject("mine")]);
+    await expect(run(work, { timeoutMs: 100 })).rejects.toBe("mine");
+    expect(await run(() => "free", { waitMs: 2000 })).toBe("free");
+  });
+
   test("a callback that blocks the event loop past timeoutMs does not commit", async () => {
     const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120);
     await expect(run((tx) => bump(tx).then(block), { timeoutMs: 100 })).rejects.toMatchObject({ code: "timeout" });
