@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalidRequest, StockgateError } from "../domain/errors.js";
 import {
@@ -20,7 +20,7 @@ const MAX_NAMES_WARNED_OF = 1000;
 
 /** Keys of different kinds never meet, and no user's text reaches Redis. */
 export function digestOf(kind: "key" | "once" | "row", text: string): string {
-  return createHash("sha256").update(`${kind}:${text}`).digest("hex");
+  return hash("sha256", `${kind}:${text}`);
 }
 
 export type Request<Held, Result> = Plan<Held, Result> & {

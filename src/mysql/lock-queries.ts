@@ -1,4 +1,4 @@
-import { type SQL, sql } from "drizzle-orm";
+import { type SQL, type StringChunk, sql } from "drizzle-orm";
 import { type Query, select, waitAtMost, write } from "./query.js";
 import { locks } from "./schema.js";
 
@@ -12,16 +12,19 @@ export type NamedKey = { key: string; digest: string };
 
 const bytesOf = (digest: string): Buffer => Buffer.from(digest, "hex");
 
-/** `body` is what stands between SELECT and FOR UPDATE. */
-export function selectForUpdate(body: SQL, waitMs: number, rowCount: number): SQL {
-  if (waitMs < SHORTEST_WAIT_MS) return sql`select ${body} for update nowait`;
-  return sql`select ${waitAtMost(waitMs, rowCount)} ${body} for update`;
+/** How a SELECT starts and ends, to lock its rows within `waitMs`. */
+export function lockingRead(waitMs: number, rowCount: number): [start: string, end: string] {
+  if (waitMs < SHORTEST_WAIT_MS) return ["select", "for update nowait"];
+  const [hint] = waitAtMost(waitMs, rowCount).queryChunks as [StringChunk];
+  return [`select ${hint.value.join("")}`, "for update"];
 }
 
 /** Yields the key's stored result, or nothing at all if the key has no row. */
 export function lockKeyRow({ digest }: NamedKey, waitMs: number): Query<(string | null)[]> {
-  const body = sql.raw(`result from sg_locks where digest = x'${digest}'`);
-  return select(selectForUpdate(body, waitMs, 1), (row: { result: string | null }) => row.result);
+  const [start, end] = lockingRead(waitMs, 1);
+  // Plain text is the cheapest to send, and a digest is only ever hexadecimal.
+  const statement = sql.raw(`${start} result from sg_locks where digest = x'${digest}' ${end}`);
+  return select(statement, (row: { result: string | null }) => row.result);
 }
 
 export function createKeyRows(keys: readonly NamedKey[]): Query<void> {

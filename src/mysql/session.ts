@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { type SQL, StringChunk } from "drizzle-orm";
 import { MySqlDialect } from "drizzle-orm/mysql-core";
 import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
 import { MysqlFailure } from "./failure.js";
@@ -12,7 +13,9 @@ const dialect = new MySqlDialect();
 export class Session {
   private failure: MysqlFailure | null = null;
   private readonly interrupts = new Set<(failure: MysqlFailure) => void>();
-  private deadline: NodeJS.Timeout | undefined;
+  private deadline: { at: number; failure: () => MysqlFailure } | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private timerAt = Number.POSITIVE_INFINITY;
   private reusable = true;
   private preamble: readonly Query<unknown>[] = [];
 
@@ -27,8 +30,11 @@ export class Session {
 
   /** Abandons the session in `timeoutMs`, in place of any earlier deadline. */
   setDeadline(timeoutMs: number, failure = this.noReply): void {
-    clearTimeout(this.deadline);
-    this.deadline = setTimeout(() => this.abandon(failure()), timeoutMs);
+    const at = performance.now() + timeoutMs;
+    const isSooner = at < this.timerAt;
+    this.deadline = { at, failure };
+    // Most deadlines are later than the last and are never reached, so they share its timer.
+    if (isSooner) this.watchDeadline(timeoutMs);
   }
 
   /** The connection has been changed in a way that its next user must not meet. */
@@ -37,7 +43,7 @@ export class Session {
   }
 
   end(): void {
-    clearTimeout(this.deadline);
+    clearTimeout(this.timer);
     if (!this.reusable) this.abandon(new MysqlFailure("connection", "The connection was closed after use."));
   }
 
@@ -54,10 +60,10 @@ export class Session {
   /** Runs the queries in order in one round trip. MySQL stops at the first that fails. */
   async all<const Queries extends readonly Query<unknown>[]>(queries: Queries): Promise<Results<Queries>> {
     const skipped = this.preamble.filter(({ sql }) => sql).length;
-    const statements = [...this.preamble, ...queries].flatMap(({ sql }) => (sql ? [dialect.sqlToQuery(sql)] : []));
+    const statements = [...this.preamble, ...queries].flatMap(({ sql }) => (sql ? [this.textOf(sql)] : []));
     this.preamble = [];
-    const text = statements.map(({ sql, params }) => this.connection.format(sql, params)).join(";\n");
-    const [reply] = statements.length === 0 ? [[]] : await this.exchange({ sql: text }, (_, failure) => failure);
+    const text = statements.join(";\n");
+    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
     const results = (statements.length === 1 ? [reply] : (reply as unknown[])).slice(skipped);
     return queries.map((query) => query.read(query.sql ? results.shift() : [])) as Results<Queries>;
   }
@@ -75,14 +81,35 @@ export class Session {
     for (const interrupt of this.interrupts) interrupt(failure);
   }
 
+  private textOf(statement: SQL): string {
+    const [first] = statement.queryChunks;
+    if (statement.queryChunks.length === 1 && first instanceof StringChunk) return first.value.join("");
+    const { sql, params } = dialect.sqlToQuery(statement);
+    return this.connection.format(sql, params);
+  }
+
+  private watchDeadline(inMs: number): void {
+    clearTimeout(this.timer);
+    this.timerAt = performance.now() + inMs;
+    const watched = this.deadline;
+    this.timer = setTimeout(
+      () => {
+        if (!this.deadline) return;
+        if (this.deadline === watched) this.abandon(this.deadline.failure());
+        else this.watchDeadline(this.deadline.at - performance.now());
+      },
+      Math.max(0, inMs),
+    );
+  }
+
   private exchange(
-    statement: QueryOptions,
+    statement: QueryOptions | string,
     toThrow: (error: Error, failure: MysqlFailure) => Error,
   ): Promise<[unknown, FieldPacket[]]> {
     return new Promise((resolve, reject) => {
       if (this.failure) return reject(this.failure);
       this.interrupts.add(reject);
-      this.connection.query(statement, (error, result, fields) => {
+      this.connection.query(statement as QueryOptions, (error, result, fields) => {
         this.interrupts.delete(reject);
         if (!error) return resolve([result, fields]);
         const failure = MysqlFailure.ofStatement(error);

@@ -1,6 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { MySqlColumn } from "drizzle-orm/mysql-core";
-import { selectForUpdate } from "./lock-queries.js";
+import { lockingRead } from "./lock-queries.js";
 import { type Query, select } from "./query.js";
 import type { UserDrizzle } from "./user-drizzle.js";
 import type { KeyValues, UserTable } from "./user-table.js";
@@ -43,8 +43,8 @@ export function findRows(drizzle: UserDrizzle, { table, keys, waitMs, withMatche
     from ${table.table} force index (primary) where ${sql.join(conditions, sql` or `)}
     order by ${commas(table.key.map(({ column }) => nameOf(column)))}`;
 
-  const statement = waitMs === null ? sql`select ${body}` : selectForUpdate(body, waitMs, keys.length);
-  return select(statement, (found: Record<string, unknown>) => {
+  const [start, end] = waitMs === null ? ["select", ""] : lockingRead(waitMs, keys.length);
+  return select(sql`${sql.raw(start)} ${body} ${sql.raw(end)}`, (found: Record<string, unknown>) => {
     const values = columns.map(([property, column]) => {
       const value = found[drizzle.nameOf(column)];
       return [property, value === null ? null : column.mapFromDriverValue(value)];

@@ -1,5 +1,8 @@
 import type { RedisTarget } from "./target.js";
 
+/** Two locks that shared a gate would only take turns. */
+const LOCK_ID_LENGTH = 16;
+
 /** Keys hold ids, never users' text. An item's keys share a hash tag, so that one script can use them all. */
 export class Keys {
   private readonly prefix: string;
@@ -41,7 +44,8 @@ export class Keys {
 
   /** The line, places and gate of one of the user's locks. `digest` is a hash of its key. */
   ofLock(digest: string): string[] {
-    return ["line", "places", "gate"].map((name) => `${this.prefix}:{${this.installationId}:lock:${digest}}:${name}`);
+    const stem = `${this.prefix}:{${this.installationId}:lock:${digest.slice(0, LOCK_ID_LENGTH)}}`;
+    return [`${stem}:line`, `${stem}:places`, `${stem}:gate`];
   }
 
   private ofItem(itemId: number, name: string): string {

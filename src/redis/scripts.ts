@@ -32,7 +32,7 @@ if not first or first == token then
   local taken = 2
   while taken < #KEYS and redis.call('SET', KEYS[taken + 1], token, 'NX', 'PX', ARGV[2]) do taken = taken + 1 end
   if taken == #KEYS then
-    leaveLine(token)
+    if first then leaveLine(token) end
     return 'taken'
   end
   for index = 3, taken do redis.call('DEL', KEYS[index]) end
@@ -54,6 +54,7 @@ local reply = 'owner'
 for index = 3, #KEYS do
   if redis.call('GET', KEYS[index]) == ARGV[1] then redis.call('DEL', KEYS[index]) else reply = 'not_owner' end
 end
+if redis.call('EXISTS', KEYS[1]) == 0 then return reply end
 leaveLine(ARGV[1])
 local first = firstInLine()
 -- A user whose ACL allows no channels loses only the wake-up, which the poll covers.

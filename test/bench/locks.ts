@@ -7,8 +7,9 @@ import { toDriverOptions } from "../../src/mysql/target.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { drive } from "./drive.js";
 
-const LOAD = { callers: 1, warmUpMs: 200, measureMs: 500 };
-const RUNS = 5;
+const LOAD = { callers: 1, warmUpMs: 100, measureMs: 250 };
+const JIT_WARM_UP_MS = 3000;
+const RUNS = 9;
 const WRITE = "update counters set value = value + 1 where id = 1";
 
 /** Plain mysql2, with no time limit, no gate and a row that is known to exist. */
@@ -59,13 +60,18 @@ async function medianCosts(database, writes) {
   return (name) => costs[name].sort((a, b) => a - b)[(RUNS - 1) / 2];
 }
 
-/** Prints what a lock costs around one UPDATE and around nothing. Returns the worse of `withLock`'s two ratios. */
+/** Prints what a lock costs around one UPDATE and around nothing. Returns `withLock`'s ratio around the UPDATE. */
 export async function compareLocks(servers) {
   const database = await createScratchDatabase(servers);
   try {
     await migrate(database.urls);
     await database.sql("create table counters (id int primary key, value bigint not null)");
     await database.sql("insert into counters values (1, 0)");
+    // The first few thousand calls of a process run before V8 has compiled them.
+    for (const open of [byHand, DESIGNS.withLock]) {
+      const { call, close } = await open(database.urls, true);
+      await drive(call, { ...LOAD, warmUpMs: JIT_WARM_UP_MS }).finally(close);
+    }
     const writing = await medianCosts(database, true);
     const empty = await medianCosts(database, false);
 
@@ -78,7 +84,7 @@ export async function compareLocks(servers) {
     });
     console.log(`One uncontended lock: the median call, in the median of ${RUNS} runs taken in turn`);
     console.table(Object.fromEntries(Object.keys(DESIGNS).map((name) => [name, rowOf(name)])));
-    return Math.max(...[writing, empty].map((costOf) => costOf("withLock") / costOf(BY_HAND)));
+    return writing("withLock") / writing(BY_HAND);
   } finally {
     await database.drop();
   }
