@@ -1,6 +1,7 @@
 import type { Duplex } from "node:stream";
+import { type SQL, StringChunk } from "drizzle-orm";
 import { MySqlDialect } from "drizzle-orm/mysql-core";
-import type { PoolConnection } from "mysql2";
+import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
 import { MysqlFailure } from "./failure.js";
 import type { Query } from "./query.js";
 
@@ -11,13 +12,39 @@ const dialect = new MySqlDialect();
 /** One checked-out connection. */
 export class Session {
   private failure: MysqlFailure | null = null;
-  private interrupt: ((failure: MysqlFailure) => void) | null = null;
+  private readonly interrupts = new Set<(failure: MysqlFailure) => void>();
+  private deadline: { at: number; failure: () => MysqlFailure } | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private timerAt = Number.POSITIVE_INFINITY;
+  private reusable = true;
   private preamble: readonly Query<unknown>[] = [];
 
-  constructor(private readonly connection: PoolConnection) {}
+  constructor(
+    readonly connection: PoolConnection,
+    private readonly noReply: () => MysqlFailure,
+  ) {}
 
   get broken(): boolean {
     return this.failure !== null;
+  }
+
+  /** Abandons the session in `timeoutMs`, in place of any earlier deadline. */
+  setDeadline(timeoutMs: number, failure = this.noReply): void {
+    const at = performance.now() + timeoutMs;
+    const isSooner = at < this.timerAt;
+    this.deadline = { at, failure };
+    // Most deadlines are later than the last and are never reached, so they share its timer.
+    if (isSooner) this.watchDeadline(timeoutMs);
+  }
+
+  /** The connection has been changed in a way that its next user must not meet. */
+  closeAfterUse(): void {
+    this.reusable = false;
+  }
+
+  end(): void {
+    clearTimeout(this.timer);
+    if (!this.reusable) this.abandon(new MysqlFailure("connection", "The connection was closed after use."));
   }
 
   /** Sends these with the next statement, which saves them a round trip of their own. */
@@ -33,12 +60,17 @@ export class Session {
   /** Runs the queries in order in one round trip. MySQL stops at the first that fails. */
   async all<const Queries extends readonly Query<unknown>[]>(queries: Queries): Promise<Results<Queries>> {
     const skipped = this.preamble.filter(({ sql }) => sql).length;
-    const statements = [...this.preamble, ...queries].flatMap(({ sql }) => (sql ? [dialect.sqlToQuery(sql)] : []));
+    const statements = [...this.preamble, ...queries].flatMap(({ sql }) => (sql ? [this.textOf(sql)] : []));
     this.preamble = [];
-    const text = statements.map(({ sql, params }) => this.connection.format(sql, params)).join(";\n");
-    const reply = statements.length === 0 ? [] : await this.send(text);
+    const text = statements.join(";\n");
+    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
     const results = (statements.length === 1 ? [reply] : (reply as unknown[])).slice(skipped);
     return queries.map((query) => query.read(query.sql ? results.shift() : [])) as Results<Queries>;
+  }
+
+  /** A user's statement, with the driver's own reply and error. */
+  passThrough(statement: QueryOptions, values: unknown[]): Promise<[unknown, FieldPacket[]]> {
+    return this.exchange({ ...statement, values }, (error) => error);
   }
 
   /** Drops the connection, which makes the server roll back, and fails the statement in flight. */
@@ -46,18 +78,43 @@ export class Session {
     if (this.failure) return;
     this.failure = failure;
     dropConnection(this.connection);
-    this.interrupt?.(failure);
+    for (const interrupt of this.interrupts) interrupt(failure);
   }
 
-  private send(text: string): Promise<unknown> {
+  private textOf(statement: SQL): string {
+    const [first] = statement.queryChunks;
+    if (statement.queryChunks.length === 1 && first instanceof StringChunk) return first.value.join("");
+    const { sql, params } = dialect.sqlToQuery(statement);
+    return this.connection.format(sql, params);
+  }
+
+  private watchDeadline(inMs: number): void {
+    clearTimeout(this.timer);
+    this.timerAt = performance.now() + inMs;
+    const watched = this.deadline;
+    this.timer = setTimeout(
+      () => {
+        if (!this.deadline) return;
+        if (this.deadline === watched) this.abandon(this.deadline.failure());
+        else this.watchDeadline(this.deadline.at - performance.now());
+      },
+      Math.max(0, inMs),
+    );
+  }
+
+  private exchange(
+    statement: QueryOptions | string,
+    toThrow: (error: Error, failure: MysqlFailure) => Error,
+  ): Promise<[unknown, FieldPacket[]]> {
     return new Promise((resolve, reject) => {
       if (this.failure) return reject(this.failure);
-      this.interrupt = reject;
-      this.connection.query(text, (error, result) => {
-        if (!error) return resolve(result);
+      this.interrupts.add(reject);
+      this.connection.query(statement as QueryOptions, (error, result, fields) => {
+        this.interrupts.delete(reject);
+        if (!error) return resolve([result, fields]);
         const failure = MysqlFailure.ofStatement(error);
         if (failure.kind === "connection") this.abandon(failure);
-        reject(failure);
+        reject(toThrow(error, failure));
       });
     });
   }
