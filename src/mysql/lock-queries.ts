@@ -40,8 +40,11 @@ export function storeResult({ digest }: NamedKey, result: string, keepMs: number
 
 /** Passes over rows that somebody holds. */
 export function lockOldKeyRows(limit: number): Query<Buffer[]> {
-  const statement = sql`select digest from ${locks} force index (sg_locks_kept_until)
-    where kept_until < utc_timestamp(3) order by kept_until limit ${limit} for update skip locked`;
+  const statement = sql`select key_row.digest from (
+      select digest from ${locks} force index (sg_locks_kept_until)
+      where kept_until < utc_timestamp(3) order by kept_until limit ${limit}
+    ) as old straight_join ${locks} as key_row force index (primary) on key_row.digest = old.digest
+    where key_row.kept_until < utc_timestamp(3) for update of key_row skip locked`;
   return select(statement, (row: { digest: Buffer }) => row.digest);
 }
 

@@ -5,7 +5,7 @@ import { createPool } from "mysql2/promise";
 import { createGateway, migrate } from "../../dist/index.js";
 import { toDriverOptions } from "../../src/mysql/target.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
-import { drive } from "./drive.js";
+import { measure } from "./measure.mjs";
 
 const LOAD = { callers: 1, warmUpMs: 100, measureMs: 250 };
 const JIT_WARM_UP_MS = 3000;
@@ -52,9 +52,9 @@ async function medianCosts(database, writes) {
     for (const [name, open] of Object.entries(DESIGNS)) {
       await database.sql("update counters set value = 0");
       const { call, close } = await open(database.urls, writes);
-      const { sales: calls, p50 } = await drive(call, LOAD).finally(close);
+      const { calls, p50Ms } = await measure(call, LOAD).finally(close);
       assert.deepEqual(await database.sql("select value from counters"), [{ value: writes ? calls : 0 }]);
-      costs[name].push(p50);
+      costs[name].push(p50Ms);
     }
   }
   return (name) => costs[name].sort((a, b) => a - b)[(RUNS - 1) / 2];

@@ -5,19 +5,22 @@ import { parseArgs } from "node:util";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { startServers } from "../support/servers.js";
 import { barChart } from "./chart.js";
+import { compareLocks } from "./locks.js";
 import { DESIGNS, TARGETS } from "./plan.js";
 
 const LOAD = { callers: 256, warmUpMs: 1500, measureMs: 3000 };
 const TRIAL_LOAD = { ...LOAD, warmUpMs: 500, measureMs: 1500 };
 const POOL_SIZES = [2, 8, 32, 96];
+const MOST_LOCK_COST = 2;
 const CHARTED = ["oneRow", "conditional", "shards", "skipLocked", "stockgate", "noRedis", "ceiling"];
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "3" }, chart: { type: "string" } },
 });
-const names = positionals.length > 0 ? positionals : Object.keys(DESIGNS);
-if (!names.every((name) => name in DESIGNS)) throw new Error(`The designs are ${Object.keys(DESIGNS).join(", ")}.`);
+const KNOWN = [...Object.keys(DESIGNS), "locks"];
+const names = positionals.length > 0 ? positionals : KNOWN;
+if (!names.every((name) => KNOWN.includes(name))) throw new Error(`The designs are ${KNOWN.join(", ")}.`);
 
 async function inScratchDatabase(urls, work) {
   const database = await createScratchDatabase(urls);
@@ -101,9 +104,10 @@ try {
   const urls = { mysql: servers.mysql.url, redis: servers.redis.url };
   console.log(await inScratchDatabase(urls, describeDurableServer));
   console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0].model}`);
-  const designs = names.map((name) => ({ name, ...DESIGNS[name], runs: [] }));
+  const designs = names.filter((name) => name in DESIGNS).map((name) => ({ name, ...DESIGNS[name], runs: [] }));
   await runInTurn(urls, designs);
-  report(designs);
+  if (designs.length > 0) report(designs);
+  if (names.includes("locks") && (await compareLocks(urls)) > MOST_LOCK_COST) process.exitCode = 1;
 } finally {
   await servers.stop();
 }

@@ -6,7 +6,7 @@ import { ROOT, scratchFolder } from "../support/processes.js";
 
 const LAYERS = [
   ["cli"],
-  ["http", "dev-servers"],
+  ["http", "rehearsal", "dev-servers"],
   ["gateway"],
   ["jobs"],
   ["inventory", "locks", "diagnostics"],
