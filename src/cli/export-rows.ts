@@ -6,6 +6,7 @@ import { stringify } from "csv-stringify/sync";
 import { codeOf } from "../domain/errors.js";
 import { guardFormulas } from "./formulas.js";
 import { startProgress } from "./progress.js";
+import { printable } from "./terminal.js";
 import { count } from "./words.js";
 
 export type Export<Entry> = {
@@ -30,8 +31,10 @@ export async function exportRows<Entry>(
     // Excel needs the byte-order mark to read UTF-8. In a pipe it is in the way.
     yield json ? "[" : stringify([columns], { ...CSV, bom: file !== undefined });
     for await (const entries of pages) {
-      if (json) yield entries.map((entry, index) => `${total + index ? "," : ""}\n${JSON.stringify(entry)}`).join("");
-      else yield stringify(entries.flatMap(rowsOf), { ...CSV, columns });
+      const text = json
+        ? entries.map((entry, index) => `${total + index ? "," : ""}\n${JSON.stringify(entry)}`).join("")
+        : stringify(entries.flatMap(rowsOf), { ...CSV, columns });
+      yield file === undefined && process.stdout.isTTY ? text.split(/\r?\n/).map(printable).join("\n") : text;
       total += entries.length;
       progress.advanceTo(total);
     }

@@ -35,7 +35,7 @@ function flag(text: string): boolean {
 }
 
 function name(text: string): string {
-  if (/^\d[.,]\d+E\+(1[1-9]|[2-9]\d)$/.test(text)) {
+  if (/^\d([.,]\d+)?E\+(1[1-9]|[2-9]\d)$/.test(text)) {
     throw new UnclearCell(
       "is a long number that a spreadsheet has rounded. Format the column as text, and enter it again",
     );

@@ -26,7 +26,8 @@ export async function readItems(file: string, ignored: readonly string[]): Promi
     if (body.length > MAX_ITEMS) throw new UnreadableSheet("The file has more than 100,000 items. Split it.");
     const columns = readHeader(header, [...FIGURES, ...ignored].map(plain), errors);
     if (errors.length > 0) return { rows: [], errors };
-    return { rows: body.flatMap((row) => readRow(row, columns, errors)), errors };
+    const rows = body.flatMap((row) => readRow(row, columns, errors));
+    return { rows, errors: [...errors, ...findTotalRow(rows)] };
   } catch (error) {
     if (!(error instanceof UnreadableSheet)) throw error;
     return { rows: [], errors: [{ row: error.row, message: error.message }] };
@@ -71,6 +72,12 @@ function readRow({ number, cells }: Row, columns: readonly Column[], errors: She
       }
     }
   }
+  // One empty cell too many is harmless, unless the row could also be read as having a number like 1,500.
+  const split = cells.findIndex((text, index) => /^\d{1,3},\d{3}$/.test(`${text},${cells[index + 1]}`));
+  if (faults.size === 0 && cells.length > columns.length && split !== -1) {
+    const number = quote(cells.slice(split, split + 2).join());
+    faults.set(columns[split] ?? String(split + 1), `The row has more cells than the header. Is ${number} one number?`);
+  }
   const result = createItemInput.safeParse(values);
   for (const { path, message } of result.error?.issues ?? []) {
     const field = path[0] as Field;
@@ -78,4 +85,17 @@ function readRow({ number, cells }: Row, columns: readonly Column[], errors: She
   }
   for (const [column, message] of faults) errors.push({ row: number, column, message });
   return result.success && faults.size === 0 ? [{ number, input: result.data }] : [];
+}
+
+function findTotalRow(rows: ItemSheet["rows"]): SheetError[] {
+  const last = rows.at(-1);
+  const above = rows.slice(0, -1).reduce((sum, row) => sum + row.input.stock, 0);
+  if (!last || last.input.stock !== above || !/^(grand )?(total|sum)s?:?$/i.test(last.input.sku)) return [];
+  return [
+    {
+      row: last.number,
+      column: "sku",
+      message: "This row adds up those above it. Remove it, or move it up if it is an item.",
+    },
+  ];
 }

@@ -1,5 +1,13 @@
 import type { ItemSettings, UserKey } from "./records.js";
-import type { AdjustResult, ItemResult, RebalanceResult, ReservationLine, ReservationResult, Units } from "./types.js";
+import type {
+  AdjustResult,
+  ItemResult,
+  RebalanceResult,
+  Reservation,
+  ReservationLine,
+  ReservationResult,
+  Units,
+} from "./types.js";
 
 export type ReserveCommand = UserKey & {
   kind: "reserve";
@@ -27,6 +35,14 @@ export type Change =
 
 /** A change, and what it takes to find the reservation's rows. */
 export type ChangeCommand = Change & { reservationId: string; userId: string; lines: ReservationLine[] };
+
+/** A reservation's user and items never change, so an unlocked read is enough to know which rows to lock. */
+export function changeOf(
+  { id, userId, lines }: Pick<Reservation, "id" | "userId" | "lines">,
+  change: Change,
+): ChangeCommand {
+  return { reservationId: id, userId, lines, ...change };
+}
 
 export type RebalanceCommand = { kind: "rebalance"; sku: string };
 

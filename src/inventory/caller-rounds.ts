@@ -1,19 +1,21 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { validate as isUuid, v7 as newUuid } from "uuid";
 import type { View } from "../domain/books.js";
-import type { ChangeCommand, Draw, ReserveCommand } from "../domain/commands.js";
+import { type Change, type ChangeCommand, changeOf, type Draw, type ReserveCommand } from "../domain/commands.js";
 import { decide } from "../domain/decide.js";
 import { screenReserve } from "../domain/decide-reserve.js";
-import { StockgateError } from "../domain/errors.js";
-import { byUserKey, type ItemState, type StoredReservation } from "../domain/records.js";
-import { busy } from "../domain/refusals.js";
+import { codeOf, StockgateError } from "../domain/errors.js";
+import { byUserKey, type ItemState, pairKey, type StoredReservation } from "../domain/records.js";
+import { busy, unknownReservation } from "../domain/refusals.js";
 import { route, skusOf } from "../domain/routing.js";
 import type { ReservationResult } from "../domain/types.js";
-import { CallerTransaction, readPlace, type Transaction } from "../mysql/caller-transaction.js";
+import { DEFAULT_WAIT_MS } from "../domain/values.js";
+import { type CallerTransaction, inTurn, readPlace, type Transaction } from "../mysql/caller-transaction.js";
 import { CommitUnknown, isFailure, MysqlFailure } from "../mysql/failure.js";
 import { findItems } from "../mysql/item-queries.js";
 import type { Pool } from "../mysql/pool.js";
 import { type Query, readClock } from "../mysql/query.js";
-import { findReservations, findReservationsByKey, lockReservations } from "../mysql/reservation-queries.js";
+import { findReservations, findReservationsByKey, lockReservationsNow } from "../mysql/reservation-queries.js";
 import type { Session } from "../mysql/session.js";
 import { lockShards } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
@@ -23,7 +25,8 @@ import { readView, reservationsOf, writesOf } from "./round-queries.js";
 const READ_TIMEOUT_MS = 5000;
 /** A locking read that meets no lock still takes some time. */
 const LEAST_WAIT_MS = 100;
-const MAX_ATTEMPTS = 5;
+const LEAST_ATTEMPTS = 2;
+const RETRY_AFTER_MS = 20;
 
 type OwnCommand = ReserveCommand | ChangeCommand;
 
@@ -41,30 +44,36 @@ export class CallerRounds {
     private readonly catalog: Catalog,
   ) {}
 
-  /** Finds a reservation that the caller has not committed yet, too. */
-  async find(id: string): Promise<StoredReservation | undefined> {
-    return isUuid(id) ? (await this.peek((session) => session.one(findReservations([id]))))[0] : undefined;
+  reserve(tx: Transaction, command: ReserveCommand, waitMs: number): Promise<ReservationResult> {
+    return inTurn(tx, (caller) => this.play(caller, command, waitMs));
   }
 
-  play(tx: Transaction, command: OwnCommand, waitMs: number): Promise<ReservationResult> {
-    const caller = new CallerTransaction(tx);
-    return caller.inTurn(async () => {
-      const giveUpAt = performance.now() + waitMs;
-      const waitLeftMs = (): number => Math.max(LEAST_WAIT_MS, giveUpAt - performance.now());
-      for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        try {
-          const answer = await this.attempt(caller, command, waitLeftMs);
-          if (answer) return answer;
-        } catch (error) {
-          if (!isFailure(error, "lock_wait", "duplicate")) throw error;
-          // With innodb_rollback_on_timeout the wait has ended the transaction, which `busy` would hide.
-          await caller.check(await this.pool.one(readPlace));
-          // A duplicate is the same key winning for another item, which the next attempt finds.
-          if (error.kind === "lock_wait") break;
-        }
-      }
-      return busy("The wait for the item ran out.");
+  change(tx: Transaction, id: string, change: Change): Promise<ReservationResult> {
+    return inTurn(tx, async (caller) => {
+      // The caller may not have committed the reservation yet.
+      const [stored] = isUuid(id) ? await this.peek((session) => session.one(findReservations([id]))) : [];
+      return stored ? this.play(caller, changeOf(stored, change), DEFAULT_WAIT_MS) : unknownReservation();
     });
+  }
+
+  private async play(caller: CallerTransaction, command: OwnCommand, waitMs: number): Promise<ReservationResult> {
+    const giveUpAt = performance.now() + waitMs;
+    const waitLeftMs = (): number => Math.max(LEAST_WAIT_MS, giveUpAt - performance.now());
+    for (let attempt = 0; attempt < LEAST_ATTEMPTS || performance.now() < giveUpAt; attempt++) {
+      if (attempt > 0) await sleep(RETRY_AFTER_MS);
+      try {
+        const answer = await this.attempt(caller, command, waitLeftMs);
+        if (answer) return answer;
+      } catch (error) {
+        if (codeOf(error) === "ER_LOCK_NOWAIT") continue;
+        if (!isFailure(error, "lock_wait", "duplicate")) throw error;
+        // With innodb_rollback_on_timeout the wait has ended the transaction, which `busy` would hide.
+        await caller.check(await this.pool.one(readPlace));
+        // A duplicate is the same key winning for another item, which the next attempt finds.
+        if (error.kind === "lock_wait") break;
+      }
+    }
+    return busy("The wait for the item ran out.");
   }
 
   /** Null if what was locked turned out not to be what the call needs. */
@@ -86,15 +95,12 @@ export class CallerRounds {
     // All of them, since a transaction that is not ours cannot start again in order to borrow.
     const wanted = new Map(draws.map(({ item }) => [item.id, new Set(Array(item.shards).keys())]));
     await caller.run(lockShards(wanted, waitLeftMs()));
-    const { ids } = reservationsOf([{ command, draws }]);
-    await caller.run(lockReservations(ids, waitLeftMs()));
-    let view = await this.read(command, draws);
-    const unlocked = view.reservations.map((stored) => stored.id).filter((id) => !ids.includes(id));
-    if (unlocked.length > 0) {
-      await caller.run(lockReservations(unlocked, waitLeftMs()));
-      view = await this.read(command, draws);
-      if (view.reservations.some((stored) => !unlocked.includes(stored.id))) return null;
-    }
+    const view = await this.read(command, draws);
+    // The shards guard their own items' reservations. The key may have won other items, in a transaction that is still
+    // open: waiting for that row would leave a gap lock if it were rolled back.
+    const isGuarded = ({ lines }: StoredReservation): boolean => lines.some(({ sku }) => skus.includes(sku));
+    const others = view.reservations.filter((stored) => !isGuarded(stored)).map((stored) => stored.id);
+    if ((await caller.run(lockReservationsNow(others))) < others.length) return null;
     const isCurrent = ({ item }: Draw): boolean =>
       view.shards.filter((row) => row.itemId === item.id && row.version === item.version).length === item.shards;
     if (!draws.every(isCurrent)) return null;
@@ -122,7 +128,9 @@ export class CallerRounds {
     const [latest, earlier] = await this.peek((session) =>
       session.all([findItems(draws.map(({ item }) => item.sku)), findReservationsByKey([command])]),
     );
-    return earlier.length === 0 && judge(latest) ? refusal : null;
+    const cause = (result: ReservationResult | null): unknown =>
+      result && "sku" in result && pairKey(result.code, result.sku);
+    return earlier.length === 0 && cause(judge(latest)) === cause(refusal) ? refusal : null;
   }
 
   private read(command: OwnCommand, draws: readonly Draw[]): Promise<View> {

@@ -1,9 +1,9 @@
+import { changeOf } from "../domain/commands.js";
 import { groupBy } from "../domain/group-by.js";
 import { pairKey, type StoredReservation } from "../domain/records.js";
 import { homeShard } from "../domain/routing.js";
 import { findOverdueHolds } from "../mysql/lookup-queries.js";
 import type { Pool } from "../mysql/pool.js";
-import { changeOf } from "./reservations.js";
 import type { WritePath } from "./write-path.js";
 
 const PAGE_SIZE = 1000;

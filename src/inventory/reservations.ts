@@ -1,6 +1,6 @@
-import type { Change, ChangeCommand, Refund, ReserveCommand } from "../domain/commands.js";
+import { type Change, changeOf, type Refund, type ReserveCommand } from "../domain/commands.js";
 import type { RefundInput, ReserveInput } from "../domain/inputs.js";
-import { type StoredReservation, toReservation } from "../domain/records.js";
+import { toReservation } from "../domain/records.js";
 import { unknownReservation } from "../domain/refusals.js";
 import { mergeLines } from "../domain/routing.js";
 import type { Reservation, ReservationResult } from "../domain/types.js";
@@ -9,11 +9,6 @@ import type { Transaction } from "../mysql/caller-transaction.js";
 import type { CallerRounds } from "./caller-rounds.js";
 import type { ReservationFinder } from "./reservation-finder.js";
 import type { WritePath } from "./write-path.js";
-
-/** A reservation's user and items never change, so an unlocked read is enough to know which rows to lock. */
-export function changeOf({ id, userId, lines }: StoredReservation, change: Change): ChangeCommand {
-  return { reservationId: id, userId, lines, ...change };
-}
 
 export function toRefund({ idempotencyKey, lines, restock }: RefundInput): Refund {
   const wanted = lines ? mergeLines(lines).map(({ sku, quantity }) => ({ sku, quantity })) : null;
@@ -41,14 +36,13 @@ export class Reservations {
       metadata: input.metadata ? JSON.parse(JSON.stringify(input.metadata)) : null,
     };
     const waitMs = input.waitMs ?? DEFAULT_WAIT_MS;
-    return tx ? this.callerRounds.play(tx, command, waitMs) : this.writePath.submit(command, waitMs);
+    return tx ? this.callerRounds.reserve(tx, command, waitMs) : this.writePath.submit(command, waitMs);
   }
 
   async change(id: string, change: Change, tx: Transaction | null): Promise<ReservationResult> {
-    const stored = await (tx ? this.callerRounds.find(id) : this.finder.find(id));
-    if (!stored) return unknownReservation();
-    const command = changeOf(stored, change);
-    return tx ? this.callerRounds.play(tx, command, DEFAULT_WAIT_MS) : this.writePath.submit(command, DEFAULT_WAIT_MS);
+    if (tx) return this.callerRounds.change(tx, id, change);
+    const stored = await this.finder.find(id);
+    return stored ? this.writePath.submit(changeOf(stored, change), DEFAULT_WAIT_MS) : unknownReservation();
   }
 
   async get(id: string): Promise<Reservation | null> {

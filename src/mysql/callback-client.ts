@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import type { QueryOptions } from "mysql2";
 import { codeOf, invalidRequest } from "../domain/errors.js";
 import { MysqlFailure } from "./failure.js";
+import type { Send } from "./hold-connection.js";
 import type { Session } from "./session.js";
 
 /** Well inside the silence limit, so that MySQL ends the transaction of a frozen process but not of a slow callback. */
@@ -44,13 +45,13 @@ export class CallbackClient {
 
   /** One at a time, so that a statement which was queued behind a deadlock is never sent. */
   query(statement: QueryOptions | string, values?: unknown[]): Promise<[unknown, unknown]> {
-    if (!this.accepting) return Promise.reject(this.stoppedBy ?? usedTooLate());
     const options = typeof statement === "string" ? { sql: statement } : statement;
-    const send = (): Promise<[unknown, unknown]> => this.send(options, values ?? (options.values as unknown[]));
-    this.pending += 1;
-    const reply = this.pending === 1 ? send() : this.last.then(send, send);
-    this.last = reply;
-    return reply;
+    return this.inTurn(() => this.send(options, values ?? (options.values as unknown[])));
+  }
+
+  /** As `holdConnection`: nothing else is sent, not even the COMMIT, until `work` has ended. */
+  hold<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
+    return this.inTurn(() => work(async (sql) => (await this.send({ sql }, []))[0]));
   }
 
   execute(statement: string, values: unknown[]): Promise<[unknown, unknown]> {
@@ -80,6 +81,15 @@ export class CallbackClient {
     this.session.connection.off("error", this.onLost).off("end", this.onLost);
   }
 
+  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    if (!this.accepting) return Promise.reject(this.stoppedBy ?? usedTooLate());
+    const run = (): Promise<Result> => work().finally(() => this.pending--);
+    this.pending += 1;
+    const result = this.pending === 1 ? run() : this.last.then(run, run);
+    this.last = result;
+    return result;
+  }
+
   private async send(statement: QueryOptions, values: unknown[]): Promise<[unknown, unknown]> {
     try {
       if (this.stoppedBy) throw this.stoppedBy;
@@ -95,8 +105,6 @@ export class CallbackClient {
         this.onEnded(MysqlFailure.ofStatement(error as Error));
       }
       throw error;
-    } finally {
-      this.pending -= 1;
     }
   }
 }

@@ -1,15 +1,28 @@
 import { is, sql } from "drizzle-orm";
 import { MySqlDialect, MySqlTransaction } from "drizzle-orm/mysql-core";
-import mysql from "mysql2";
+import mysql, { type Connection } from "mysql2";
 import { codeOf, invalidRequest, StockgateError } from "../domain/errors.js";
+import { CallbackClient } from "./callback-client.js";
 import { isFailure, MysqlFailure } from "./failure.js";
+import { holdConnection, type Send } from "./hold-connection.js";
 import type { Query } from "./query.js";
 
 /** The `tx` of Drizzle's mysql2 driver. It is described by shape, so that any copy of Drizzle fits. */
 export type Transaction = { execute(query: string): Promise<unknown>; rollback(): never };
 
+function clientOf(tx: unknown): CallbackClient | { connection?: Connection } | undefined {
+  return (tx as { session: { client?: object } }).session.client;
+}
+
 export function isTransaction(value: unknown): value is Transaction {
-  return is(value, MySqlTransaction);
+  return is(value, MySqlTransaction) && typeof clientOf(value)?.connection?.query === "function";
+}
+
+/** Row locks do not keep two calls in one transaction apart, nor a call and the COMMIT, so they take turns. */
+export function inTurn<Result>(tx: Transaction, work: (caller: CallerTransaction) => Promise<Result>): Promise<Result> {
+  const client = clientOf(tx);
+  const run = (send: Send): Promise<Result> => work(new CallerTransaction(send));
+  return client instanceof CallbackClient ? client.hold(run) : holdConnection(client?.connection as Connection, run);
 }
 
 const dialect = new MySqlDialect();
@@ -21,27 +34,16 @@ export const readPlace: Query<string> = {
   read: (rows) => (rows as [{ place: string }])[0].place,
 };
 
-/** The last piece of work of each connection. Nested transactions share their parent's Drizzle session. */
-const lastWork = new WeakMap<object, Promise<unknown>>();
-
 /** Runs statements in a transaction that the caller began, on a connection that is set up in the caller's way. */
 export class CallerTransaction {
-  constructor(private readonly tx: Transaction) {}
-
-  /** Row locks do not keep two calls in one transaction apart, so they take turns. */
-  inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const { session } = this.tx as unknown as { session: object };
-    const result = (lastWork.get(session) ?? Promise.resolve()).then(work, work);
-    lastWork.set(session, result);
-    return result;
-  }
+  constructor(private readonly sendText: Send) {}
 
   /** Refuses a transaction that has ended, is somewhere else than `place`, or would store other text than we send. */
   async check(place: string): Promise<void> {
-    const [[row]] = (await this.send(`select case
+    const [row] = (await this.send(`select case
       when ${PLACE} <> ${mysql.escape(place)} then 'place'
       when @@character_set_client <> 'utf8mb4' or @@character_set_connection <> 'utf8mb4' then 'charset'
-      when find_in_set('NO_BACKSLASH_ESCAPES', @@sql_mode) then 'escapes' else 'none' end as fault`)) as [[object]];
+      when find_in_set('NO_BACKSLASH_ESCAPES', @@sql_mode) then 'escapes' else 'none' end as fault`)) as [object];
     const rule = RULES.get(String(Object.values(row)[0]));
     if (rule) throw invalidRequest("tx", rule);
     // Outside a transaction, a savepoint is gone by the next statement.
@@ -49,11 +51,12 @@ export class CallerTransaction {
     await this.send("release savepoint stockgate");
   }
 
-  /** For statements whose result is of no interest, such as one that only locks. */
-  async run({ sql: statement }: Query<unknown>): Promise<void> {
-    if (!statement) return;
+  /** Returns the number of rows, since their form depends on the caller's driver options. */
+  async run({ sql: statement }: Query<unknown>): Promise<number> {
+    if (!statement) return 0;
     const { sql: text, params } = dialect.sqlToQuery(statement);
-    await this.send(mysql.format(text, params as []));
+    const rows = await this.send(mysql.format(text, params as []));
+    return Array.isArray(rows) ? rows.length : 0;
   }
 
   /** All or nothing, even if the caller catches the error and commits. */
@@ -70,9 +73,9 @@ export class CallerTransaction {
 
   private async send(text: string): Promise<unknown> {
     try {
-      return await this.tx.execute(text);
+      return await this.sendText(text);
     } catch (error) {
-      throw explain(error);
+      throw explain(error as Error);
     }
   }
 }
@@ -83,11 +86,9 @@ const RULES = new Map([
   ["escapes", "must be on a connection whose sql_mode leaves out NO_BACKSLASH_ESCAPES"],
 ]);
 
-/** Drizzle's error quotes the statement and its values, so it goes no further. */
-function explain(error: unknown): Error {
-  if (error instanceof StockgateError) return error;
-  const driverError = (error instanceof Error && error.cause instanceof Error ? error.cause : error) as Error;
-  if (driverError instanceof StockgateError) return driverError;
+/** The driver's error quotes the statement and its values, so it goes no further. */
+function explain(driverError: Error): Error {
+  if (driverError instanceof StockgateError || driverError instanceof MysqlFailure) return driverError;
   if (codeOf(driverError) === "ER_SP_DOES_NOT_EXIST")
     return invalidRequest("tx", "must be a transaction that is still open");
   const failure = MysqlFailure.ofStatement(driverError);

@@ -50,7 +50,7 @@ function byLink(table: typeof payments | typeof otherDraws, where: SQL): Source 
 function sourcesOf(lead: Lead, filters: Filters): Source[] {
   switch (lead) {
     case "userId":
-      return [byIndex("sg_reservations_user_key", sql`true`)];
+      return [byIndex("sg_reservations_user_key", sql`found.user_id = ${filters.userId}`)];
     case "idempotencyKey":
       return [byIndex("sg_reservations_key", sql`crc32(found.idempotency_key) = crc32(${filters.idempotencyKey})`)];
     case "paymentId":
@@ -60,57 +60,64 @@ function sourcesOf(lead: Lead, filters: Filters): Source[] {
         byIndex("sg_reservations_item", sql`found.item_id = ${filters.itemId}`),
         byLink(otherDraws, sql`link.item_id = ${filters.itemId}`),
       ];
-    case "status":
-      return [
-        byIndex("sg_reservations_deadline", hasDeadline(filters.status) ? sql`true` : sql`found.expires_at <=> null`),
-      ];
+    case "status": {
+      // Every other status has no deadline, and saying so puts its index entries in order of id.
+      const inIdOrder = hasDeadline(filters.status) ? undefined : sql`and found.expires_at <=> null`;
+      return [byIndex("sg_reservations_deadline", sql`found.status = ${filters.status} ${inIdOrder}`)];
+    }
     case null:
       return [byIndex("primary", sql`true`)];
   }
 }
 
-/** In order of id. The ids are found first, so that only the page's own rows are read whole. */
-export function listById(lead: Lead, filters: Filters, afterId: string, limit: number): Query<StoredReservation[]> {
-  const pages = sourcesOf(lead, filters).map(
-    ({ from, where, id }) => sql`(select ${id} as id from ${from}
-      where ${where} and ${id} > ${uuidBytes(afterId)} and ${matches(filters)} order by ${id} limit ${limit})`,
-  );
+/**
+ * In order of id, or of deadline and id where the status has one. The ids are found first, so that only the page's own
+ * rows are read whole.
+ */
+export function listMatching(
+  lead: Lead,
+  filters: Filters,
+  after: Deadline | undefined,
+  limit: number,
+): Query<StoredReservation[]> {
+  const byDeadline = hasDeadline(filters.status);
+  const pages = sourcesOf(lead, filters).map(({ from, where, id }) => {
+    const later = after && (byDeadline ? pastDeadline(after) : sql`and ${id} > ${uuidBytes(after.id)}`);
+    return sql`(select ${id} as id from ${from} where ${where} ${later} and ${matches(filters)}
+      order by ${byDeadline ? sql`expires_at, id` : id} limit ${limit})`;
+  });
   return select(
     sql`select whole.* from (${sql.join(pages, sql` union all `)}) as page
-      straight_join ${reservations} as whole on whole.id = page.id order by page.id limit ${limit}`,
+      straight_join ${reservations} as whole on whole.id = page.id
+      order by ${byDeadline ? sql`whole.expires_at,` : undefined} page.id limit ${limit}`,
     toStored,
   );
+}
+
+function pastDeadline({ id, expiresAt }: Deadline): SQL {
+  const deadline = toSqlTime(expiresAt);
+  return sql`and (expires_at > ${deadline} or expires_at = ${deadline} and id > ${uuidBytes(id)})`;
+}
+
+/** How many rows a filter's index has for it. It stops counting at about `most`. */
+export function countLedBy(lead: keyof Filters, filters: Filters, most: number): Query<number> {
+  const some = sourcesOf(lead, filters).map(
+    ({ from, where }) => sql`(select 1 from ${from} where ${where} limit ${most})`,
+  );
+  return {
+    sql: sql`select count(*) as count from (${sql.join(some, sql` union all `)}) as some_rows`,
+    read: (rows) => Math.min(most, (rows as [{ count: number }])[0].count),
+  };
 }
 
 export type Deadline = Pick<StoredReservation, "id" | "expiresAt">;
 
-/** Holds in order of deadline, from just past `after`. `only` narrows them further. */
-export function listByDeadline(
-  status: ReservationStatus,
-  after: Deadline | undefined,
-  limit: number,
-  only?: SQL,
-): Query<StoredReservation[]> {
-  const deadline = after && toSqlTime(after.expiresAt);
-  const later =
-    after && sql`and (expires_at > ${deadline} or expires_at = ${deadline} and id > ${uuidBytes(after.id)})`;
+/** Overdue by the database's clock, oldest first, from just past `after`. */
+export function findOverdueHolds(after: Deadline | undefined, limit: number): Query<StoredReservation[]> {
   return select(
     sql`select * from ${reservations} force index (sg_reservations_deadline)
-      where status = ${status} ${only} ${later} order by expires_at, id limit ${limit}`,
+      where status = 'held' and expires_at <= utc_timestamp(3) ${after && pastDeadline(after)}
+      order by expires_at, id limit ${limit}`,
     toStored,
   );
-}
-
-/** Overdue by the database's clock. */
-export function findOverdueHolds(after: Deadline | undefined, limit: number): Query<StoredReservation[]> {
-  return listByDeadline("held", after, limit, sql`and expires_at <= utc_timestamp(3)`);
-}
-
-/** Stops counting at `most`. */
-export function countWithStatus(status: ReservationStatus, most: number): Query<number> {
-  return {
-    sql: sql`select count(*) as count from (
-      select 1 from ${reservations} force index (sg_reservations_deadline) where status = ${status} limit ${most}) as some_rows`,
-    read: (rows) => (rows as [{ count: number }])[0].count,
-  };
 }

@@ -51,6 +51,11 @@ export function lockReservations(ids: readonly string[], waitMs: number): Query<
   return selectById(ids, waitAtMost(waitMs, ids.length), sql`for update`);
 }
 
+/** Fails at once if somebody else has one of them. */
+export function lockReservationsNow(ids: readonly string[]): Query<StoredReservation[]> {
+  return selectById(ids, undefined, sql`for update nowait`);
+}
+
 /** Those that nobody else has locked. */
 export function findFreeReservations(ids: readonly string[]): Query<StoredReservation[]> {
   return selectById(ids, undefined, sql`for update skip locked`);

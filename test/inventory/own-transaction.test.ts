@@ -122,6 +122,87 @@ test("a locked item is busy, and the transaction goes on", async () => {
   await world.expectBooks(free, { held: 1 });
 });
 
+const ENDINGS = [
+  ["rolls back", (tx) => tx.rollback(), 0],
+  ["commits", () => {}, 1],
+];
+
+test.each(ENDINGS)("a transaction that %s while a call waits for the stock ends after it", async (_, end, held) => {
+  const starts = [(work) => shop().transaction(work), (work) => world.gateway.withLock("checkout", work)];
+  for (const start of starts) {
+    const sku = await world.item(1);
+    const unlock = await world.lockRows(sku);
+    const [gaveUp, calls] = [signal(), []];
+    const ended = start(async (tx) => {
+      calls.push(reserveIn(tx, order(sku, 1)).catch(() => {}));
+      await world.rowWaiters();
+      gaveUp.fire();
+      end(tx);
+    }).catch(() => {});
+    await gaveUp.fired;
+    await unlock();
+    await Promise.all([ended, ...calls]);
+    await world.expectBooks(sku, { held });
+  }
+});
+
+test("the caller's own statements wait for a call, so a failure among them cannot split it", async () => {
+  const sku = await world.item(5);
+  const db = shop();
+  for (let statements = 0; statements < 8; statements++) {
+    const failLater = async (tx) => {
+      for (let sent = 0; sent < statements; sent++) await tx.execute("do 0");
+      await tx.execute("insert into orders values (null)");
+    };
+    const calls = [];
+    const work = (tx) => calls.push(reserveIn(tx, order(sku, 1))) && failLater(tx);
+    await expect(db.transaction(work)).rejects.toThrow();
+    await Promise.allSettled(calls);
+  }
+  await world.expectBooks(sku, { available: 5 });
+});
+
+test("waiting for a key that another transaction then rolls back locks no gap", async () => {
+  const [theirs, ours, other] = [await world.item(5), await world.item(5), await world.item(5)];
+  const purchase = order(theirs, 1);
+  const proxy = await startProxy(world.urls.mysql);
+  const [taken, looked] = [signal(), signal()];
+  const first = shop().transaction(async (tx) => {
+    taken.fire(await reserveIn(tx, purchase));
+    await looked.fired;
+    tx.rollback();
+  });
+  await taken.fired;
+  const second = shop({ uri: proxy.url }).transaction(async (tx) => {
+    expect(await reserveIn(tx, { ...purchase, ...cart(ours) })).toMatchObject({ ok: true });
+    expect(await world.gateway.reserve(order(other, 2, { waitMs: 0 }))).toMatchObject({ ok: true });
+  });
+  // Held at the start of its second attempt, which is where it would have been waiting for the row.
+  (await proxy.hold(/nowait/))();
+  const goOn = await proxy.hold(/for update/);
+  looked.fire();
+  await first.catch(() => {});
+  goOn();
+  await second;
+});
+
+test("another transaction's open hold on one line does not make the other line sold out", async () => {
+  const [freed, contested] = [await world.item(1), await world.item(1)];
+  const id = await world.hold(freed, 1);
+  const taken = signal();
+  const rival = shop().transaction(async (tx) => {
+    taken.fire(await reserveIn(tx, order(contested, 3)));
+    await world.rowWaiters();
+    tx.rollback();
+  });
+  rival.catch(() => {});
+  await taken.fired;
+  await shop().transaction(async (tx) => {
+    await world.gateway.release(id, { tx });
+    expect(await reserveIn(tx, order(freed, 2, cart(freed, contested)))).toMatchObject({ ok: true });
+  });
+});
+
 test("a write that fails half-way leaves nothing, even though the caller commits", async () => {
   const sku = await world.item(5);
   await world.holdOpen("insert into sg_user_totals values (?, '1', 0)", [await world.idOf(sku)]);

@@ -66,6 +66,9 @@ test.each([
   ["Sale\n\nsku;stock\nx;1.000", 4, "stock", /could be 1000 or 1\b/],
   ['sku,stock\nx,"1,000"', 2, "stock", /could be 1000 or 1\b/],
   ["sku,stock\nx,1,000", 2, "3", /under no title/],
+  ["sku,stock,per user limit\nx,1,500,", 2, "stock", /Is "1,500" one number/],
+  ["sku,stock\na,1\nb,2\nTotal,3", 4, "sku", /adds up those above/],
+  ["sku,stock\n1E+12,1", 2, "sku", /rounded/],
   ["sku,stock\nx,1.5", 2, "stock", /not a whole number/],
   ["sku,stock\nx,", 2, "stock", /empty/],
   ["sku,stock\n1.23457E+12,1", 2, "sku", /rounded/],
@@ -128,7 +131,7 @@ test("no exported cell runs as a formula, and an export of items imports as the 
     pools: names.slice(0, 8),
     opensAt: "2001-01-01T00:00:00Z",
   });
-  await world.hold("=1+1", "=cmd", { paymentId: "\t=pay\n=more", metadata: { note: "x;@y" } });
+  await world.hold("=1+1", "=cmd", { paymentId: "\0=nul\t=pay\n=more", metadata: { note: "x;@y" } });
 
   const file = join(await scratchFolder(), "out.csv");
   await runCli(["items", "export", file], envOf(world.urls));
@@ -137,7 +140,7 @@ test("no exported cell runs as a formula, and an export of items imports as the 
   for (const text of [readFileSync(file, "utf8"), stdout]) {
     for (const delimiter of [",", ";", "\t"]) {
       const cells = parse(text, { delimiter, bom: true, relax_quotes: true, relax_column_count: true }).flat();
-      expect(cells.filter((cell) => /^\s*[=+\-@]/.test(cell))).toEqual([]);
+      expect(cells.filter((cell) => /^[\s\p{Cc}]*[=+\-@]/u.test(cell))).toEqual([]);
     }
   }
 
