@@ -11,6 +11,7 @@ export type {
   ListItemsQuery,
   ListReservationsQuery,
   RefundInput,
+  RehearsalInput,
   ReserveInput,
   UpdateItemInput,
 } from "./domain/inputs.js";

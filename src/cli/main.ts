@@ -4,6 +4,7 @@ import { messageOf, StockgateError } from "../domain/errors.js";
 import { dev } from "./dev.js";
 import { addDiagnosticCommands } from "./diagnostic-commands.js";
 import { addItemCommands } from "./item-commands.js";
+import { addRehearseCommand } from "./rehearse.js";
 import { runAudit, runMigrate, runRebalance } from "./reports.js";
 import { addReservationCommands } from "./reservation-commands.js";
 import { serve, worker } from "./serve.js";
@@ -61,6 +62,7 @@ program
   .option(...JSON_OPTION)
   .action(runRebalance);
 addDiagnosticCommands(program);
+addRehearseCommand(program);
 
 /** Prints the error, and returns the exit code. */
 function report(error: unknown): number {

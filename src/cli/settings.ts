@@ -27,7 +27,7 @@ export function redisUrl(): string | undefined {
   return variable("REDIS_URL");
 }
 
-function bearerKey(name: string): string | undefined {
+export function bearerKey(name: string): string | undefined {
   const key = variable(name);
   if (key === undefined || /^[!-~]+$/.test(key)) return key;
   throw new UsageError(`${name} must be printable ASCII with no space or line break, to fit in a header.`);

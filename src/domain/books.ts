@@ -43,12 +43,14 @@ export class Books {
   readonly newRefunds: StoredRefund[] = [];
   readonly newAdjustments: Adjustment[] = [];
   readonly events: NewEvent[] = [];
+  readonly rehearsalEvents: NewEvent[] = [];
   readonly byId: Map<string, StoredReservation>;
   readonly byKey: Map<string, StoredReservation>;
   private readonly totals: Map<string, number>;
   private readonly payments: Set<string>;
   private readonly refunds: Map<string, StoredRefund>;
   private readonly adjustments: Map<string, Adjustment>;
+  private readonly rehearsed = new Set<string | undefined>();
   private readonly deadlines = new Map<number, string>();
 
   constructor(
@@ -68,6 +70,7 @@ export class Books {
     for (const { draws } of commands) {
       for (const { item } of draws) {
         if (!this.stocks.has(item.id)) this.stocks.set(item.id, new Stock(item, locked.get(item.id) ?? []));
+        if (item.rehearsal) this.rehearsed.add(item.sku);
       }
     }
   }
@@ -159,7 +162,11 @@ export class Books {
   report(type: string, stored: StoredReservation, previousStatus: ReservationStatus | null, more?: object): void {
     const { userId, lines, status, expiresAt, paymentId, metadata } = stored;
     const data = { userId, lines, previousStatus, status, expiresAt, paymentId, metadata, ...more };
-    this.events.push({ type: `reservation.${type}`, reservationId: stored.id, data });
+    this.addEvent(lines[0]?.sku, { type: `reservation.${type}`, reservationId: stored.id, data });
+  }
+
+  addEvent(sku: string | undefined, event: NewEvent): void {
+    (this.rehearsed.has(sku) ? this.rehearsalEvents : this.events).push(event);
   }
 
   private count(userId: string, itemId: number, units: number): void {

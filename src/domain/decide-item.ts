@@ -30,7 +30,7 @@ function adjust(books: Books, stock: Stock, command: AdjustCommand): AdjustResul
   }
   stock.adjust(delta);
   books.addAdjustment({ itemId: stock.item.id, idempotencyKey, delta, reason });
-  books.events.push({ type: "item.adjusted", sku, data: { delta, reason } });
+  books.addEvent(sku, { type: "item.adjusted", sku, data: { delta, reason } });
   return { ok: true, item: stock.toItem(), replayed: false };
 }
 
@@ -48,6 +48,10 @@ function update(books: Books, stock: Stock, changes: SettingChanges): ItemResult
 
   stock.update(after);
   const pick = (settings: ItemSettings): object => Object.fromEntries(changed.map((name) => [name, settings[name]]));
-  books.events.push({ type: "item.updated", sku: after.sku, data: { changes: pick(after), previous: pick(before) } });
+  books.addEvent(after.sku, {
+    type: "item.updated",
+    sku: after.sku,
+    data: { changes: pick(after), previous: pick(before) },
+  });
   return { ok: true, item: stock.toItem(), replayed: false };
 }

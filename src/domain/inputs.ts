@@ -38,6 +38,12 @@ export const createItemInput = fields({
     error: "must name other items, each once",
   });
 
+export const rehearsalInput = fields({
+  stock: units(0),
+  shards: itemSettings.shards,
+  perUserLimit: itemSettings.perUserLimit,
+});
+
 export const updateItemInput = fields(itemSettings);
 
 // Over HTTP the idempotency key travels in a header, so each body has everything else.
@@ -93,6 +99,7 @@ export const listReservationsQuery = fields({
 export const listEventsQuery = fields({ after: text(/^\d{1,15}$/, CURSOR_RULE).nullish(), limit: pageSize.nullish() });
 
 export type CreateItemInput = z.output<typeof createItemInput>;
+export type RehearsalInput = z.output<typeof rehearsalInput>;
 export type UpdateItemInput = z.output<typeof updateItemInput>;
 export type AdjustInput = z.output<typeof adjustInput>;
 export type ReserveInput = z.output<typeof reserveInput>;

@@ -17,7 +17,15 @@ function normalise(input: UpdateItemInput): Required<SettingChanges> {
 
 export function toNewItem(input: CreateItemInput): NewItem {
   const { sku, stock, shards, pools } = input;
-  return { ...normalise(input), sku, stock, version: 1, shards: shards ?? defaultShards(stock), pools: pools ?? [] };
+  return {
+    ...normalise(input),
+    sku,
+    stock,
+    version: 1,
+    rehearsal: false,
+    shards: shards ?? defaultShards(stock),
+    pools: pools ?? [],
+  };
 }
 
 export function toSettingChanges(input: UpdateItemInput): SettingChanges {

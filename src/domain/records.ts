@@ -4,7 +4,7 @@ import type { Item, Reservation } from "./types.js";
 export type ItemSettings = Pick<
   Item,
   "sku" | "shards" | "perUserLimit" | "opensAt" | "closesAt" | "paused" | "pools" | "category"
-> & { id: number; version: number };
+> & { id: number; version: number; rehearsal: boolean };
 
 export type NewItem = Omit<ItemSettings, "id"> & { stock: number };
 

@@ -59,5 +59,7 @@ export function drawsOf(
       else draws.push({ item, homeShard: homeShard(userId, item.shards), units: line.quantity });
     }
   }
-  return draws;
+  // A rehearsal's reservations are unreported and then deleted, so none may hold real stock.
+  const rehearsed = draws.length > 1 && draws.find((draw) => draw.item.rehearsal);
+  return rehearsed ? unknownItem(rehearsed.item.sku) : draws;
 }

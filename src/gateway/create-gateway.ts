@@ -2,6 +2,7 @@ import { auditItem } from "../diagnostics/audit.js";
 import { watchLockWaits } from "../diagnostics/current-waits.js";
 import type { Change } from "../domain/commands.js";
 import * as inputs from "../domain/inputs.js";
+import { toNewItem } from "../domain/item-settings.js";
 import { parse } from "../domain/parse.js";
 import type { ReservationResult } from "../domain/types.js";
 import { key, name } from "../domain/values.js";
@@ -9,6 +10,7 @@ import { pageOfEvents } from "../inventory/events.js";
 import { adjustItem, createItem, getItem, pageOfItems, updateItem } from "../inventory/items.js";
 import { pageOfReservations } from "../inventory/lookups.js";
 import { rebalanceItem } from "../inventory/rebalance-item.js";
+import { beginRehearsal, endRehearsal } from "../inventory/rehearsals.js";
 import { toRefund } from "../inventory/reservations.js";
 import { toDriverOptions } from "../mysql/target.js";
 import type { AnySchema, NoSchema } from "../mysql/user-drizzle.js";
@@ -45,7 +47,8 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
       change(id, options, () => ({ kind: "extend", ...parse(inputs.extendInput, input, "input") })),
     refund: (id, input, options) => change(id, options, () => toRefund(parse(inputs.refundInput, input, "input"))),
     items: {
-      create: (input) => calls.write(() => createItem(pools.general, parse(inputs.createItemInput, input, "input"))),
+      create: (input) =>
+        calls.write(() => createItem(pools.general, toNewItem(parse(inputs.createItemInput, input, "input")))),
       get: (sku) => calls.read(() => getItem(pools.general, skuOf(sku))),
       list: (query) => calls.read(() => pageOfItems(pools.general, parse(inputs.listItemsQuery, query ?? {}, "query"))),
       update: (sku, changes) =>
@@ -59,6 +62,11 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
       get: (id) => calls.read(() => reservations.get(idOf(id))),
       list: (query) =>
         calls.read(() => pageOfReservations(pools.general, parse(inputs.listReservationsQuery, query ?? {}, "query"))),
+    },
+    rehearsals: {
+      begin: (input) =>
+        calls.write(() => beginRehearsal(pools.general, writePath, parse(inputs.rehearsalInput, input, "input"))),
+      end: (sku) => calls.write(() => endRehearsal(pools.general, writePath, skuOf(sku))),
     },
     events: {
       list: (query) =>

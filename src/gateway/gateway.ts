@@ -8,6 +8,7 @@ import type {
   ListItemsQuery,
   ListReservationsQuery,
   RefundInput,
+  RehearsalInput,
   ReserveInput,
   UpdateItemInput,
 } from "../domain/inputs.js";
@@ -19,6 +20,7 @@ import type {
   ItemPage,
   ItemResult,
   RebalanceResult,
+  Refusal,
   Reservation,
   ReservationPage,
   ReservationResult,
@@ -62,6 +64,13 @@ export interface Gateway<Schema extends AnySchema = NoSchema> extends LockCalls<
     get(id: string): Promise<Reservation | null>;
     /** Those that match every filter given, oldest first. Pass a page's `next` as `after` for the following one. */
     list(query?: ListReservationsQuery | null): Promise<ReservationPage>;
+  };
+
+  readonly rehearsals: {
+    /** Makes an item for a load test. It sells as any other, but is in no list and has no events. */
+    begin(input: RehearsalInput): Promise<ItemResult>;
+    /** Deletes such an item and its reservations. Any other sku is `unknown_item`. */
+    end(sku: string): Promise<{ ok: true } | Refusal>;
   };
 
   readonly events: {

@@ -1,10 +1,11 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
-import { adjustBody, createItemInput, updateItemInput } from "../domain/inputs.js";
+import { adjustBody, createItemInput, rehearsalInput, updateItemInput } from "../domain/inputs.js";
 import { unknownItem } from "../domain/refusals.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { sendProblem } from "./problem.js";
 import {
   audit,
+  health,
   idempotencyHeaders,
   item,
   itemPage,
@@ -95,6 +96,33 @@ export const itemRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (ap
     handler: async ({ params: { sku } }, reply) => {
       const result = await gateway.items.audit(sku);
       return "code" in result ? sendProblem(reply, unknownItem(sku)) : result;
+    },
+  });
+
+  app.post("/v1/rehearsals", {
+    config: { access: "admin" },
+    schema: {
+      operationId: "beginRehearsal",
+      summary: "Make an item for a load test, which is in no list and has no events. Needs the admin key.",
+      querystring: nothing,
+      body: rehearsalInput,
+      response: { 201: item, ...problems("outcome_unknown") },
+    },
+    handler: async ({ body }, reply) => sendResult(reply, 201, await gateway.rehearsals.begin(body)),
+  });
+
+  app.delete("/v1/rehearsals/:sku", {
+    config: { access: "admin" },
+    schema: {
+      operationId: "endRehearsal",
+      summary: "Delete a rehearsal's item and its reservations. Needs the admin key.",
+      params: skuParams,
+      querystring: nothing,
+      response: { 200: health, ...problems("unknown_item", "outcome_unknown") },
+    },
+    handler: async ({ params }, reply) => {
+      const result = await gateway.rehearsals.end(params.sku);
+      return result.ok ? result : sendProblem(reply, result);
     },
   });
 };

@@ -39,7 +39,7 @@ export async function planImport(
     if (existing)
       return skipExisting ? [] : differences(existing, item, inputs[index]).map((each) => ({ index, ...each }));
     return item.pools.flatMap((sku) => {
-      const found = stored.get(sku) ?? firsts.get(sku);
+      const found = stored.get(sku)?.rehearsal ? undefined : (stored.get(sku) ?? firsts.get(sku));
       const broken = found && nestingRule(found);
       if (found && !broken) return [];
       const message = broken ? `Pools ${broken}.` : `No item has the sku "${sku}", in the file or the database.`;

@@ -1,6 +1,6 @@
 import { invalidRequest } from "../domain/errors.js";
-import type { AdjustInput, CreateItemInput, ListItemsQuery, UpdateItemInput } from "../domain/inputs.js";
-import { nestingRule, toNewItem, toSettingChanges } from "../domain/item-settings.js";
+import type { AdjustInput, ListItemsQuery, UpdateItemInput } from "../domain/inputs.js";
+import { nestingRule, toSettingChanges } from "../domain/item-settings.js";
 import { type NewItem, toItem } from "../domain/records.js";
 import { itemExists, unknownItem } from "../domain/refusals.js";
 import { evenShards } from "../domain/stock.js";
@@ -18,13 +18,12 @@ import type { WritePath } from "./write-path.js";
 
 const CREATE_TIMEOUT_MS = 5000;
 
-export async function createItem(pool: Pool, input: CreateItemInput): Promise<ItemResult> {
-  const added = toNewItem(input);
+export async function createItem(pool: Pool, added: NewItem): Promise<ItemResult> {
   // An item's pools never change, so they need no lock.
   const pools = await pool.one(findItems(added.pools));
   for (const sku of added.pools) {
     const found = pools.find((state) => state.settings.sku === sku);
-    if (!found) return unknownItem(sku);
+    if (!found || found.settings.rehearsal) return unknownItem(sku);
     const broken = nestingRule(found.settings);
     if (broken) throw invalidRequest("pools", broken);
   }
@@ -46,7 +45,10 @@ export async function storeItems(session: Session, added: readonly NewItem[]): P
     .map((state) => ({ ...state, shards: evenShards(state.settings, state.stock) }));
   const items = states.map(toItem);
   const events = items.map((item) => ({ type: "item.created", sku: item.sku, data: item }));
-  await session.all([saveShards(states.flatMap((state) => state.shards)), insertEvents(events, now)]);
+  await session.all([
+    saveShards(states.flatMap((state) => state.shards)),
+    insertEvents(events, now, added[0]?.rehearsal),
+  ]);
   return items;
 }
 

@@ -13,6 +13,7 @@ import {
   listMatching,
 } from "../mysql/lookup-queries.js";
 import type { Pool } from "../mysql/pool.js";
+import { findRehearsals } from "../mysql/rehearsal-queries.js";
 
 const LEADS = ["paymentId", "userId", "idempotencyKey", "itemId", "status"] as const;
 /** Counting an index's entries further than this costs more than choosing well saves. */
@@ -20,7 +21,9 @@ const MANY_ROWS = 2000;
 
 /** Oldest first. Held or expired reservations come by deadline, which is their index's order. */
 export async function pageOfReservations(pool: Pool, query: ListReservationsQuery): Promise<ReservationPage> {
-  const [item] = await pool.one(findItems(query.sku ? [query.sku] : []));
+  const [[item], rehearsals] = await pool.read((session) =>
+    session.all([findItems(query.sku ? [query.sku] : []), findRehearsals]),
+  );
   if (query.sku && !item) return { reservations: [], next: null };
   const filters: Filters = {
     userId: query.userId?.toString(),
@@ -28,6 +31,7 @@ export async function pageOfReservations(pool: Pool, query: ListReservationsQuer
     paymentId: query.paymentId ?? undefined,
     itemId: item?.settings.id,
     status: query.status ?? undefined,
+    hiddenItemIds: item ? [] : rehearsals.map(({ id }) => id),
   };
   const limit = query.limit ?? DEFAULT_PAGE_SIZE;
   const byDeadline = hasDeadline(filters.status);

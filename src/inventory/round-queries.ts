@@ -91,11 +91,16 @@ export async function readView(session: Session, commands: readonly Routed[], ma
 }
 
 /** What it takes to store the books. */
-export function writesOf(books: Books): [Query<Receipt | null>, ...Query<void>[]] {
+export function writesOf(books: Books): [Query<Receipt | null>, ...Query<unknown>[]] {
   const stocks = [...books.stocks.values()];
   const refunded = new Set(books.newRefunds.flatMap((refund) => books.byId.get(refund.reservationId) ?? []));
+  const events = insertEvents(books.events, books.now);
+  const rehearsed = insertEvents(books.rehearsalEvents, books.now, true);
+  // The first is the round's receipt.
+  const [receipt, other] = events.sql ? [events, rehearsed] : [rehearsed, events];
   return [
-    insertEvents(books.events, books.now),
+    receipt,
+    other,
     ...insertReservations(books.created),
     updateReservations([...books.updated]),
     updateLines([...refunded]),

@@ -16,11 +16,12 @@ function compress(text: string): Buffer {
   return Buffer.concat([length, deflateSync(plain, { level: constants.Z_BEST_SPEED })]);
 }
 
-export function insertEvents(events: readonly NewEvent[], at: string): Query<Receipt | null> {
+/** A rehearsal's events are written too, for their cost and as a receipt, but count for nothing. */
+export function insertEvents(events: readonly NewEvent[], at: string, rehearsal = false): Query<Receipt | null> {
   if (events.length === 0) return { sql: null, read: () => null };
   const token = randomInt(2 ** 48 - 1);
   const insert = insertOne(sql`insert into ${eventBatches} (token, at, count, events)
-    values (${token}, ${toSqlTime(at)}, ${events.length}, ${compress(JSON.stringify(events))})`);
+    values (${token}, ${toSqlTime(at)}, ${rehearsal ? 0 : events.length}, ${compress(JSON.stringify(events))})`);
   return { sql: insert.sql, read: (result) => ({ id: insert.read(result), token }) };
 }
 

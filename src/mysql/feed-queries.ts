@@ -25,7 +25,7 @@ export type Unnumbered = { id: number; count: number };
 export function findUnnumbered(limit: number): Query<Unnumbered[]> {
   return select(
     sql`select id, count from ${eventBatches} force index (sg_event_batches_position_unique)
-      where position is null order by id limit ${limit}`,
+      where position is null and count > 0 order by id limit ${limit}`,
     (row: Unnumbered) => row,
   );
 }

@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import mysql from "mysql2";
 import { LOW_SHARE_DIVISOR } from "../domain/rebalance-plan.js";
 import type { ItemSettings, ItemState, NewItem } from "../domain/records.js";
 import { list, type Query, type RowOf, select, toIsoTime, toSqlTime, valuesTable, write } from "./query.js";
@@ -6,6 +7,9 @@ import { items, shards } from "./schema.js";
 
 type ShardFigures = [shard: number, version: number, available: number, held: number, sold: number, demand: number];
 type ItemRow = RowOf<typeof items> & { shard_figures: ShardFigures[] | null };
+
+/** Longer than any rehearsal runs. */
+const REHEARSAL_END = mysql.raw("utc_timestamp(3) + interval 3 hour");
 
 /** One statement, and so one snapshot. It takes no lock. */
 function selectItems(condition: SQL): SQL {
@@ -28,6 +32,7 @@ function toItemState(row: ItemRow): ItemState {
       paused: row.paused !== 0,
       pools: row.pools,
       category: row.category,
+      rehearsal: row.rehearsal_until !== null,
     },
     stock: row.stock,
     shards: (row.shard_figures ?? [])
@@ -43,7 +48,10 @@ export function findItems(skus: readonly string[]): Query<ItemState[]> {
 }
 
 export function listItems(after: string, limit: number): Query<ItemState[]> {
-  return select(sql`${selectItems(sql`${items.sku} > ${after}`)} order by ${items.sku} limit ${limit}`, toItemState);
+  return select(
+    sql`${selectItems(sql`${items.sku} > ${after} and rehearsal_until is null`)} order by ${items.sku} limit ${limit}`,
+    toItemState,
+  );
 }
 
 export function insertItems(added: readonly NewItem[]): Query<void> {
@@ -58,9 +66,11 @@ export function insertItems(added: readonly NewItem[]): Query<void> {
     item.paused,
     JSON.stringify(item.pools),
     item.category,
+    item.rehearsal ? REHEARSAL_END : null,
   ]);
   return write(sql`insert into ${items}
-    (sku, version, stock, shards, per_user_limit, opens_at, closes_at, paused, pools, category) values ${list(rows)}`);
+    (sku, version, stock, shards, per_user_limit, opens_at, closes_at, paused, pools, category, rehearsal_until)
+    values ${list(rows)}`);
 }
 
 /** All of the item's shards must be locked. */

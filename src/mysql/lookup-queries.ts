@@ -1,11 +1,13 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { StoredReservation } from "../domain/records.js";
 import type { ReservationStatus } from "../domain/types.js";
-import { type Query, select, toSqlTime, uuidBytes } from "./query.js";
+import { list, type Query, select, toSqlTime, uuidBytes } from "./query.js";
 import { toStored } from "./reservation-queries.js";
 import { otherDraws, payments, reservations } from "./schema.js";
 
-export type Filters = {
+export type Filters = Wanted & { hiddenItemIds: readonly number[] };
+
+type Wanted = {
   userId?: string | undefined;
   idempotencyKey?: string | undefined;
   paymentId?: string | undefined;
@@ -14,14 +16,15 @@ export type Filters = {
 };
 
 /** The filter whose index finds the rows. The others only sift them. */
-export type Lead = keyof Filters | null;
+export type Lead = keyof Wanted | null;
 
 export function hasDeadline(status: ReservationStatus | undefined): boolean {
   return status === "held" || status === "expired";
 }
 
-function matches({ userId, idempotencyKey, paymentId, itemId, status }: Filters): SQL {
+function matches({ userId, idempotencyKey, paymentId, itemId, status, hiddenItemIds }: Filters): SQL {
   const terms = [sql`true`];
+  if (hiddenItemIds.length > 0) terms.push(sql`found.item_id not in (${list(hiddenItemIds)})`);
   if (userId !== undefined) terms.push(sql`found.user_id = ${userId}`);
   if (idempotencyKey !== undefined) terms.push(sql`found.idempotency_key = ${idempotencyKey}`);
   if (status !== undefined) terms.push(sql`found.status = ${status}`);
@@ -100,7 +103,7 @@ function pastDeadline({ id, expiresAt }: Deadline): SQL {
 }
 
 /** How many rows a filter's index has for it. It stops counting at about `most`. */
-export function countLedBy(lead: keyof Filters, filters: Filters, most: number): Query<number> {
+export function countLedBy(lead: keyof Wanted, filters: Filters, most: number): Query<number> {
   const some = sourcesOf(lead, filters).map(
     ({ from, where }) => sql`(select 1 from ${from} where ${where} limit ${most})`,
   );

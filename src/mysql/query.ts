@@ -25,7 +25,7 @@ export function insertOne(statement: SQL): Query<number> {
   return { sql: statement, read: (result) => (result as { insertId: number }).insertId };
 }
 
-type Value = string | number | boolean | Buffer | null;
+export type Value = string | number | boolean | Buffer | null | { toSqlString(): string };
 
 /**
  * One parameter that the driver escapes into `a, b`, or `(a, b), (c, d)` for rows.

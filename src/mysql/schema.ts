@@ -37,19 +37,25 @@ export const installation = mysqlTable("sg_installation", {
   id: exact("id", NAME).notNull(),
 });
 
-export const items = mysqlTable("sg_items", {
-  id: bigint("id", UNSIGNED).autoincrement().primaryKey(),
-  sku: exact("sku", NAME).notNull().unique(),
-  version: int("version", { unsigned: true }).notNull(),
-  stock: bigint("stock", UNSIGNED).notNull(),
-  shards: smallint("shards", { unsigned: true }).notNull(),
-  perUserLimit: bigint("per_user_limit", UNSIGNED),
-  opensAt: datetime("opens_at", UTC),
-  closesAt: datetime("closes_at", UTC),
-  paused: boolean("paused").notNull(),
-  pools: json("pools").$type<string[]>().notNull(),
-  category: exact("category", NAME),
-});
+export const items = mysqlTable(
+  "sg_items",
+  {
+    id: bigint("id", UNSIGNED).autoincrement().primaryKey(),
+    sku: exact("sku", NAME).notNull().unique(),
+    version: int("version", { unsigned: true }).notNull(),
+    stock: bigint("stock", UNSIGNED).notNull(),
+    shards: smallint("shards", { unsigned: true }).notNull(),
+    perUserLimit: bigint("per_user_limit", UNSIGNED),
+    opensAt: datetime("opens_at", UTC),
+    closesAt: datetime("closes_at", UTC),
+    paused: boolean("paused").notNull(),
+    pools: json("pools").$type<string[]>().notNull(),
+    category: exact("category", NAME),
+    /** Set on a rehearsal's item, which is in no list and has no events. Past this time it may be removed. */
+    rehearsalUntil: datetime("rehearsal_until", UTC),
+  },
+  (table) => [index("sg_items_rehearsal").on(table.rehearsalUntil)],
+);
 
 /** The rows that rounds lock. `available` is unsigned, so MySQL itself refuses a unit too many. */
 export const shards = mysqlTable(
@@ -161,6 +167,7 @@ export const eventBatches = mysqlTable("sg_event_batches", {
   /** Written as null. Ids are not in commit order, so positions can be given only to committed rows. */
   position: bigint("position", UNSIGNED).unique(),
   at: datetime("at", UTC).notNull(),
+  /** 0 for a rehearsal's events, which the feed passes over. */
   count: int("count", { unsigned: true }).notNull(),
   /** A JSON list, in the format of MySQL's COMPRESS(). */
   events: longblob("events").notNull(),

@@ -51,6 +51,12 @@ const OPERATIONS = {
     await world.hold(sku, 0, { quantity: 25 });
     await won(gateway.items.rebalance(sku));
   },
+  "rehearsals.begin": (gateway) => won(gateway.rehearsals.begin({ stock: 5 })),
+  async "rehearsals.end"(gateway) {
+    const { sku } = (await gateway.rehearsals.begin({ stock: 5 })).item;
+    await won(gateway.reserve(order(sku, 1, { paymentId: "p" })));
+    await won(gateway.rehearsals.end(sku));
+  },
   "events.list": (gateway) => gateway.events.list(),
   async withLock(gateway) {
     await gateway.withLock(["a", "b"], (tx) => tx.execute(sql`select 1`));

@@ -32,7 +32,9 @@ test("released migrations are never edited", () => {
   );
   expect(hashes).toMatchObject({
     "0000_initial.sql": "f1eb975ced94d1a49da43bc4c2da1732413219fa57786b27c2e9d1eac1eb1f8d",
+    "0001_refunds_and_adjustments.sql": "baf2bfd7495c2389f623451f6ea2e5a05600cba146acd61cdf73256559cdbd51",
     "0002_locks.sql": "eca80dd79b005829a0c31bfbcb51d5c15b10d3937a3dd33a4bbf42208467daaf",
+    "0003_rehearsals.sql": "0137d8101125d566a4c65ffc3dd819324df412b3bdf7cf110b795f09465b84e0",
   });
 });
 

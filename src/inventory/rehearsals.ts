@@ -1,0 +1,45 @@
+import { randomBytes } from "node:crypto";
+import type { RehearsalInput } from "../domain/inputs.js";
+import { toNewItem } from "../domain/item-settings.js";
+import { unknownItem } from "../domain/refusals.js";
+import type { ItemResult, Refusal } from "../domain/types.js";
+import type { Pool } from "../mysql/pool.js";
+import { deleteLeftovers, findLeftovers, findRehearsals, leftoversOf } from "../mysql/rehearsal-queries.js";
+import { transact } from "../mysql/transaction.js";
+import { createItem, updateItem } from "./items.js";
+import type { WritePath } from "./write-path.js";
+
+const ROWS_AT_ONCE = 2000;
+const STEP_TIMEOUT_MS = 60_000;
+
+export async function beginRehearsal(pool: Pool, writePath: WritePath, input: RehearsalInput): Promise<ItemResult> {
+  // What a rehearsal that was killed has left.
+  for (const { sku, overdue } of await pool.one(findRehearsals)) if (overdue) await endRehearsal(pool, writePath, sku);
+  const sku = `rehearsal-${randomBytes(6).toString("hex")}`;
+  return createItem(pool, { ...toNewItem({ ...input, sku, category: "rehearsal" }), rehearsal: true });
+}
+
+export async function endRehearsal(pool: Pool, writePath: WritePath, sku: string): Promise<{ ok: true } | Refusal> {
+  const rehearsal = (await pool.one(findRehearsals)).find((each) => each.sku === sku);
+  if (!rehearsal) return { ...unknownItem(sku), message: `No rehearsal has the sku "${sku}".` };
+  // So that no reservation is added behind the deleting.
+  const paused = await updateItem(writePath, sku, { paused: true });
+  if (!paused.ok) return paused;
+
+  const { sales, item } = leftoversOf(rehearsal.id);
+  for (const leftovers of sales) {
+    for (let found = ROWS_AT_ONCE; found === ROWS_AT_ONCE; ) {
+      found = await pool.use(STEP_TIMEOUT_MS, async (session) => {
+        const keys = await session.one(findLeftovers(leftovers, ROWS_AT_ONCE));
+        await session.one(deleteLeftovers(leftovers, keys));
+        return keys.length;
+      });
+    }
+  }
+  await transact(pool, { timeoutMs: STEP_TIMEOUT_MS }, async (session) => {
+    for (const rows of item)
+      await session.one(deleteLeftovers(rows, await session.one(findLeftovers(rows, ROWS_AT_ONCE))));
+  });
+  writePath.catalog.forget(sku);
+  return { ok: true };
+}

@@ -1,0 +1,140 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { drive } from "../../src/rehearsal/drive.js";
+import { rehearse } from "../../src/rehearsal/rehearse.js";
+import { envOf, runCli, scratchFolder, startCli, startServe } from "../support/processes.js";
+import { signal } from "../support/proxy.js";
+import { cart, order, useWorld } from "../support/world.js";
+
+const world = useWorld();
+const SMALL = "rehearse --buyers 300 --stock 100 --concurrency 32 --hold-ms 300".split(" ");
+
+async function everything() {
+  const tables = (await world.sql("show tables")).flatMap(Object.values);
+  return Promise.all(tables.map((table) => world.sql("select * from ??", [table])));
+}
+
+test("on the user's servers it sells exactly out, and leaves the database as it was, an overdue hold included", async () => {
+  await world.lapse(await world.hold(await world.item(5), 1));
+  const before = await everything();
+  const html = join(await scratchFolder(), "sale.html");
+  const { code, stdout } = await runCli([...SMALL, "--html", html], envOf(world.urls));
+  expect(stdout).toMatch(
+    /300 buyers for 100 units.*p99 ms.*sold_out.*Lock waits.*run the jobs\?.*Sold exactly out: 100 of 100/s,
+  );
+  expect(code).toBe(0);
+  expect(await everything()).toEqual(before);
+  expect(readFileSync(html, "utf8")).toMatch(/Sold exactly out.*new uPlot/s);
+});
+
+test("against a gateway's URL it needs the admin key, and that gateway's expiry brings the holds back", async () => {
+  const keys = { STOCKGATE_API_KEY: "shop", STOCKGATE_ADMIN_KEY: "admin" };
+  const { address } = await startServe(world.urls, keys);
+  const args = [...SMALL, "--url", address, "--rate", "1000", "--abandon", "50", "--double-click", "100", "--json"];
+  expect(await runCli(args, { STOCKGATE_ADMIN_KEY: "shop" })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/admin key/),
+  });
+  const report = JSON.parse((await runCli(args, keys)).stdout);
+  expect(report).toMatchObject({
+    verdict: { code: "sold_out_exactly" },
+    notes: [],
+    latencies: { reserve: { count: 600 } },
+  });
+  expect(report.abandoned).toBeGreaterThan(30);
+  expect(
+    (await world.gateway.events.list()).events.filter((event) => JSON.stringify(event).includes("rehearsal")),
+  ).toEqual([]);
+});
+
+test("Ctrl-C ends the crowd, and the item is still deleted", async () => {
+  const running = startCli(["rehearse", "--rate", "50", "--json"], envOf(world.urls));
+  const rehearsals = () => world.sql("select sku from sg_items where rehearsal_until is not null");
+  await expect.poll(rehearsals).toHaveLength(1);
+  running.child.kill("SIGINT");
+  const { code, stdout } = await running.ended;
+  expect([code, JSON.parse(stdout).verdict.code, await rehearsals()]).toEqual([1, "cut_short", []]);
+});
+
+describe("the verdict", () => {
+  const PLAN = {
+    buyers: 30,
+    stock: 10,
+    concurrency: 4,
+    payPercent: 100,
+    doubleClickPercent: 50,
+    holdMs: 60_000,
+    maxSeconds: 30,
+  };
+  const run = (faults, plan = {}) =>
+    rehearse(
+      { ...world.gateway, ...faults },
+      { ...PLAN, ...plan },
+      { signal: new AbortController().signal, onProgress() {} },
+    );
+  const reserve = (input) => world.gateway.reserve(input);
+
+  test.each([
+    ["stock_left", "a small crowd", {}, { buyers: 5 }],
+    ["wrong", "payments that are acknowledged and lost", { confirm: (id) => world.gateway.release(id) }],
+    [
+      "wrong",
+      "double clicks that buy twice",
+      { reserve: (input) => reserve({ ...input, idempotencyKey: crypto.randomUUID(), confirm: true }) },
+    ],
+    [
+      "not_sold_out",
+      "a false sold-out",
+      { reserve: async (input) => (input.userId < 5 ? reserve(input) : { ok: false, code: "sold_out" }) },
+    ],
+  ])("is %s for %s", async (code, _, faults, plan?) => {
+    expect((await run(faults, plan)).verdict.code).toBe(code);
+  });
+
+  test("comes with the lock waits that it met", async () => {
+    const real = await world.item(1);
+    const unlock = await world.lockRows(real);
+    const waiter = world.lockRows(real);
+    await world.rowWaiters();
+    const { locks } = await run({});
+    await unlock();
+    await waiter;
+    expect(locks).toMatchObject({ mostWaiting: 1, unreadable: null });
+  });
+});
+
+test("a rehearsal's item is hidden, keeps apart from real ones, and is deleted by a later one if it is left", async () => {
+  const real = await world.item(5);
+  const { sku } = (await world.gateway.rehearsals.begin({ stock: 5 })).item;
+  const [, realId] = await Promise.all([world.hold(sku, "both"), world.hold(real, "both")]);
+  const { items, reservations, events, rehearsals } = world.gateway;
+  const seen = [await items.list(), await reservations.list({ userId: "both" }), await events.list({ limit: 1000 })];
+  expect(JSON.stringify(seen)).not.toContain(sku);
+  expect(seen[2].events.at(-1).reservationId).toBe(realId);
+
+  expect(await world.gateway.reserve(order(real, 1, cart(real, sku)))).toMatchObject({ code: "unknown_item", sku });
+  expect(await items.create({ sku: "tier", stock: 1, pools: [sku] })).toMatchObject({ code: "unknown_item" });
+  expect(await rehearsals.end(real)).toMatchObject({ code: "unknown_item" });
+
+  await world.sql("update sg_items set rehearsal_until = '2001-01-01' where sku = ?", [sku]);
+  await rehearsals.end((await rehearsals.begin({ stock: 1 })).item.sku);
+  expect(await items.get(sku)).toBeNull();
+  await world.expectBooks(real, { held: 1, paused: false });
+});
+
+test("at a fixed rate, visits fall due on time while every caller is stuck", async () => {
+  const stuck = signal();
+  const due = [];
+  const driving = drive(
+    { callers: 1, visits: 3, untilMs: Number.POSITIVE_INFINITY, perSecond: 1000 },
+    async (_, dueAtMs) => {
+      due.push(dueAtMs);
+      await stuck.fired;
+    },
+  );
+  await expect.poll(() => performance.now() - due[0]).toBeGreaterThan(20);
+  stuck.fire();
+  expect(await driving).toBe(3);
+  expect(due[2] - due[0]).toBeCloseTo(2);
+});
