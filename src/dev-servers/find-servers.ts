@@ -9,17 +9,30 @@ import { findProgram } from "./run-program.js";
 import type { Containers, Search, Server, ServerKind } from "./server.js";
 
 const KINDS = {
-  mysql: { title: "MySQL", variable: "MYSQL_URL", program: "mysqld", start: startLocalMysql },
-  redis: { title: "Redis", variable: "REDIS_URL", program: "redis-server", start: startLocalRedis },
-};
+  mysql: { title: "MySQL", variable: "MYSQL_URL", programs: ["mysqld"], start: startLocalMysql },
+  redis: { title: "Redis", variable: "REDIS_URL", programs: ["redis-server", "valkey-server"], start: startLocalRedis },
+} as const;
 
 const WAYS = `Any one of these will do:
   - set MYSQL_URL and REDIS_URL to servers that are running
-  - put mysqld (MySQL 8 or later, not MariaDB) and redis-server on PATH
+  - put mysqld (MySQL 8 or later, not MariaDB) and redis-server or valkey-server on PATH
   - start a Docker engine, with its compose plugin
   - install micromamba, mamba or conda, and both servers are fetched from conda-forge`;
 
 export type Servers = Record<ServerKind, Server> & { stop(): Promise<void> };
+
+export async function findOnPath(kind: ServerKind, search: Search): Promise<string | null> {
+  for (const name of KINDS[kind].programs) {
+    const program = await findProgram(name, search.env);
+    if (program && (kind !== "mysql" || (await isSupportedMysql(program, search)))) return program;
+  }
+  return null;
+}
+
+export async function findInConda(kind: ServerKind, search: Search): Promise<string | null> {
+  const folder = await findCondaPrograms(search);
+  return folder && join(folder, KINDS[kind].programs[0]);
+}
 
 /** Finds each server by the first way that works, in the order of `WAYS`. `stop` ends only what was started here. */
 export async function findServers(search: Search, containers: Containers): Promise<Servers> {
@@ -33,16 +46,15 @@ export async function findServers(search: Search, containers: Containers): Promi
   }
 
   async function find(kind: ServerKind): Promise<Server> {
-    const { title, variable, program } = KINDS[kind];
+    const { title, variable } = KINDS[kind];
     const url = search.env[variable];
     if (url) return { url, source: variable, ours: false, stop: async () => {} };
 
-    const onPath = await findProgram(program, search.env);
-    if (onPath && (kind !== "mysql" || (await isSupportedMysql(onPath, search))))
-      return startLocal(kind, onPath, onPath);
+    const onPath = await findOnPath(kind, search);
+    if (onPath) return startLocal(kind, onPath, onPath);
     if (await containers.isAvailable()) return containers.start(kind);
-    const programs = await findCondaPrograms(search);
-    if (programs) return startLocal(kind, join(programs, program), "conda-forge");
+    const fromConda = await findInConda(kind, search);
+    if (fromConda) return startLocal(kind, fromConda, "conda-forge");
     throw new Error(`No ${title} server was found. ${WAYS}`);
   }
 

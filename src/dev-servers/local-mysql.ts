@@ -45,6 +45,6 @@ export async function startLocalMysql(mysqld: string, search: Search): Promise<P
     "--secure-file-priv=NULL",
     "--max-connections=1000",
   ];
-  const stop = await startProcess({ program: mysqld, args, logFile: `${dataDir}.log`, ping }, search);
+  const { stop } = await startProcess({ program: mysqld, args, logFile: `${dataDir}.log`, ping }, search);
   return { url: `mysql://root@${HOST}:${port}/${DATABASE}`, stop };
 }

@@ -15,7 +15,7 @@ export async function startLocalRedis(redisServer: string, search: Search): Prom
     await client.connect().finally(() => client.disconnect());
   };
   const args = ["--bind", HOST, "--port", String(port), "--dir", search.dataDir, "--save", ""];
-  const stop = await startProcess(
+  const { stop } = await startProcess(
     { program: redisServer, args, logFile: join(search.dataDir, "redis.log"), ping },
     search,
   );

@@ -1,3 +1,4 @@
+import type { SecureContextOptions } from "node:tls";
 import fastify, { type FastifyBaseLogger, type FastifyInstance, LogController } from "fastify";
 import type { Gateway } from "../gateway/gateway.js";
 import { type AccessKeys, createAccessCheck } from "./access.js";
@@ -11,13 +12,20 @@ import { sendProblem } from "./problem.js";
 import { readInputStrictly } from "./read-input.js";
 import { reservationRoutes } from "./reservation-routes.js";
 
-export type ServerOptions = AccessKeys & { gateway: Gateway; logger: FastifyBaseLogger; version: string };
+export type ServerOptions = AccessKeys & {
+  gateway: Gateway;
+  logger: FastifyBaseLogger;
+  version: string;
+  /** With a certificate and its key, the service speaks HTTPS. */
+  tls?: SecureContextOptions | undefined;
+};
 
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
   const { gateway, logger, version } = options;
   const handleError = createErrorHandler();
   const app = fastify({
     loggerInstance: logger,
+    https: options.tls ?? null,
     // Two lines a request would cost more than the sale itself.
     logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: 1024 * 1024,

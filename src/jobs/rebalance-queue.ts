@@ -1,10 +1,9 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Queue } from "bullmq";
-import type { Redis } from "ioredis";
 import type { Logger } from "../domain/logger.js";
 import type { Keys } from "../redis/keys.js";
-import { openClient, type RedisTarget } from "../redis/target.js";
+import { openClient, type RedisClient, type RedisTarget } from "../redis/target.js";
 import { repeat } from "./repeat.js";
 
 export const QUEUE_NAME = "rebalance";
@@ -13,23 +12,25 @@ const ITEM_JOB = "item";
 const SCAN_EVERY_MS = 15_000;
 const SEND_PAUSE_MS = 200;
 const LAST_SEND_MS = 200;
+/** Longer than a worker's blocking read, which BullMQ ends after 10 s. */
+const DEAD_SOCKET_MS = 12_000;
 
 export type RebalanceJob = { sku?: string };
 
 /** BullMQ's connections wait for Redis to come back, which is why nothing on the request path awaits them. */
-export function openJobClient(target: RedisTarget): Redis {
+export function openJobClient(target: RedisTarget): RedisClient {
   return openClient(target, {
     maxRetriesPerRequest: null,
     enableOfflineQueue: true,
     autoResendUnfulfilledCommands: true,
     commandTimeout: undefined,
-    socketTimeout: undefined,
+    socketTimeout: DEAD_SOCKET_MS,
   });
 }
 
 /** The sending side of the rebalancer. Every gateway has one, whether or not it runs the jobs. */
 export class RebalanceQueue {
-  private readonly client: Redis;
+  private readonly client: RedisClient;
   private readonly queue: Queue<RebalanceJob>;
   private readonly requested = new Set<string>();
   private readonly stop = new AbortController();

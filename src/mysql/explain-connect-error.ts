@@ -23,6 +23,8 @@ function advice(code: string | undefined, { database }: PoolOptions): string {
       return "has no free connection. Raise max_connections.";
     case "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED":
       return "needs TLS for this login. Add ?ssl={} to the MySQL URL, or ?allowPublicKeyRetrieval=true on a trusted network.";
+    case "ER_SECURE_TRANSPORT_REQUIRED":
+      return "accepts only TLS. Add ?ssl={} to the MySQL URL, and name its certificate authority if that is a private one.";
     case "HANDSHAKE_SSL_ERROR":
     case "HANDSHAKE_NO_SSL_SUPPORT":
       return "failed the TLS handshake. Check the ssl option and the server's certificate.";

@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import mysql, { type PoolOptions } from "mysql2";
 import { invalidRequest } from "../domain/errors.js";
 import { isLoopback } from "../domain/loopback.js";
@@ -39,8 +40,18 @@ export function toDriverOptions(target: MysqlTarget): PoolOptions {
     // A password login needs the server's public key after each restart. Only on loopback can nobody swap it.
     allowPublicKeyRetrieval: isLoopback(options.host || "localhost"),
     ...options,
+    ...withNameCheck(options),
     ...FIXED,
   };
+}
+
+/**
+ * mysql2 takes any certificate from a trusted authority, whichever host it was made for. With the public authorities
+ * that proves nothing, so the name is checked too. mysql2 cannot do that for an IP address.
+ */
+function withNameCheck({ ssl, host }: PoolOptions): PoolOptions {
+  if (typeof ssl !== "object" || !ssl || ssl.ca || isIP(host ?? "")) return {};
+  return { ssl: { verifyIdentity: true, ...ssl } };
 }
 
 function parseUrl(url: string): PoolOptions {

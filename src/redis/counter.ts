@@ -21,7 +21,8 @@ export class Counter {
   }
 
   repair(itemId: number, units: number): void {
-    const { link } = this;
-    void link?.attempt((client) => client.set(link.keys.counter(itemId), Math.max(0, units), "PX", COUNTER_LIFE_MS));
+    if (!this.link) return;
+    const key = this.link.keys.counter(itemId);
+    void this.link.attempt((client) => client.set(key, Math.max(0, units), "PX", COUNTER_LIFE_MS), key);
   }
 }

@@ -1,18 +1,28 @@
 import { once } from "node:events";
-import type { Redis, RedisOptions } from "ioredis";
+import { Cluster, type RedisOptions } from "ioredis";
 import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import type { Logger } from "../domain/logger.js";
 import type { Keys } from "./keys.js";
 import { SCRIPTS, type ScriptName } from "./scripts.js";
-import { openClient, type RedisTarget } from "./target.js";
+import { addressOf, NO_SUCH_DATABASE, openClient, type RedisClient, type RedisTarget } from "./target.js";
 
 const START_WAIT_MS = 1500;
 const PROBE_EVERY_MS = 250;
 /** Replies that waiting will not cure, and what to say of each. */
 const WRONG_SETTINGS: [RegExp, string][] = [
-  [/^(WRONGPASS|NOAUTH|ERR invalid password)/, "refused the login. Check the user and password in the Redis URL."],
-  [/^ERR (DB index|SELECT is not allowed)/, "has no such database. Check the number at the end of the Redis URL."],
+  [/\b(WRONGPASS|NOAUTH|ERR invalid password)/, "refused the login. Check the user and password in the Redis URL."],
+  [NO_SUCH_DATABASE, "has no such database. Check the number at the end of the Redis URL."],
+  [/cluster support disabled/, "is not a Cluster. Start the Redis URL with redis://."],
+  [/^MOVED |cluster_enabled:1/, "is a node of a Cluster. Start the Redis URL with redis+cluster://."],
+  [/got an invalid reply: null/, "does not know the master. Check the name at the end of the Redis URL."],
+  [/certificate|altnames/i, "failed the TLS handshake. Check the certificates, and the authority that signed them."],
 ];
+
+function adviceOn(error: unknown): string | undefined {
+  // A Cluster wraps the error of the last node that it tried.
+  const message = messageOf(Object(error).lastNodeError ?? error);
+  return WRONG_SETTINGS.find(([reply]) => reply.test(message))?.[1];
+}
 
 /** A command is sent once or not at all: ioredis would otherwise run a script again after reconnecting. */
 const FAIL_FAST: RedisOptions = {
@@ -27,8 +37,10 @@ type Scripted = Record<ScriptName, (keyCount: number, ...keysThenArgs: (string |
 
 /** The request path's way to Redis, behind a circuit breaker. No call throws: `undefined` means "Redis is away". */
 export class RedisLink {
-  private readonly client: Redis;
-  private readonly subscriber: Redis;
+  private readonly client: RedisClient;
+  private readonly subscriber: RedisClient;
+  private readonly address: string;
+  private lastAdvice: string | undefined;
   private state: "working" | "tripped" | "closed" = "working";
   private probeTimer: NodeJS.Timeout | undefined;
 
@@ -37,6 +49,7 @@ export class RedisLink {
     readonly keys: Keys,
     private readonly logger: Logger,
   ) {
+    this.address = addressOf(target);
     this.client = openClient(target, FAIL_FAST);
     for (const [name, lua] of Object.entries(SCRIPTS)) this.client.defineCommand(name, { lua });
     this.subscriber = openClient(target, { ...FAIL_FAST, autoResubscribe: false });
@@ -47,11 +60,15 @@ export class RedisLink {
   async start(): Promise<void> {
     try {
       await once(this.client, "ready", { signal: AbortSignal.timeout(START_WAIT_MS) });
+      // One node of a Cluster, taken for a whole Redis, would serve some items and redirect the rest.
+      const info = this.client instanceof Cluster ? "" : await this.client.info("cluster").catch(() => "");
+      if (info.includes("cluster_enabled:1")) throw new Error(info);
     } catch (error) {
-      const [, advice] = WRONG_SETTINGS.find(([reply]) => reply.test(messageOf(error))) ?? [];
-      if (!advice) return this.trip(error);
-      throw new StockgateError("unavailable", `Redis at ${this.address} ${advice}`);
+      const advice = adviceOn(error);
+      if (advice) throw new StockgateError("unavailable", `Redis at ${this.address} ${advice}`);
+      this.trip(error);
     }
+    this.client.on("error", (error) => this.reportWrongSettings(error));
   }
 
   onWake(listener: (token: string) => void): void {
@@ -59,15 +76,16 @@ export class RedisLink {
   }
 
   script(name: ScriptName, keys: string[], args: (string | number)[]): Promise<string | null | undefined> {
-    return this.attempt((client) => (client as unknown as Scripted)[name](keys.length, ...keys, ...args));
+    return this.attempt((client) => (client as unknown as Scripted)[name](keys.length, ...keys, ...args), keys[0]);
   }
 
-  async attempt<Reply>(send: (client: Redis) => Promise<Reply>): Promise<Reply | undefined> {
+  /** `key` tells which node of a Cluster has to answer before the breaker closes again. */
+  async attempt<Reply>(send: (client: RedisClient) => Promise<Reply>, key?: string): Promise<Reply | undefined> {
     if (this.state !== "working") return undefined;
     try {
       return await send(this.client);
     } catch (error) {
-      this.trip(error);
+      this.trip(error, key);
       return undefined;
     }
   }
@@ -79,27 +97,38 @@ export class RedisLink {
     this.subscriber.disconnect();
   }
 
-  private get address(): string {
-    const { path, host, port } = this.client.options;
-    return path ?? `${host}:${port}`;
+  /** For a Redis that was away at the start, or has been changed since. Sales go on without it. */
+  private reportWrongSettings(error: unknown): void {
+    const advice = adviceOn(error);
+    if (advice && advice !== this.lastAdvice) this.logger.error({}, `Redis at ${this.address} ${advice}`);
+    this.lastAdvice = advice ?? this.lastAdvice;
   }
 
-  private trip(error: unknown): void {
+  private trip(error: unknown, key?: string): void {
     if (this.state !== "working") return;
     this.state = "tripped";
     const reason = codeOf(error) ?? messageOf(error);
     const advice = "Sales go on through MySQL's row locks. If this lasts, check the Redis URL and the server.";
     this.logger.warn({}, `Redis at ${this.address} is not answering (${reason}). ${advice}`);
-    this.probeLater();
+    this.reportWrongSettings(error);
+    this.probeLater(key === undefined ? this.keys.probe : `${key}:probe`);
   }
 
-  private probeLater(): void {
+  private async probe(key: string): Promise<boolean> {
+    if (this.client.status !== "ready") return false;
+    // A write, since a full or read-only Redis still answers PING.
+    const reply = await this.client.set(key, 1, "PX", PROBE_EVERY_MS).catch(() => null);
+    if (reply === null && this.client instanceof Cluster && this.state !== "closed") this.client.refreshSlotsCache();
+    return reply !== null;
+  }
+
+  private probeLater(key: string): void {
     this.probeTimer = setTimeout(async () => {
-      // A write, since a full or read-only Redis still answers PING.
-      const reply = await this.client.set(this.keys.probe, 1, "PX", PROBE_EVERY_MS).catch(() => null);
+      const answered = await this.probe(key);
       if (this.state === "closed") return;
-      if (reply === null) return this.probeLater();
+      if (!answered) return this.probeLater(key);
       this.state = "working";
+      this.lastAdvice = undefined;
       this.logger.info({}, `Redis at ${this.address} is answering again.`);
     }, PROBE_EVERY_MS);
   }

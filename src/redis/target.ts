@@ -1,37 +1,96 @@
-import { Redis, type RedisOptions } from "ioredis";
+import { Cluster, Redis, type RedisOptions } from "ioredis";
 import { invalidRequest } from "../domain/errors.js";
+import { parseRedisUrl, type RedisSettings } from "./parse-url.js";
 
-/** A `redis://` or `rediss://` URL, or ioredis's options. */
-export type RedisTarget = string | RedisOptions;
+/** A `redis://`, `redis+cluster://` or `redis+sentinel://` URL (`rediss` for TLS), or ioredis's options. */
+export type RedisTarget = string | RedisSettings;
 
-const URL_RULE =
-  "must be a URL like redis://:password@host:6379/0, with special characters in the password percent-encoded";
+export type RedisClient = Redis | Cluster;
+
+export const NO_SUCH_DATABASE = /^ERR (DB index|SELECT is not allowed)/;
+
 const MAX_RECONNECT_DELAY_MS = 500;
+/** A frozen master never redirects anybody, so only asking tells that a replica has taken its slots. */
+const SLOTS_REFRESH_EVERY_MS = 5000;
+
+const reconnectDelay = (attempt: number): number => Math.min(attempt * 50, MAX_RECONNECT_DELAY_MS);
+
+function settingsOf(target: RedisTarget): RedisSettings {
+  return typeof target === "string" ? parseRedisUrl(target) : target;
+}
 
 export function checkRedisTarget(target: RedisTarget): void {
-  if (typeof target !== "string") return;
-  try {
-    const { protocol, hostname, pathname, username, password } = new URL(target);
-    decodeURIComponent(username + password);
-    if (/^rediss?:$/.test(protocol) && hostname !== "" && /^(\/\d*)?$/.test(pathname)) return;
-  } catch {
-    // The parser's error quotes the URL, password included, so it goes no further.
+  const { cluster, sentinels, name, db } = settingsOf(target);
+  for (const [option, list] of Object.entries({ cluster, sentinels })) {
+    if (list != null && !(Array.isArray(list) && list.length > 0 && list.every((node) => node?.host))) {
+      throw invalidRequest(`redis.${option}`, "must be a list of one or more { host, port }");
+    }
   }
-  throw invalidRequest("redis", URL_RULE);
+  if (cluster && sentinels) throw invalidRequest("redis", "must have either cluster or sentinels, not both");
+  if (cluster && Number(db)) throw invalidRequest("redis", "must not name a database, since a Cluster has only one");
+  if (sentinels && !name) throw invalidRequest("redis.name", "must be the name under which Sentinel knows the master");
+}
+
+/** For messages, and so without the password. */
+export function addressOf(target: RedisTarget): string {
+  const { cluster, sentinels, path, host = "localhost", port = 6379 } = settingsOf(target);
+  return path ?? (cluster ?? sentinels ?? [{ host, port }]).map((node) => `${node.host}:${node.port}`).join(",");
 }
 
 /** A client that reconnects for ever. Its errors reach the caller through its commands. */
-export function openClient(target: RedisTarget, purpose: RedisOptions): Redis {
-  const ours: RedisOptions = {
-    retryStrategy: (attempt) => Math.min(attempt * 50, MAX_RECONNECT_DELAY_MS),
+export function openClient(target: RedisTarget, purpose: RedisOptions): RedisClient {
+  const { cluster, ...given } = settingsOf(target);
+  const options: RedisOptions = {
+    ...(given.sentinels && sentinelDefaults(given)),
+    ...given,
     connectTimeout: 2000,
     disconnectTimeout: 100,
-    lazyConnect: false,
     stringNumbers: false,
     // `keyPrefix` would miss channels, and BullMQ refuses it, so `Keys` applies it instead.
     keyPrefix: "",
     ...purpose,
   };
-  const client = typeof target === "string" ? new Redis(target, ours) : new Redis({ ...target, ...ours });
-  return client.on("error", () => {});
+  return cluster ? openCluster(cluster, options) : openSingle(options);
+}
+
+function sentinelDefaults({ tls, enableTLSForSentinelMode }: RedisOptions): RedisOptions {
+  return {
+    // Left alone, ioredis ignores `tls` here, and sends the password in the clear.
+    ...(typeof tls === "object" &&
+      enableTLSForSentinelMode === undefined && { enableTLSForSentinelMode: true, sentinelTLS: tls }),
+    // A frozen master keeps its connections open, and a frozen sentinel would be waited on for ever.
+    failoverDetector: true,
+    sentinelCommandTimeout: 1000,
+    sentinelRetryStrategy: reconnectDelay,
+    sentinelReconnectStrategy: () => MAX_RECONNECT_DELAY_MS,
+  };
+}
+
+function openSingle(options: RedisOptions): Redis {
+  const client = new Redis({
+    ...options,
+    lazyConnect: false,
+    retryStrategy: reconnectDelay,
+    // After a failover the old master stays connected, as a replica.
+    reconnectOnError: (error) => error.message.startsWith("READONLY"),
+  });
+  return client.on("error", (error) => {
+    // ioredis would go on in database 0, which may be somebody else's.
+    if (NO_SUCH_DATABASE.test(error.message)) client.disconnect(true);
+  });
+}
+
+function openCluster(nodes: NonNullable<RedisSettings["cluster"]>, options: RedisOptions): Cluster {
+  const { natMap, lazyConnect: _lazy, enableOfflineQueue: mayWait, ...redisOptions } = options;
+  return new Cluster(nodes, {
+    redisOptions,
+    natMap,
+    // Resolved to an address, a node's name could not be checked against its certificate.
+    dnsLookup: (name, done) => done(null, name),
+    clusterRetryStrategy: reconnectDelay,
+    slotsRefreshInterval: SLOTS_REFRESH_EVERY_MS,
+    // A node is connected at its first command, so commands have to queue; their timeout bounds that.
+    commandTimeoutIncludesOfflineQueue: true,
+    ...(mayWait === false && { retryDelayOnFailover: 0, retryDelayOnClusterDown: 0 }),
+  }).on("error", () => {});
 }

@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import { createConnection } from "mysql2/promise";
 import { toDriverOptions } from "../../src/mysql/target.js";
-import { startServers } from "./servers.js";
+import { redisVersionIn, startServers } from "./servers.js";
 
 async function versionsOf({ mysql, redis }) {
   const connection = await createConnection(toDriverOptions(mysql.url));
@@ -13,7 +13,7 @@ async function versionsOf({ mysql, redis }) {
     throw new Error(`The Redis from ${redis.source} does not answer.`);
   });
   client.disconnect();
-  return `MySQL ${version} (${mysql.source}), Redis ${/redis_version:(\S+)/.exec(info)[1]} (${redis.source})`;
+  return `MySQL ${version} (${mysql.source}), ${redisVersionIn(info)} (${redis.source})`;
 }
 
 export default async function setup(project) {

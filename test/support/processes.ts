@@ -8,7 +8,7 @@ import { expect, onTestFinished } from "vitest";
 export const ROOT = join(import.meta.dirname, "../..");
 export const CLI = join(ROOT, "dist/cli/main.js");
 
-const OWN_VARIABLES = /^(MYSQL_URL|REDIS_URL|HOST|PORT|LOG_LEVEL|STOCKGATE_.*|npm_.*)$/;
+const OWN_VARIABLES = /^(MYSQL_URL|REDIS_URL|HOST|PORT|LOG_LEVEL|(MYSQL|REDIS)_TLS_.*|STOCKGATE_.*|npm_.*)$/;
 
 export async function scratchFolder() {
   const folder = await mkdtemp(join(tmpdir(), "stockgate-"));

@@ -60,3 +60,9 @@ export async function startServers() {
     throw error;
   }
 }
+
+/** Valkey gives a `redis_version` too, which never changes. */
+export function redisVersionIn(info) {
+  const [, name, version] = /(valkey)_version:(\S+)/.exec(info) ?? /(redis)_version:(\S+)/.exec(info);
+  return `${name === "valkey" ? "Valkey" : "Redis"} ${version}`;
+}

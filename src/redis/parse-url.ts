@@ -1,0 +1,58 @@
+import type { RedisOptions } from "ioredis";
+import { invalidRequest } from "../domain/errors.js";
+
+export type Address = { host: string; port: number };
+
+/** ioredis's options. With `cluster`, some nodes of a Redis Cluster, they apply to each of its nodes. */
+export type RedisSettings = RedisOptions & { cluster?: Address[] };
+
+/** No URL parser takes a list of hosts, so each host is parsed with the rest of the URL around it. */
+const PARTS = /^(rediss?)(?:\+(cluster|sentinel))?:\/\/([^/?#]*@)?([^/?#]+)(.*)$/i;
+
+const FORMS = {
+  single: { port: 6379, path: /^(?:\/(?<db>\d+)?)?$/, example: "redis://:password@host:6379/0" },
+  cluster: { port: 6379, path: /^(?:\/0?)?$/, example: "redis+cluster://:password@host1:6379,host2:6379" },
+  sentinel: {
+    port: 26379,
+    path: /^\/(?<name>[^/]+)(?:\/(?<db>\d+)?)?$/,
+    example: "redis+sentinel://:password@host1:26379,host2:26379/master-name",
+  },
+};
+
+export function parseRedisUrl(url: string): RedisSettings {
+  const [, scheme = "", topology = "single", login = "", hosts = "", rest = ""] = PARTS.exec(url.trim()) ?? [];
+  const kind = topology.toLowerCase() as keyof typeof FORMS;
+  const form = FORMS[kind];
+  try {
+    const urls = hosts.split(",").map((host) => new URL(`${scheme}://${login}${host}${rest}`));
+    const [first] = urls as [URL];
+    const path = form.path.exec(first.pathname);
+    if (path && urls.every(({ hostname }) => hostname !== "") && (kind !== "single" || urls.length === 1)) {
+      const { name = "", db } = path.groups ?? {};
+      const addresses = urls.map(({ hostname, port }) => ({
+        host: hostname.replace(/^\[|\]$/g, ""),
+        port: Number(port || form.port),
+      }));
+      const common = { ...optionsIn(first), ...(db && { db: Number(db) }) };
+      if (kind === "single") return { ...common, ...addresses[0] };
+      if (kind === "cluster") return { ...common, cluster: addresses };
+      return { ...common, sentinels: addresses, name: decodeURIComponent(name) };
+    }
+  } catch {
+    // The parser's error quotes the URL, password included, so it goes no further.
+  }
+  const rule = `must be a URL like ${form.example}, with special characters in the password percent-encoded`;
+  throw invalidRequest("redis", rule);
+}
+
+/** The query holds ioredis's options as text, and `tls` as JSON. */
+function optionsIn({ protocol, username, password, searchParams }: URL): RedisOptions {
+  const { tls, family, ...others } = Object.fromEntries(searchParams);
+  return {
+    ...others,
+    ...(family && { family: Number(family) }),
+    ...(username && { username: decodeURIComponent(username) }),
+    ...(password && { password: decodeURIComponent(password) }),
+    ...((protocol === "rediss:" || tls) && { tls: { ...JSON.parse(tls || "{}") } }),
+  };
+}
