@@ -1,0 +1,86 @@
+import { describe, isUncertain, keyOf, unitsOf } from "./case-file.js";
+
+/** Replies that say nothing about the reservation. */
+const PASSING = ["busy", "unavailable", "outcome_unknown", "no_reply", "not_accepted"];
+
+/** The statuses that a reservation can end in, once it has been reported in one. */
+const CAN_BECOME = {
+  held: ["held", "confirmed", "released", "expired", "refund_due"],
+  expired: ["confirmed", "released", "expired", "refund_due"],
+  released: ["released", "refund_due"],
+  confirmed: ["confirmed"],
+  refund_due: ["refund_due"],
+};
+
+const isFirstWin = (call) => call.code === "ok" && !call.replayed;
+
+export function* onceOnly({ rowsByKey, reservesByKey, changesById, eventsOf }) {
+  for (const [key, rows] of rowsByKey) if (rows.length > 1) yield `the key ${key} has ${rows.length} reservations`;
+  for (const [key, calls] of reservesByKey) {
+    const ids = new Set(calls.flatMap((call) => call.reservation?.id ?? []));
+    if (ids.size > 1) yield `the key ${key} was given ${ids.size} reservations`;
+    if (calls.filter(isFirstWin).length > 1) yield `the key ${key} won twice`;
+    const [row] = rowsByKey.get(key) ?? [];
+    const committedBy = row && eventsOf.get(row.id)?.[0].seenAt;
+    const knownAt = Math.min(committedBy ?? Infinity, ...calls.flatMap((c) => (c.reservation ? c.endedAt : [])));
+    for (const call of calls) {
+      if (call.code === "key_reused") yield `${describe(call)} was told that its key had won something else`;
+      if (call.startedAt > knownAt && !call.reservation && !PASSING.includes(call.code)) {
+        yield `${describe(call)} was ${call.code}, though its key had won`;
+      }
+    }
+  }
+  for (const [id, calls] of changesById) {
+    if (calls.filter((call) => call.op === "confirm" && isFirstWin(call)).length > 1) yield `${id} was confirmed twice`;
+  }
+  for (const [id, events] of eventsOf) {
+    if (new Set(events.map((event) => event.status)).size < events.length) yield `${id} entered one status twice`;
+  }
+}
+
+export function* answeredMeansCommitted(file) {
+  yield* answersAreStored(file);
+  yield* changesWereAskedFor(file);
+}
+
+function* answersAreStored({ calls, rows, eventsOf }) {
+  for (const call of calls.filter(({ reservation }) => reservation)) {
+    const { id, status } = call.reservation;
+    const row = rows.get(id);
+    const event = eventsOf.get(id)?.find((each) => each.status === status);
+    const wanted = { reserve: call.confirm ? "confirmed" : status, confirm: "confirmed", release: "released" }[call.op];
+    if (!row || !event || !CAN_BECOME[status].includes(row.status)) {
+      yield `${describe(call)} was told of a ${status} reservation, which is ${row?.status ?? "lost"}`;
+    } else if (event.absentAt > call.endedAt) {
+      yield `${describe(call)} was answered before its COMMIT`;
+    } else if (call.code === "ok" && !CAN_BECOME[wanted].includes(status)) {
+      yield `${describe(call)} succeeded, but left its reservation ${status}`;
+    } else if (call.op === "reserve" && !isAsAsked(row, call)) {
+      yield `${describe(call)} got a reservation that it did not ask for`;
+    }
+  }
+}
+
+function isAsAsked(row, call) {
+  const sameUnits = ({ sku }) => unitsOf(row.lines, sku) === unitsOf(call.lines, sku);
+  return keyOf(row) === keyOf(call) && [...row.lines, ...call.lines].every(sameUnits);
+}
+
+/** A refusal moved nothing: every change but an expiry belongs to a call that won, or could not be told. */
+function* changesWereAskedFor({ ledger, eventsOf, reservesByKey, changesById }) {
+  for (const row of ledger.reservations) {
+    const events = eventsOf.get(row.id) ?? [];
+    if (events.at(-1)?.status !== row.status) yield `${row.id} is ${row.status}, which is not its last event`;
+    for (const [index, { status, at }] of events.entries()) {
+      if (status === "expired") continue;
+      const op = status === "released" ? "release" : "confirm";
+      const askers =
+        index === 0 ? reservesByKey.get(keyOf(row)) : changesById.get(row.id)?.filter((call) => call.op === op);
+      const wasTold = (call) => (isFirstWin(call) || call.code === "refund_due") && call.endedAt >= at;
+      if (!askers?.some((call) => call.startedAt <= at && (wasTold(call) || isUncertain(call)))) {
+        const replies = askers?.map((call) => call.code).join(", ") || "none";
+        yield `${row.id} (${keyOf(row)}) became ${status}, and the replies to that were: ${replies}`;
+      }
+    }
+  }
+}

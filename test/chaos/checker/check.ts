@@ -1,0 +1,23 @@
+import { answeredMeansCommitted, onceOnly } from "./answers.js";
+import { openCaseFile } from "./case-file.js";
+import { bounded, holdsComeBack } from "./deadlines.js";
+import { noFalseSoldOut, noOversell } from "./stock.js";
+
+const PROMISES = {
+  "no oversell": noOversell,
+  "no false sold-out": noFalseSoldOut,
+  "once only": onceOnly,
+  "answered means committed": answeredMeansCommitted,
+  bounded,
+  "holds come back": holdsComeBack,
+};
+
+/**
+ * Judges the six promises from the recorded calls and the final database, with none of Stockgate's code.
+ * Returns what broke each broken promise. Unless `timed`, nothing is judged that depends on the machine's speed.
+ */
+export function check(history, ledger, { timed }) {
+  const file = openCaseFile(history, ledger);
+  const verdicts = Object.entries(PROMISES).map(([promise, judge]) => [promise, [...judge(file, { timed })]]);
+  return Object.fromEntries(verdicts.filter(([, findings]) => findings.length > 0));
+}

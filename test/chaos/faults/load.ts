@@ -1,0 +1,170 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { createGateway } from "../../../src/index.js";
+import { eventually, insist, quantile, sleep, times, until } from "../helpers.js";
+import { requestOf } from "../record.js";
+import { stopGently } from "./gateway.js";
+
+const MEMORY = { under: 300 };
+const WARM_UP_MS = 1000;
+
+/** Sends a crowd from another process. `perSecond` counts the sales once it has built up. */
+async function sendCrowd(stage, gateway, crowd) {
+  const child = fork(join(import.meta.dirname, "../crowd.ts"), { execArgv: ["--import", "tsx"] });
+  child.send({ port: gateway.port, name: `crowd-${stage.history.calls.length}`, ...crowd });
+  const [{ calls, from, to }] = await eventually("the crowd is done", once(child, "message")).finally(() =>
+    child.kill(),
+  );
+  for (const call of calls) stage.history.calls.push({ ...call, gateway: gateway.name, lines: crowd.lines });
+  // `stage.since` counts on the order.
+  stage.history.calls.sort((a, b) => a.endedAt - b.endedAt);
+  const sales = calls.filter(({ code, endedAt }) => code === "ok" && endedAt >= from + WARM_UP_MS && endedAt < to);
+  return { calls, perSecond: (sales.length * 1000) / (to - from - WARM_UP_MS) };
+}
+
+/** Leaves the sale to one gateway, so that no other can do its jobs for it, and gives its peak memory afterwards. */
+const alone = (load) => async (stage) => {
+  const { victim, others } = stage.pickVictim();
+  await stage.stopBuyers();
+  await Promise.all(others.map((other) => stopGently(stage, other)));
+  await load(stage, victim);
+  stage.measure("peak memory, MB", (await victim.lookInside()).peakMemoryMb, MEMORY);
+  await Promise.all(others.map((other) => other.start()));
+  await stopGently(stage, victim);
+  await victim.start();
+  stage.startBuyers();
+};
+
+/** Holds that are paid one by one while `load` runs, and as many that lapse in it, which the checker times. */
+async function withPaymentsAndExpiry(stage, gateway, sku, ms, load) {
+  const hold = (holdMs) => stage.call(gateway, stage.order(sku, { confirm: false, holdMs }));
+  const toPay = await Promise.all(times(50, () => hold(600_000)));
+  await Promise.all(times(50, (index) => hold(Math.round(2000 + (index * (ms - 2000)) / 50))));
+  const payments = toPay.map(async ({ reservation }, index) => {
+    await sleep(2000 + (index * (ms - 2000)) / 50);
+    return stage.call(gateway, { op: "confirm", id: reservation.id });
+  });
+  const [result, ...paid] = await Promise.all([load(), ...payments]);
+  insist(
+    paid.every(({ code }) => code === "ok"),
+    "A payment was refused.",
+  );
+  stage.measure("slowest payment, ms", Math.max(...paid.map(tookMs)), { under: 3000 });
+  return result;
+}
+
+const tookMs = (call) => call.endedAt - call.startedAt;
+
+/** Large carts and a distant MySQL bring the peak down so far that this machine can offer ten times as much. */
+async function overload(stage, gateway) {
+  const skus = await Promise.all(times(40, () => stage.createItem("carted", { stock: 10_000_000 })));
+  const lines = skus.map((sku) => ({ sku, quantity: 1 }));
+  gateway.proxies.mysql.delay(20);
+  const peak = await sendCrowd(stage, gateway, { lines, callers: 100, ms: 4000 });
+  const flood = { lines, perSecond: peak.perSecond * 10, ms: 8000 };
+  const { calls, perSecond } = await withPaymentsAndExpiry(stage, gateway, skus[0], flood.ms, () =>
+    sendCrowd(stage, gateway, flood),
+  );
+  gateway.proxies.mysql.delay(0);
+  stage.measure("peak, carts/s", peak.perSecond);
+  stage.measure("offered, % of peak", (calls.length * 100_000) / flood.ms / peak.perSecond, { atLeast: 990 });
+  stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
+  const refusals = calls.filter(({ code }) => code === "busy").map(tookMs);
+  stage.measure("time to busy, 99th percentile, ms", quantile(refusals, 0.99), { under: 500 });
+}
+
+/** With orders for one unit the limit is the gateway's own processor, and here the connections are what overloads it. */
+async function crowd(stage, gateway) {
+  const lines = [{ sku: "wide", quantity: 1 }];
+  const peak = await sendCrowd(stage, gateway, { lines, callers: 500, ms: 4000 });
+  const { perSecond } = await withPaymentsAndExpiry(stage, gateway, "wide", 6000, () =>
+    sendCrowd(stage, gateway, { lines, callers: 5000, ms: 6000 }),
+  );
+  stage.measure("peak, sales/s", peak.perSecond);
+  stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
+}
+
+async function slowClients(stage, gateway) {
+  const head = (length, key) =>
+    `POST /v1/reservations HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-type: application/json\r\n` +
+    `idempotency-key: ${key}\r\ncontent-length: ${length}\r\n\r\n`;
+  const open = (...parts) => {
+    const socket = connect(gateway.port, "127.0.0.1").on("error", () => {});
+    for (const part of parts) socket.write(part);
+    return socket.resume();
+  };
+  const lines = [{ sku: "wide", quantity: 1 }];
+  const peak = await sendCrowd(stage, gateway, { lines, callers: 100, ms: 3000 });
+
+  const [from, mostOfABody] = [Date.now(), Buffer.alloc(1_000_000, " ")];
+  const slow = [
+    ...times(1000, () => open()),
+    ...times(1000, () => open(head(100, "slow").slice(0, 40))),
+    ...times(1000, () => open(head(100, "slow"), "{")),
+    ...times(500, () => open(head(1_000_001, "slow"), mostOfABody)),
+  ];
+  const vanished = times(500, () => stage.order("wide", { confirm: false, holdMs: 500 })).map(async (wish) => {
+    const [startedAt, json] = [Date.now(), JSON.stringify(requestOf(wish)[1])];
+    const socket = open();
+    await new Promise((resolve) => socket.write(head(json.length, wish.key) + json, resolve));
+    socket.resetAndDestroy();
+    stage.history.calls.push({ ...wish, gateway: "nobody", startedAt, endedAt: Date.now(), code: "no_reply" });
+  });
+  stage.excuse("dead", { gateway: "nobody", from: 0 });
+  await Promise.all(vanished);
+  const { perSecond } = await sendCrowd(stage, gateway, { lines, callers: 100, ms: 3000 });
+  stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
+  await until("every slow client is cut off", () => slow.every((socket) => socket.destroyed), 100);
+  stage.measure("slow clients cut off after, ms", Date.now() - from, { under: 15_000 });
+}
+
+/** Made through the library, which is quicker than HTTP, and with deadlines as close together as `holdMs` allows. */
+async function makeHolds(stage, sku, count, dueAt) {
+  const library = await createGateway({ mysql: stage.mysql.url, redis: stage.redis.url, jobs: false });
+  let made = 0;
+  const buyer = async () => {
+    while (made++ < count) {
+      const startedAt = Date.now();
+      const wish = stage.order(sku, { confirm: false, holdMs: Math.max(100, dueAt - startedAt), waitMs: 30_000 });
+      const { op: _op, key, ...input } = wish;
+      const { code = "ok", reservation } = await library.reserve({ ...input, idempotencyKey: key });
+      const outcome = { code, reservation: reservation && { id: reservation.id, status: reservation.status } };
+      stage.history.calls.push({ ...wish, gateway: "library", startedAt, endedAt: Date.now(), ...outcome });
+    }
+  };
+  await Promise.all(times(1000, buyer)).finally(() => library.close());
+}
+
+async function holdsLapse(stage) {
+  const count = 100_000;
+  const sku = await stage.createItem("lapsing", { stock: count });
+  await stage.stopBuyers();
+  const dueAt = Date.now() + 14_000;
+  await makeHolds(stage, sku, count, dueAt);
+  insist(Date.now() < dueAt, "This machine is too slow to make the holds before they lapse.");
+  stage.startBuyers();
+  await sleep(dueAt - Date.now());
+  const allBack = stage.excuse("holds", { sku });
+  const statement = "select sum(held) as held from shop.sg_shards where item_id = ?";
+  const id = await stage.idOf(sku);
+  const latecomers = [];
+  const isBack = async () => {
+    latecomers.push(stage.call(stage.random.pick(stage.gateways), stage.order(sku)));
+    return Number((await stage.mysql.sql(statement, [id]))[0].held) === 0;
+  };
+  stage.measure("all back after, ms", await until("the holds are back", isBack, 100), { under: 15_000 });
+  allBack();
+  stage.measure("longest stall, ms", await stage.stallSince(dueAt), { under: 2000 });
+  stage.measure("slowest sale of the same item, ms", Math.max(...(await Promise.all(latecomers)).map(tookMs)), {
+    under: 2000,
+  });
+}
+
+export const LOAD_FAULTS = {
+  overload: alone(overload),
+  crowd: alone(crowd),
+  "slow-clients": alone(slowClients),
+  "holds-lapse-together": holdsLapse,
+};

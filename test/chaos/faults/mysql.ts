@@ -1,0 +1,115 @@
+import { createConnection } from "mysql2/promise";
+import { eventually, insist, sleep, until } from "../helpers.js";
+import { atCommit, startRush } from "./gateway.js";
+
+/** Each loses the reply to one COMMIT. The checker judges what its callers were told, and their retries. */
+const lostCommit = (trap, afterwards?) => async (stage) => {
+  const { victim } = stage.pickVictim();
+  const sprung = await eventually("a round commits", atCommit(victim.proxies, trap));
+  const from = Date.now();
+  await afterwards?.({ stage, victim, sprung, from, proxy: victim.proxies.mysql });
+  await stage.stallSince(from);
+};
+
+async function killed(stage) {
+  const { victim } = stage.pickVictim();
+  await eventually("a round commits", atCommit(victim.proxies, "holdReply"));
+  const backUp = stage.excuse("holds");
+  await stage.mysql.kill();
+  await stage.mysql.start();
+  const { to } = backUp();
+  stage.measure("sales back after MySQL is, ms", await stage.stallSince(to), { under: 5000 });
+}
+
+async function asAnotherClient(stage, statements, work) {
+  const connection = await createConnection(`${stage.mysql.url}?allowPublicKeyRetrieval=true`);
+  try {
+    await connection.query("begin");
+    for (const statement of statements) await connection.query(statement);
+    return await work();
+  } finally {
+    await connection.end();
+  }
+}
+
+async function salesPerSecond(stage, gateway, ms) {
+  const [from, stop] = [Date.now(), startRush(stage, gateway, 8)];
+  await sleep(ms);
+  return ((await stop()).filter(({ code }) => code === "ok").length * 1000) / (Date.now() - from);
+}
+
+async function itemLocked(stage) {
+  const { victim } = stage.pickVictim();
+  const before = await salesPerSecond(stage, victim, 800);
+  const lock = `select 1 from sg_shards where item_id = ${await stage.idOf("narrow")} for update`;
+  const unlocked = stage.excuse("holds", { sku: "narrow" });
+  const { from, to, during } = await asAnotherClient(stage, [lock], async () => {
+    const from = Date.now();
+    const during = await salesPerSecond(stage, victim, 1600);
+    stage.measure("other items' longest stall, ms", await stage.stallSince(from, { sku: "wide" }), { under: 1000 });
+    return { from, to: Date.now(), during };
+  });
+  unlocked();
+  await stage.stallSince(from);
+  const after = await salesPerSecond(stage, victim, 800);
+
+  const dueAt = (call) => call.startedAt + (call.waitMs || 1000);
+  const waiters = stage
+    .since(from)
+    .filter((call) => call.lines?.some(({ sku }) => sku === "narrow") && !call.reservation)
+    .filter((call) => call.startedAt >= from && call.waitMs !== undefined && dueAt(call) < to);
+  insist(
+    waiters.every(({ code }) => code === "busy"),
+    "A buyer of the locked item was not told busy.",
+  );
+  const lateMs = Math.max(...waiters.map((call) => call.endedAt - dueAt(call)));
+  stage.measure("latest busy after waitMs, ms", lateMs, { under: 250 });
+  stage.measure("other items' speed, %", (200 * during) / (before + after), { medianAtLeast: 80 });
+}
+
+/** A lock that no read of a round meets, and so only its write does. */
+async function gapLocked(stage) {
+  const { victim } = stage.pickVictim();
+  const sku = await stage.createItem("gapped", { stock: 9 });
+  await stage.call(victim, stage.order(sku, { userId: "a" }));
+  // In REPEATABLE READ, a row that is missing locks the gap where it would be.
+  const lock = `select 1 from sg_user_totals where item_id = ${await stage.idOf(sku)} and user_id = 'b' for update`;
+  await asAnotherClient(stage, [lock], async () => {
+    const from = Date.now();
+    const call = await stage.call(victim, stage.order(sku, { userId: "b", waitMs: 1000 }));
+    insist(call.code === "busy", `A buyer whose write was blocked was ${call.code}.`);
+    const stallMs = await stage.stallSince(from, { sku: "wide", among: [victim] });
+    stage.measure("other items' longest stall, ms", stallMs, { under: 800 });
+  });
+}
+
+export const MYSQL_FAULTS = {
+  "commit-reply-cut": lostCommit("cutAfter"),
+  "commit-cut": lostCommit("cutBefore"),
+
+  "commit-arrives-late": lostCommit("strand", ({ sprung }) => sleep(300).then(sprung)),
+
+  "commit-reply-black-holed": lostCommit("holdReply", ({ stage, victim, from }) =>
+    stage.stallSince(from, { among: [victim] }),
+  ),
+
+  "commit-reply-cut-and-mysql-away": lostCommit("cutAfter", async ({ stage, victim, from, proxy }) => {
+    proxy.become("refusing");
+    const isUnknown = (call) => call.gateway === victim.name && call.code === "outcome_unknown";
+    await until("a caller is told outcome_unknown", () => stage.since(from).some(isUnknown), 100);
+    proxy.become("open");
+  }),
+
+  "mysql-connections-black-holed": async (stage) => {
+    const { victim } = stage.pickVictim();
+    const [from, freed] = [Date.now(), stage.excuse("holds")];
+    victim.proxies.mysql.blackHole();
+    await sleep(100);
+    stage.measure("longest stall, ms", await stage.stallSince(from), { under: 7000 });
+    freed();
+  },
+
+  "mysql-killed": killed,
+  "item-locked": itemLocked,
+  "gap-locked": gapLocked,
+};
