@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Logger } from "pino";
 import type { CleanUp } from "../domain/clean-up.js";
 import { codeOf } from "../domain/errors.js";
@@ -11,6 +12,8 @@ import { untilStopped } from "./until-stopped.js";
 const BACKLOG = 8192;
 
 export function serve({ jobs }: { jobs: boolean }): Promise<void> {
+  // On a large machine V8 lets garbage grow to three times what is live, which in a rush doubles the process.
+  setFlagsFromString("--heap-growing-percent=30");
   const settings = listenSettings();
   const logger = createLogger("info");
   return untilStopped(async (cleanUp) => {

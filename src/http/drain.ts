@@ -1,6 +1,7 @@
 import type { FastifyInstance } from "fastify";
 
 const QUIET_MS = 1000;
+const IDLE_GRACE_MS = 250;
 
 /** Makes `app.close()` answer every request that has arrived, without waiting on clients that never finish theirs. */
 export function drainOnClose(app: FastifyInstance): void {
@@ -19,6 +20,10 @@ export function drainOnClose(app: FastifyInstance): void {
   });
   app.addHook("preClose", (done) => {
     closing = true;
+    // Node would cut idle connections at once, and with them any request that is just on its way.
+    const { server } = app;
+    setTimeout(server.closeIdleConnections.bind(server), IDLE_GRACE_MS).unref();
+    server.closeIdleConnections = (): void => {};
     const watch = setInterval(() => {
       if (answering.size === 0 && !answeredLately) app.server.closeAllConnections();
       answeredLately = false;

@@ -6,6 +6,7 @@ import { drainOnClose } from "./drain.js";
 import { createErrorHandler } from "./handle-error.js";
 import { historyRoutes } from "./history-routes.js";
 import { itemRoutes } from "./item-routes.js";
+import { limitLargeBodies } from "./large-bodies.js";
 import { openRoutes } from "./open-routes.js";
 import { collectOpenApi } from "./openapi.js";
 import { sendProblem } from "./problem.js";
@@ -20,16 +21,21 @@ export type ServerOptions = AccessKeys & {
   tls?: SecureContextOptions | undefined;
 };
 
+/** For a request to arrive. The wait for its answer does not count. */
+const REQUEST_TIMEOUT_MS = 10_000;
+const CHECK_FOR_SLOW_CLIENTS = { connectionsCheckingInterval: 1000, headersTimeout: REQUEST_TIMEOUT_MS };
+
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
-  const { gateway, logger, version } = options;
+  const { gateway, logger, version, tls } = options;
   const handleError = createErrorHandler();
   const app = fastify({
     loggerInstance: logger,
-    https: options.tls ?? null,
+    http: CHECK_FOR_SLOW_CLIENTS,
+    ...(tls && { https: { ...tls, ...CHECK_FOR_SLOW_CLIENTS, handshakeTimeout: REQUEST_TIMEOUT_MS } }),
     // Two lines a request would cost more than the sale itself.
     logController: new LogController({ disableRequestLogging: true }),
     bodyLimit: 1024 * 1024,
-    requestTimeout: 30_000,
+    requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,
     // As long as Node lets a URL be, so that an overlong sku is refused by its rule and not as an unknown route.
     routerOptions: { maxParamLength: 16_384 },
@@ -48,6 +54,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     });
   }
   readInputStrictly(app);
+  limitLargeBodies(app);
   drainOnClose(app);
   // Replies are built from typed values, so their schemas describe them and need not filter them.
   app.setSerializerCompiler(() => (body) => JSON.stringify(body));

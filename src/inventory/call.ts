@@ -19,6 +19,8 @@ export class Call<C extends Command = Command> {
   failures = 0;
   /** The versions of its items by which it was last routed wrongly, and how often in a row. */
   staleRoutes = { versions: "", count: 0 };
+  /** When it was last found to need a locked row. */
+  stuckAt = 0;
   readonly oneAttempt: boolean;
   private state: "waiting" | "taken" | "answered" = "waiting";
   private overdue = false;
@@ -26,7 +28,7 @@ export class Call<C extends Command = Command> {
 
   constructor(
     readonly command: C,
-    waitMs: number,
+    private readonly waitMs: number,
     private readonly settle: (outcome: Answer | StockgateError) => void,
   ) {
     this.oneAttempt = waitMs === 0;
@@ -63,6 +65,12 @@ export class Call<C extends Command = Command> {
   /** Somebody else has the gate or the rows. */
   turnAway(): void {
     if (this.oneAttempt) this.answer(busy("The item is in use, and waitMs is 0."));
+  }
+
+  /** Overload is told at once, and not after a wait that was hopeless. Half, since the backlog is an estimate. */
+  refuseIfBehind(backlogMs: number): void {
+    if (backlogMs > (this.waitMs || ONE_ATTEMPT_MS) / 2)
+      this.answer(busy("More calls are waiting than can be served in time."));
   }
 
   answer(outcome: Answer | StockgateError): void {

@@ -10,12 +10,23 @@ const MAX_BATCH_WEIGHT = 1000;
 export class Lane<Entry extends { readonly weight: number }> {
   private queue: Entry[] = [];
   private working = false;
+  /** The pace of the batches since the last that emptied the queue. */
+  private msPerEntry = 0;
 
   /** `serve` must not reject. */
   constructor(private readonly serve: (batch: Entry[]) => Promise<void>) {}
 
   get idle(): boolean {
     return !this.working;
+  }
+
+  get waiting(): readonly Entry[] {
+    return this.queue;
+  }
+
+  /** How long the queue will take to work off. 0 while the lane keeps up. */
+  get backlogMs(): number {
+    return this.queue.length * this.msPerEntry;
   }
 
   push(entry: Entry): void {
@@ -33,23 +44,37 @@ export class Lane<Entry extends { readonly weight: number }> {
     return this.queue.splice(0);
   }
 
+  takeLast(): Entry | undefined {
+    return this.queue.pop();
+  }
+
+  remove(entries: ReadonlySet<Entry>): void {
+    this.queue = this.queue.filter((entry) => !entries.has(entry));
+  }
+
   private async work(): Promise<void> {
     this.working = true;
     await nextTurn();
     while (this.queue.length > 0) {
-      await this.serve(this.takeBatch());
+      const batch = this.queue.splice(0, batchLength(this.queue));
+      const [isBehind, startedAt] = [this.queue.length > 0, performance.now()];
+      if (!isBehind) this.msPerEntry = 0;
+      await this.serve(batch);
       // Callers who were just answered get to ask again before the next batch is cut.
       await nextTurn();
+      if (isBehind) this.msPerEntry = (this.msPerEntry + (performance.now() - startedAt) / batch.length) / 2;
     }
+    this.msPerEntry = 0;
     this.working = false;
   }
+}
 
-  private takeBatch(): Entry[] {
-    let weight = 0;
-    const end = this.queue.findIndex((entry, index) => {
-      weight += entry.weight;
-      return index > 0 && weight > MAX_BATCH_WEIGHT;
-    });
-    return this.queue.splice(0, end === -1 ? this.queue.length : end);
-  }
+/** How many of the first entries fit in one batch. */
+export function batchLength(entries: readonly { readonly weight: number }[]): number {
+  let weight = 0;
+  const end = entries.findIndex((entry, index) => {
+    weight += entry.weight;
+    return index > 0 && weight > MAX_BATCH_WEIGHT;
+  });
+  return end === -1 ? entries.length : end;
 }

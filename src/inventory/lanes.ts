@@ -28,6 +28,30 @@ export class Lanes {
     (side?.lane ?? this.shared).push(call);
   }
 
+  /** How long a call would wait for its turn if it were pushed now. */
+  backlogMsFor(call: Call): number {
+    return this.laneFor(call).backlogMs;
+  }
+
+  /** The lane of an item whose last round met a locked row. */
+  lockedLane(itemId: number): Lane<Call> | undefined {
+    const side = this.sideLanes.get(itemId);
+    return side?.stillBlocked && performance.now() - side.rowsLockedAt < SET_ASIDE_MS ? side.lane : undefined;
+  }
+
+  isStillBlocked(itemId: number): boolean {
+    return this.sideLanes.get(itemId)?.stillBlocked ?? false;
+  }
+
+  /** Takes out the latest caller of a blocked item that is none of these. */
+  takeBlockedCall(sparedSkus: readonly string[]): Call | undefined {
+    for (const [itemId, { lane, stillBlocked }] of this.sideLanes) {
+      const item = lane.waiting.at(-1)?.draws.find((draw) => draw.item.id === itemId)?.item;
+      if (stillBlocked && item && !sparedSkus.includes(item.sku)) return lane.takeLast();
+    }
+    return undefined;
+  }
+
   pushFront(calls: readonly Call[]): void {
     for (const [lane, ofLane] of groupBy(calls, (call) => this.laneFor(call))) lane.pushFront(ofLane);
   }
@@ -40,10 +64,6 @@ export class Lanes {
       const rowsLockedAt = obstacle === "rows" ? blockedAt : side.rowsLockedAt;
       this.sideLanes.set(itemId, { lane: side.lane, blockedAt, rowsLockedAt, stillBlocked: true });
     }
-  }
-
-  hadRowsLocked(itemId: number): boolean {
-    return performance.now() - (this.sideLanes.get(itemId)?.rowsLockedAt ?? -Infinity) < SET_ASIDE_MS;
   }
 
   markFree(itemId: number): void {

@@ -1,3 +1,4 @@
+import { busy } from "../domain/refusals.js";
 import { CommitUnknown, isFailure } from "../mysql/failure.js";
 import type { Pool } from "../mysql/pool.js";
 import { lockShards, type ShardSet } from "../mysql/shard-queries.js";
@@ -6,6 +7,7 @@ import { GatePass, type Gates } from "../redis/gates.js";
 import { type Call, failCalls, unanswered } from "./call.js";
 import type { InventoryContext } from "./context.js";
 import { findStuckCalls } from "./find-stuck-calls.js";
+import { batchLength } from "./lane.js";
 import { Lanes, type Obstacle } from "./lanes.js";
 import { learnOutcome } from "./learn-outcome.js";
 import { ROUND_TIMEOUT_MS, Round, type Written } from "./round.js";
@@ -29,19 +31,43 @@ export class Rounds {
     private readonly routeAgain: (call: Call) => void,
   ) {}
 
-  push(call: Call): void {
-    this.lanes.push(call);
+  /** Only buyers are refused for overload. A payment waits its turn. */
+  push(calls: readonly Call[]): void {
+    const refused: Call[] = [];
+    for (const call of calls) {
+      if (call.command.kind === "reserve") call.refuseIfBehind(this.lanes.backlogMsFor(call));
+      if (call.answered) refused.push(call);
+      else this.lanes.push(call);
+    }
+    if (refused.length > 0) settleCounter(this.context.counter, refused);
+  }
+
+  /** Callers of a blocked item must not fill every place, so the latest gives way to a caller of other items. */
+  makeRoomFor(skus: readonly string[]): void {
+    const call = this.lanes.takeBlockedCall(skus);
+    if (!call) return;
+    call.answer(busy("The item is in use, and too many calls are waiting."));
+    settleCounter(this.context.counter, [call]);
   }
 
   /** One locked row must not keep the item's other calls from ever being in a round that can commit. */
   private async serveFreeFirst(batch: readonly Call[], sideItemId: number | null): Promise<void> {
-    if (sideItemId === null || batch.length < 2 || !this.lanes.hadRowsLocked(sideItemId)) {
-      return this.serve(batch, sideItemId);
-    }
-    const stuck = await this.stuckAmong(batch, sideItemId);
-    const free = batch.filter((call) => !stuck.has(call));
-    await this.serve(free, sideItemId);
-    await this.serve([...stuck.keys()], sideItemId);
+    const lane = sideItemId === null ? undefined : this.lanes.lockedLane(sideItemId);
+    if (!lane || batch.length + lane.waiting.length < 2) return this.serve(batch, sideItemId);
+    // Stuck calls keep their places, and can fill the batch. So those behind are looked at too, the newest first.
+    const behind = unanswered(lane.waiting).sort((a, b) => a.stuckAt - b.stuckAt);
+    const looked = [...batch, ...behind.slice(0, batchLength(behind))];
+    const stuck = await this.stuckAmong(looked, sideItemId);
+    const now = performance.now();
+    for (const call of stuck.keys()) call.stuckAt = now;
+    const queued = new Set([...batch, ...lane.waiting]);
+    const free = looked.filter((call) => !stuck.has(call) && queued.has(call));
+    lane.remove(new Set(free));
+    while (free.length > 0) await this.serve(free.splice(0, batchLength(free)), sideItemId);
+    await this.serve(
+      batch.filter((call) => stuck.has(call)),
+      sideItemId,
+    );
   }
 
   private async serve(batch: readonly Call[], sideItemId: number | null): Promise<void> {
@@ -64,15 +90,14 @@ export class Rounds {
   private async play(calls: readonly Call[], sideItemId: number | null, committed: Written[]): Promise<void> {
     const homes = shardsOf(calls);
     const mayWaitLong = sideItemId !== null && calls.some((call) => !call.oneAttempt);
-    // Waiting long is for a round that holds nothing of other items, so carts first wait for this item alone.
-    if (mayWaitLong && homes.size > 1 && !(await this.awaitRows(sideItemId, homes))) {
-      return this.setAside(calls, [sideItemId], "rows");
-    }
+    // A round holds other items' rows while it waits, so carts first wait for a blocked item alone.
+    const mustLookFirst = mayWaitLong && homes.size > 1 && this.lanes.isStillBlocked(sideItemId);
+    if (mustLookFirst && !(await this.awaitRows(sideItemId, homes))) return this.setAside(calls, [sideItemId], "rows");
 
     const gates = (await this.gates?.enter(homes, this.patienceAtGate(calls, sideItemId))) ?? null;
     if (gates !== null && !(gates instanceof GatePass)) return this.setAside(calls, [gates], "gate");
 
-    const rowWaitMs = mayWaitLong && homes.size === 1 ? LONG_WAIT_MS : BRIEF_WAIT_MS;
+    const rowWaitMs = mayWaitLong ? LONG_WAIT_MS : BRIEF_WAIT_MS;
     const round = new Round(calls, this.poolFor(sideItemId), gates, rowWaitMs);
     const end = await round.play();
     for (const call of round.stale) this.routeAgain(call);

@@ -12,7 +12,7 @@ import { settleCounter } from "./settle-counter.js";
 
 const MAX_STALE_ROUTES = 5;
 
-/** Purchases and all other commands have a track each, so that a crowd of buyers cannot hold up payments or expiry. */
+/** Purchases, expiry and the rest have a track each, so that neither a crowd nor its lapsed holds can delay payments. */
 type Track = { intake: Lane<Call>; rounds: Rounds; waiting: number };
 
 /** The way that every change of stock takes: route, admit (purchases only), then rounds. */
@@ -21,6 +21,7 @@ export class WritePath {
   private readonly admission: Admission;
   private readonly purchases: Track;
   private readonly changes: Track;
+  private readonly expiries: Track;
 
   constructor(
     private readonly context: InventoryContext,
@@ -34,16 +35,19 @@ export class WritePath {
       rounds: new Rounds(context, context.gates, routeAgain),
       waiting: 0,
     };
-    this.changes = {
-      intake: new Lane((calls) => this.takeIn(calls, async (routed) => this.passToRounds(routed))),
-      rounds: new Rounds(context, null, routeAgain),
-      waiting: 0,
+    const ungated = (): Track => {
+      const rounds = new Rounds(context, null, routeAgain);
+      const intake = new Lane<Call>((calls) => this.takeIn(calls, async (routed) => rounds.push(routed)));
+      return { intake, rounds, waiting: 0 };
     };
+    this.changes = ungated();
+    this.expiries = ungated();
   }
 
   submit<C extends Command>(command: C, waitMs: number): Promise<AnswerTo<C>> {
     const track = this.trackOf(command);
     return new Promise<Answer>((resolve, reject) => {
+      if (track.waiting >= this.maxWaiting) track.rounds.makeRoomFor(skusOf(command));
       if (track.waiting >= this.maxWaiting) return resolve(busy("Too many calls are waiting."));
       track.waiting += 1;
       track.intake.push(
@@ -57,7 +61,8 @@ export class WritePath {
   }
 
   private trackOf(command: Command): Track {
-    return command.kind === "reserve" ? this.purchases : this.changes;
+    if (command.kind === "reserve") return this.purchases;
+    return command.kind === "expire" ? this.expiries : this.changes;
   }
 
   private async takeIn(batch: Call[], next: (routed: Call[]) => Promise<void>): Promise<void> {
@@ -69,13 +74,9 @@ export class WritePath {
 
   private async admit(calls: Purchase[]): Promise<void> {
     const { covered, doubtful } = await this.admission.count(calls);
-    this.passToRounds(covered);
+    this.purchases.rounds.push(covered);
     const hopeful = await this.admission.screen(doubtful).catch((error: unknown) => failCalls(doubtful, error));
-    if (hopeful) this.passToRounds(hopeful);
-  }
-
-  private passToRounds(calls: readonly Call[]): void {
-    for (const call of calls) this.trackOf(call.command).rounds.push(call);
+    if (hopeful) this.purchases.rounds.push(hopeful);
   }
 
   private routeAgain(call: Call): void {

@@ -59,9 +59,14 @@ export class RebalanceQueue {
     this.requested.add(sku);
   }
 
-  /** A flush or a failover can lose the schedule. A new one starts with a scan, which makes up for lost jobs. */
+  /**
+   * A flush or a failover can lose the schedule, and a worker whose clock is ahead puts it off by as much.
+   * A new one starts with a scan, which makes up for lost jobs.
+   */
   async restoreSchedule(): Promise<void> {
-    if (await this.queue.getJobScheduler(SCAN_JOB)) return;
+    const [schedule, [seconds]] = await Promise.all([this.queue.getJobScheduler(SCAN_JOB), this.client.time()]);
+    if (schedule?.next && schedule.next < Number(seconds) * 1000 + 2 * SCAN_EVERY_MS) return;
+    if (schedule) await this.queue.removeJobScheduler(SCAN_JOB);
     await this.queue.upsertJobScheduler(SCAN_JOB, { every: SCAN_EVERY_MS }, { name: SCAN_JOB, opts: { attempts: 1 } });
   }
 

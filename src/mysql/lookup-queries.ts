@@ -106,6 +106,14 @@ export function findOverdueHolds(after: Deadline | undefined, limit: number): Qu
   return listByDeadline("held", after, limit, sql`and expires_at <= utc_timestamp(3)`);
 }
 
+export function findLatestOverdueHolds(limit: number): Query<StoredReservation[]> {
+  return select(
+    sql`select * from ${reservations} force index (sg_reservations_deadline)
+      where status = 'held' and expires_at <= utc_timestamp(3) order by expires_at desc, id desc limit ${limit}`,
+    toStored,
+  );
+}
+
 /** Stops counting at `most`. */
 export function countWithStatus(status: ReservationStatus, most: number): Query<number> {
   return {

@@ -20,13 +20,14 @@ if (process.env.COUNT_TIMERS) {
 }
 
 process.on("message", () => {
-  globalThis.gc?.();
+  const peakMemoryMb = (process.resourceUsage().maxRSS * 1024) / 1e6;
+  globalThis.gc();
   process.send({
     now: Date.now(),
     timers: timers.size,
     sockets: process.report.getReport().libuv.filter(({ type }) => type === "tcp").length,
     heapMb: process.memoryUsage().heapUsed / 1e6,
-    peakMemoryMb: (process.resourceUsage().maxRSS * 1024) / 1e6,
+    peakMemoryMb,
   });
 });
 process.on("disconnect", () => process.exit(1));

@@ -41,7 +41,8 @@ export function* holdsPastDeadline({ ledger, eventsOf, reservesByKey, excuses })
     if (backAt <= deadline) continue;
     let since = deadline;
     for (const obstacle of obstacles) {
-      const applies = !obstacle.sku || row.lines.some(({ sku }) => sku === obstacle.sku);
+      const onItem = !obstacle.sku || row.lines.some(({ sku }) => sku === obstacle.sku);
+      const applies = onItem && deadline <= (obstacle.dueBy ?? Infinity);
       if (applies && overlaps(obstacle, since, since + HOLDS_BACK_WITHIN_MS)) since = Math.max(since, obstacle.to);
     }
     yield { row, deadline, lateMs: backAt - since };

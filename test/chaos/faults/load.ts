@@ -37,21 +37,22 @@ const alone = (load) => async (stage) => {
   stage.startBuyers();
 };
 
-/** Holds that are paid one by one while `load` runs, and as many that lapse in it, which the checker times. */
-async function withPaymentsAndExpiry(stage, gateway, sku, ms, load) {
-  const hold = (holdMs) => stage.call(gateway, stage.order(sku, { confirm: false, holdMs }));
-  const toPay = await Promise.all(times(50, () => hold(600_000)));
-  await Promise.all(times(50, (index) => hold(Math.round(2000 + (index * (ms - 2000)) / 50))));
+/** Beside the crowd, four holds of its first item are paid each second, and four lapse, which the checker times. */
+async function sendCrowdAmidPayments(stage, gateway, crowd) {
+  const hold = (holdMs) => stage.call(gateway, stage.order(crowd.lines[0].sku, { confirm: false, holdMs }));
+  const moments = times(crowd.ms / 250, (index) => 500 + index * 250);
+  const toPay = await Promise.all(moments.map(() => hold(600_000)));
+  await Promise.all(moments.map(hold));
   const payments = toPay.map(async ({ reservation }, index) => {
-    await sleep(2000 + (index * (ms - 2000)) / 50);
+    await sleep(moments[index]);
     return stage.call(gateway, { op: "confirm", id: reservation.id });
   });
-  const [result, ...paid] = await Promise.all([load(), ...payments]);
+  const [result, ...paid] = await Promise.all([sendCrowd(stage, gateway, crowd), ...payments]);
   insist(
     paid.every(({ code }) => code === "ok"),
     "A payment was refused.",
   );
-  stage.measure("slowest payment, ms", Math.max(...paid.map(tookMs)), { under: 3000 });
+  stage.measure("slowest payment, ms", Math.max(...paid.map(tookMs)), { under: 2000 });
   return result;
 }
 
@@ -62,26 +63,23 @@ async function overload(stage, gateway) {
   const skus = await Promise.all(times(40, () => stage.createItem("carted", { stock: 10_000_000 })));
   const lines = skus.map((sku) => ({ sku, quantity: 1 }));
   gateway.proxies.mysql.delay(20);
-  const peak = await sendCrowd(stage, gateway, { lines, callers: 100, ms: 4000 });
+  const peak = await sendCrowdAmidPayments(stage, gateway, { lines, callers: 100, ms: 4000 });
   const flood = { lines, perSecond: peak.perSecond * 10, ms: 8000 };
-  const { calls, perSecond } = await withPaymentsAndExpiry(stage, gateway, skus[0], flood.ms, () =>
-    sendCrowd(stage, gateway, flood),
-  );
+  const { calls, perSecond } = await sendCrowdAmidPayments(stage, gateway, flood);
   gateway.proxies.mysql.delay(0);
   stage.measure("peak, carts/s", peak.perSecond);
   stage.measure("offered, % of peak", (calls.length * 100_000) / flood.ms / peak.perSecond, { atLeast: 990 });
   stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
   const refusals = calls.filter(({ code }) => code === "busy").map(tookMs);
+  stage.measure("time to busy, median, ms", quantile(refusals, 0.5), { under: 100 });
   stage.measure("time to busy, 99th percentile, ms", quantile(refusals, 0.99), { under: 500 });
 }
 
 /** With orders for one unit the limit is the gateway's own processor, and here the connections are what overloads it. */
 async function crowd(stage, gateway) {
   const lines = [{ sku: "wide", quantity: 1 }];
-  const peak = await sendCrowd(stage, gateway, { lines, callers: 500, ms: 4000 });
-  const { perSecond } = await withPaymentsAndExpiry(stage, gateway, "wide", 6000, () =>
-    sendCrowd(stage, gateway, { lines, callers: 5000, ms: 6000 }),
-  );
+  const peak = await sendCrowdAmidPayments(stage, gateway, { lines, callers: 500, ms: 4000 });
+  const { perSecond } = await sendCrowdAmidPayments(stage, gateway, { lines, callers: 5000, ms: 6000 });
   stage.measure("peak, sales/s", peak.perSecond);
   stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
 }
@@ -123,18 +121,20 @@ async function slowClients(stage, gateway) {
 /** Made through the library, which is quicker than HTTP, and with deadlines as close together as `holdMs` allows. */
 async function makeHolds(stage, sku, count, dueAt) {
   const library = await createGateway({ mysql: stage.mysql.url, redis: stage.redis.url, jobs: false });
-  let made = 0;
+  let [made, dueBy] = [0, dueAt];
   const buyer = async () => {
     while (made++ < count) {
       const startedAt = Date.now();
       const wish = stage.order(sku, { confirm: false, holdMs: Math.max(100, dueAt - startedAt), waitMs: 30_000 });
       const { op: _op, key, ...input } = wish;
       const { code = "ok", reservation } = await library.reserve({ ...input, idempotencyKey: key });
+      if (reservation) dueBy = Math.max(dueBy, Date.parse(reservation.expiresAt));
       const outcome = { code, reservation: reservation && { id: reservation.id, status: reservation.status } };
       stage.history.calls.push({ ...wish, gateway: "library", startedAt, endedAt: Date.now(), ...outcome });
     }
   };
   await Promise.all(times(1000, buyer)).finally(() => library.close());
+  return dueBy;
 }
 
 async function holdsLapse(stage) {
@@ -142,11 +142,12 @@ async function holdsLapse(stage) {
   const sku = await stage.createItem("lapsing", { stock: count });
   await stage.stopBuyers();
   const dueAt = Date.now() + 14_000;
-  await makeHolds(stage, sku, count, dueAt);
+  const dueBy = await makeHolds(stage, sku, count, dueAt);
   insist(Date.now() < dueAt, "This machine is too slow to make the holds before they lapse.");
   stage.startBuyers();
   await sleep(dueAt - Date.now());
-  const allBack = stage.excuse("holds", { sku });
+  // Other holds that lapse in the same instant are part of the flood. Those that lapse later are not excused.
+  const allBack = stage.excuse("holds", { from: dueAt, dueBy });
   const statement = "select sum(held) as held from shop.sg_shards where item_id = ?";
   const id = await stage.idOf(sku);
   const latecomers = [];
@@ -156,6 +157,7 @@ async function holdsLapse(stage) {
   };
   stage.measure("all back after, ms", await until("the holds are back", isBack, 100), { under: 15_000 });
   allBack();
+  stage.measure("deadlines spread over, ms", dueBy - dueAt);
   stage.measure("longest stall, ms", await stage.stallSince(dueAt), { under: 2000 });
   stage.measure("slowest sale of the same item, ms", Math.max(...(await Promise.all(latecomers)).map(tookMs)), {
     under: 2000,

@@ -1,0 +1,34 @@
+import { Transform } from "node:stream";
+import type { FastifyInstance } from "fastify";
+import { StockgateError } from "../domain/errors.js";
+
+/** Ordinary orders are far smaller, and so are never refused here. */
+const LARGE_FROM_BYTES = 16 * 1024;
+const MAX_BYTES_IN_HAND = 16 * 1024 * 1024;
+
+/** A body is kept until it is whole, so without a limit over all of them, slow clients could fill the memory. */
+export function limitLargeBodies(app: FastifyInstance): void {
+  let inHand = 0;
+  app.addHook("preParsing", ({ headers }, reply, body, done) => {
+    if (!headers["transfer-encoding"] && !(Number(headers["content-length"]) > LARGE_FROM_BYTES)) return done();
+    let [received, counted] = [0, 0];
+    const counter = new Transform({
+      transform(chunk: Buffer, _encoding, pass): void {
+        received += chunk.length;
+        const bytes = received > LARGE_FROM_BYTES ? chunk.length : 0;
+        const fits = inHand + bytes <= MAX_BYTES_IN_HAND;
+        counted += fits ? bytes : 0;
+        inHand += fits ? bytes : 0;
+        if (fits) pass(null, chunk);
+        else pass(new StockgateError("busy", "Too many large requests are arriving. Try again."));
+      },
+    });
+    reply.raw.once("close", () => {
+      counter.destroy();
+      inHand -= counted;
+    });
+    // Fastify stops listening once it has refused a body, and an unheard error would end the process.
+    counter.on("error", () => {});
+    done(null, body.pipe(counter));
+  });
+}
