@@ -67,10 +67,14 @@ export class Call<C extends Command = Command> {
     if (this.oneAttempt) this.answer(busy("The item is in use, and waitMs is 0."));
   }
 
-  /** Overload is told at once, and not after a wait that was hopeless. Half, since the backlog is an estimate. */
-  refuseIfBehind(backlogMs: number): void {
-    if (backlogMs > (this.waitMs || ONE_ATTEMPT_MS) / 2)
-      this.answer(busy("More calls are waiting than can be served in time."));
+  /**
+   * A buyer hears of overload at once, and not after a wait that was hopeless. Other calls wait their turn.
+   * Half of `waitMs`, since the backlog is an estimate. Returns whether the call was refused.
+   */
+  refuseIfBehind(backlogMs: number): boolean {
+    if (backlogMs <= (this.waitMs || ONE_ATTEMPT_MS) / 2 || this.command.kind !== "reserve") return false;
+    this.answer(busy("More calls are waiting than can be served in time."));
+    return true;
   }
 
   answer(outcome: Answer | StockgateError): void {

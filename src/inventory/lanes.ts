@@ -5,6 +5,9 @@ import { Lane } from "./lane.js";
 /** How long an item keeps its own lane after it was last found blocked. */
 const SET_ASIDE_MS = 2000;
 
+/** A call that has been let in is refused only for a backlog half as long again as would have kept it out. */
+const TRIM_SHARE = 2 / 3;
+
 type SideLane = { lane: Lane<Call>; blockedAt: number; rowsLockedAt: number; stillBlocked: boolean };
 
 export type Obstacle = "gate" | "rows";
@@ -79,6 +82,8 @@ export class Lanes {
         if (this.laneFor(call) === lane) ours.push(call);
         else this.push(call);
       }
+      // Those who came before the lane's pace was known. `serve` gives back what the counter had set aside for them.
+      while (lane.waiting.at(-1)?.refuseIfBehind(lane.backlogMs * TRIM_SHARE)) ours.push(lane.takeLast() as Call);
       await this.serve(ours, sideItemId);
     });
     return lane;

@@ -31,15 +31,13 @@ export class Rounds {
     private readonly routeAgain: (call: Call) => void,
   ) {}
 
-  /** Only buyers are refused for overload. A payment waits its turn. */
   push(calls: readonly Call[]): void {
-    const refused: Call[] = [];
-    for (const call of calls) {
-      if (call.command.kind === "reserve") call.refuseIfBehind(this.lanes.backlogMsFor(call));
-      if (call.answered) refused.push(call);
-      else this.lanes.push(call);
-    }
-    if (refused.length > 0) settleCounter(this.context.counter, refused);
+    for (const call of calls) this.lanes.push(call);
+  }
+
+  /** Answers those who would wait too long for a round, and returns the rest. */
+  refuseOverload<C extends Call>(calls: readonly C[]): C[] {
+    return calls.filter((call) => !call.refuseIfBehind(this.lanes.backlogMsFor(call)));
   }
 
   /** Callers of a blocked item must not fill every place, so the latest gives way to a caller of other items. */
@@ -56,7 +54,7 @@ export class Rounds {
     if (!lane || batch.length + lane.waiting.length < 2) return this.serve(batch, sideItemId);
     // Stuck calls keep their places, and can fill the batch. So those behind are looked at too, the newest first.
     const behind = unanswered(lane.waiting).sort((a, b) => a.stuckAt - b.stuckAt);
-    const looked = [...batch, ...behind.slice(0, batchLength(behind))];
+    const looked = [...unanswered(batch), ...behind.slice(0, batchLength(behind))];
     const stuck = await this.stuckAmong(looked, sideItemId);
     const now = performance.now();
     for (const call of stuck.keys()) call.stuckAt = now;
@@ -65,7 +63,7 @@ export class Rounds {
     lane.remove(new Set(free));
     while (free.length > 0) await this.serve(free.splice(0, batchLength(free)), sideItemId);
     await this.serve(
-      batch.filter((call) => stuck.has(call)),
+      batch.filter((call) => stuck.has(call) || call.answered),
       sideItemId,
     );
   }

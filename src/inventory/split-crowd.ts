@@ -6,10 +6,11 @@ const LEAST_CALLS_TO_SPLIT = 128;
 
 /**
  * Parts a crowd into two rounds that share no home shard, so that this process and MySQL can work at the same time.
- * That gives up their order, so it is only for buyers who are all expected to win. Any other batch stays whole.
+ * That gives up their order, so it is only for expiry and for buyers who are all expected to win.
  */
 export function splitCrowd(calls: Call[]): Call[][] {
-  if (calls.length < LEAST_CALLS_TO_SPLIT || !calls.every((call) => call.covered)) return [calls];
+  const mayPass = (call: Call): boolean => call.covered || call.command.kind === "expire";
+  if (calls.length < LEAST_CALLS_TO_SPLIT || !calls.every(mayPass)) return [calls];
   const [first, second]: [Call[], Call[]] = [[], []];
   const halfOfShard = new Map<string, Call[]>();
   for (const call of calls) {

@@ -73,7 +73,7 @@ export class WritePath {
   }
 
   private async admit(calls: Purchase[]): Promise<void> {
-    const { covered, doubtful } = await this.admission.count(calls);
+    const { covered, doubtful } = await this.admission.count(this.purchases.rounds.refuseOverload(calls));
     this.purchases.rounds.push(covered);
     const hopeful = await this.admission.screen(doubtful).catch((error: unknown) => failCalls(doubtful, error));
     if (hopeful) this.purchases.rounds.push(hopeful);

@@ -11,16 +11,10 @@ export function startBuyers(stage, { seed, perSecond }) {
   async function buy(number) {
     const random = seeded(`${seed}/${number}`);
     const { scarce } = stage;
-    const skus = random.pick([
-      ["wide"],
-      ["wide"],
-      ["narrow"],
-      ["narrow"],
-      [scarce],
-      [scarce],
-      ["wide", scarce],
-      ["narrow", "wide"],
-    ]);
+    const carts = [["wide"], ["narrow"], [scarce], ["narrow", "wide"], ["wide", scarce], ["narrow"], [scarce]];
+    // In turn, so that a pause in the sales of an item on a gateway is never chance.
+    const skus = carts[number % carts.length];
+    let turn = number;
     const fate = random.pick([
       "pays",
       "pays",
@@ -45,7 +39,7 @@ export function startBuyers(stage, { seed, perSecond }) {
     async function persist(wish) {
       for (let tries = 1; ; tries++) {
         const open = stage.gateways.filter((gateway) => gateway.open);
-        const call = await stage.call(random.pick(open.length > 0 ? open : stage.gateways), wish);
+        const call = await stage.call(open[turn++ % open.length] ?? stage.gateways[0], wish);
         if (!TRY_AGAIN.includes(call.code) || tries === MAX_TRIES) return call;
         await sleep(tries * 150);
       }

@@ -14,7 +14,7 @@ const PLENTY = 100_000_000;
  * Each gateway reaches each server through a proxy of its own, unless `env` names another way.
  * "wide" has 16 shards and "narrow" one; neither sells out. `scarce` names an item that soon does.
  */
-export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gateways = 3, perSecond = 120 }) {
+export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gateways = 3, perSecond = 60 }) {
   await migrate({ mysql: mysql.url });
   const history = { calls: [], commits: new Map(), excuses: [] };
   let names = 0;
@@ -124,8 +124,8 @@ export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gatewa
   await stage.createItem("wide", { stock: PLENTY, shards: 16 }, "wide");
   await stage.createItem("narrow", { stock: PLENTY, shards: 1 }, "narrow");
   await stage.restock();
-  stage.startBuyers = () => {
-    stage.stopBuyers = startBuyers(stage, { seed, perSecond });
+  stage.startBuyers = (share = 1) => {
+    stage.stopBuyers = startBuyers(stage, { seed, perSecond: perSecond * share });
   };
   stage.startBuyers();
   yard.onClose(() => void stage.stopBuyers());

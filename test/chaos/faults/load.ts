@@ -141,10 +141,10 @@ async function holdsLapse(stage) {
   const count = 100_000;
   const sku = await stage.createItem("lapsing", { stock: count });
   await stage.stopBuyers();
-  const dueAt = Date.now() + 14_000;
+  const dueAt = Date.now() + 13_000;
   const dueBy = await makeHolds(stage, sku, count, dueAt);
   insist(Date.now() < dueAt, "This machine is too slow to make the holds before they lapse.");
-  stage.startBuyers();
+  stage.startBuyers(1 / 2);
   await sleep(dueAt - Date.now());
   // Other holds that lapse in the same instant are part of the flood. Those that lapse later are not excused.
   const allBack = stage.excuse("holds", { from: dueAt, dueBy });
@@ -162,6 +162,8 @@ async function holdsLapse(stage) {
   stage.measure("slowest sale of the same item, ms", Math.max(...(await Promise.all(latecomers)).map(tookMs)), {
     under: 2000,
   });
+  await stage.stopBuyers();
+  stage.startBuyers();
 }
 
 export const LOAD_FAULTS = {

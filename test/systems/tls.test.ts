@@ -1,0 +1,65 @@
+import { once } from "node:events";
+import { get } from "node:https";
+import { json } from "node:stream/consumers";
+import { expect, test } from "vitest";
+import { createGateway, migrate } from "../../src/index.js";
+import { makeCertificates } from "../support/certificates.js";
+import { runCli, startCli } from "../support/processes.js";
+import { order, silentLogger } from "../support/world.js";
+import { useYard } from "../support/yard.js";
+
+/** Both servers speak only TLS, and ask for a client certificate. */
+const shared = useYard(async (yard) => {
+  const certificates = makeCertificates(yard.folder);
+  const [mysql, redis] = await Promise.all([
+    yard.mysql(certificates.mysqldOptions),
+    yard.redis(certificates.redisLines, { login: { tls: certificates.pem } }),
+  ]);
+  await mysql.sql("alter user shop require x509");
+  await migrate({ mysql: { uri: mysql.url, ssl: certificates.pem } });
+  const urls = { MYSQL_URL: mysql.url, REDIS_URL: `rediss://${redis.address}` };
+  const env = { ...urls, ...certificates.envFor("MYSQL"), ...certificates.envFor("REDIS"), PORT: "0" };
+  return { mysql, redis, certificates, env, strangers: makeCertificates(yard.folder, "stranger") };
+});
+
+test("the library sells over TLS, also after MySQL has restarted and forgotten the password's hash", async () => {
+  const { mysql, redis, certificates } = shared;
+  const gateway = await createGateway({
+    mysql: { uri: mysql.url, ssl: certificates.pem, allowPublicKeyRetrieval: false },
+    redis: { host: "localhost", family: 4, port: redis.port, tls: certificates.pem },
+    logger: silentLogger,
+  });
+  try {
+    await gateway.items.create({ sku: "ticket", stock: 5 });
+    expect(await gateway.reserve(order("ticket", 1))).toMatchObject({ ok: true });
+    expect(await redis.client.keys("*:counter")).toHaveLength(1);
+    await mysql.kill();
+    await mysql.start();
+    expect(await gateway.reserve(order("ticket", 2))).toMatchObject({ ok: true });
+  } finally {
+    await gateway.close();
+  }
+});
+
+test("the service takes its certificates from the environment, and speaks HTTPS itself", async () => {
+  const { certificates, env } = shared;
+  const service = startCli(["serve"], { ...env, ...certificates.envFor("STOCKGATE") });
+  const [address] = await service.waitFor(/https:\/\/127\.0\.0\.1:\d+/);
+  const [reply] = await once(get(`${address}/readyz`, { ca: certificates.pem.ca }), "response");
+  expect(await json(reply)).toEqual({ ok: true });
+  expect(service.output.stdout).not.toContain("Redis");
+});
+
+test.each([
+  ["MySQL with another authority", 1, "failed the TLS handshake", ({ strangers }) => strangers.envFor("MYSQL")],
+  ["Redis with another authority", 1, "failed the TLS handshake", ({ strangers }) => strangers.envFor("REDIS")],
+  ["MySQL without TLS", 1, "accepts only TLS", () => ({ MYSQL_TLS_CA: "", MYSQL_TLS_CERT: "", MYSQL_TLS_KEY: "" })],
+  ["a missing file", 2, "MYSQL_TLS_CA must be the path", ({ yard }) => ({ MYSQL_TLS_CA: `${yard.folder}/none` })],
+  ["a file that is not PEM", 2, "in PEM format", () => ({ REDIS_TLS_CA: import.meta.filename })],
+  ["a certificate with no key", 2, "Set both", () => ({ REDIS_TLS_KEY: "" })],
+  ["another's key", 2, "and its key", ({ strangers }) => ({ REDIS_TLS_KEY: strangers.envFor("REDIS").REDIS_TLS_KEY })],
+])("%s is refused with its cause, and no key is printed", async (_, code, words, change) => {
+  const ended = await runCli(["serve"], { ...shared.env, ...change(shared) });
+  expect(ended).toMatchObject({ code, stderr: expect.stringContaining(words) });
+  expect(ended.stdout + ended.stderr).not.toMatch(/BEGIN|secret/);
+});
