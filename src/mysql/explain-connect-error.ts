@@ -14,7 +14,7 @@ function advice(code: string | undefined, { database }: PoolOptions): string {
     case "ER_ACCESS_DENIED_ERROR":
     case "ER_ACCESS_DENIED_NO_PASSWORD_ERROR":
     case "ER_HOST_NOT_PRIVILEGED":
-      return "refused the login. Check the user and password in the MySQL URL.";
+      return "refused the login. Check the user and password in the MySQL URL, and whether the user requires TLS.";
     case "ER_DBACCESS_DENIED_ERROR":
       return `does not let this user into the database "${database}". Check its name, or grant access to it.`;
     case "ER_BAD_DB_ERROR":

@@ -58,13 +58,20 @@ export class RedisLink {
 
   /** Waits briefly for the connection. A Redis that is away only trips the breaker; wrong settings throw. */
   async start(): Promise<void> {
+    // A Cluster or Sentinel says only that no node would do. Why not is in these events.
+    let nodeError: unknown;
+    for (const event of ["node error", "sentinelError"]) {
+      this.client.on(event, (error: unknown) => {
+        nodeError = error;
+      });
+    }
     try {
       await once(this.client, "ready", { signal: AbortSignal.timeout(START_WAIT_MS) });
       // One node of a Cluster, taken for a whole Redis, would serve some items and redirect the rest.
       const info = this.client instanceof Cluster ? "" : await this.client.info("cluster").catch(() => "");
       if (info.includes("cluster_enabled:1")) throw new Error(info);
     } catch (error) {
-      const advice = adviceOn(error);
+      const advice = adviceOn(error) ?? adviceOn(nodeError);
       if (advice) throw new StockgateError("unavailable", `Redis at ${this.address} ${advice}`);
       this.trip(error);
     }

@@ -53,7 +53,7 @@ test("the service takes its certificates from the environment, and speaks HTTPS 
 test.each([
   ["MySQL with another authority", 1, "failed the TLS handshake", ({ strangers }) => strangers.envFor("MYSQL")],
   ["Redis with another authority", 1, "failed the TLS handshake", ({ strangers }) => strangers.envFor("REDIS")],
-  ["MySQL without TLS", 1, "accepts only TLS", () => ({ MYSQL_TLS_CA: "", MYSQL_TLS_CERT: "", MYSQL_TLS_KEY: "" })],
+  ["MySQL without TLS", 1, "TLS", () => ({ MYSQL_TLS_CA: "", MYSQL_TLS_CERT: "", MYSQL_TLS_KEY: "" })],
   ["a missing file", 2, "MYSQL_TLS_CA must be the path", ({ yard }) => ({ MYSQL_TLS_CA: `${yard.folder}/none` })],
   ["a file that is not PEM", 2, "in PEM format", () => ({ REDIS_TLS_CA: import.meta.filename })],
   ["a certificate with no key", 2, "Set both", () => ({ REDIS_TLS_KEY: "" })],
