@@ -5,6 +5,8 @@ export function busy(reason: string): Busy {
   return { ok: false, code: "busy", message: `${reason} Nothing was changed; try again.` };
 }
 
+export const OVERLOADED: Readonly<Busy> = busy("More buyers are waiting than can be served.");
+
 export function unknownItem(sku: string): UnknownItem {
   return { ok: false, code: "unknown_item", message: `No item has the sku "${sku}".`, sku };
 }

@@ -9,6 +9,7 @@ import { itemRoutes } from "./item-routes.js";
 import { limitLargeBodies } from "./large-bodies.js";
 import { openRoutes } from "./open-routes.js";
 import { collectOpenApi } from "./openapi.js";
+import { shutDoorOnOverload } from "./overload-door.js";
 import { sendProblem } from "./problem.js";
 import { readInputStrictly } from "./read-input.js";
 import { reservationRoutes } from "./reservation-routes.js";
@@ -26,7 +27,7 @@ const REQUEST_TIMEOUT_MS = 10_000;
 const CHECK_FOR_SLOW_CLIENTS = { connectionsCheckingInterval: 1000, headersTimeout: REQUEST_TIMEOUT_MS };
 
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
-  const { gateway, logger, version, tls } = options;
+  const { logger, version, tls } = options;
   const handleError = createErrorHandler();
   const app = fastify({
     loggerInstance: logger,
@@ -53,6 +54,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
       log.debug({ method, route: routeOptions.url, statusCode, elapsedMs: elapsedTime }, "Answered a request.");
     });
   }
+  const gateway = shutDoorOnOverload(app, options.gateway);
   readInputStrictly(app);
   limitLargeBodies(app);
   drainOnClose(app);

@@ -1,10 +1,12 @@
 import type { Answer, Command, Draw } from "../domain/commands.js";
 import type { StockgateError } from "../domain/errors.js";
-import { busy } from "../domain/refusals.js";
+import { busy, OVERLOADED } from "../domain/refusals.js";
 import { toStockgateError } from "../mysql/failure.js";
 
 /** `waitMs: 0` asks for one attempt, which still has to reach the front of its lane. */
 const ONE_ATTEMPT_MS = 1000;
+/** A shorter backlog is too long only for callers who are in a hurry. */
+const OVERLOAD_FROM_MS = 1000;
 
 /** A command on its way to an answer, with its deadline. It is answered exactly once. */
 export class Call<C extends Command = Command> {
@@ -73,7 +75,7 @@ export class Call<C extends Command = Command> {
    */
   refuseIfBehind(backlogMs: number): boolean {
     if (backlogMs <= (this.waitMs || ONE_ATTEMPT_MS) / 2 || this.command.kind !== "reserve") return false;
-    this.answer(busy("More calls are waiting than can be served in time."));
+    this.answer(backlogMs > OVERLOAD_FROM_MS ? { ...OVERLOADED } : busy("The queue is longer than waitMs allows."));
     return true;
   }
 

@@ -12,7 +12,7 @@ const PAGE_SIZE = 1000;
 const WAIT_MS = 500;
 /** A long sweep looks this often at the holds that have lapsed last, so that a flood of older ones does not delay them. */
 const LATEST_EVERY_MS = 400;
-const GIVE_WAY_MS = 1000;
+const PROGRESS_EVERY_MS = 500;
 
 /** One sweep over the overdue holds. What it has to skip, the next sweep finds again. */
 export async function expireHolds(
@@ -31,8 +31,7 @@ export async function expireHolds(
       page.length < limit ? [] : pool.one(findOverdueHolds(page.at(-1), limit)),
     ]);
     if (forestalled > PAGE_SIZE / 2) {
-      // Another process is working through the same flood, and two would only queue for the same rows.
-      await sleep(GIVE_WAY_MS, undefined, { signal }).catch(() => {});
+      await giveWay(pool, signal);
       break;
     }
     if (next.length > 0 && performance.now() - latestAt > LATEST_EVERY_MS) {
@@ -42,6 +41,17 @@ export async function expireHolds(
     page = next;
   }
   if (sweep.failure) throw sweep.failure;
+}
+
+/** Another process is working through the same flood, and two would only queue for the same rows. Waits while it gets on. */
+async function giveWay(pool: Pool, signal: AbortSignal): Promise<void> {
+  let previous: string | undefined;
+  while (!signal.aborted) {
+    const [oldest] = await pool.one(findOverdueHolds(undefined, 1));
+    if (!oldest || oldest.id === previous) return;
+    previous = oldest.id;
+    await sleep(PROGRESS_EVERY_MS, undefined, { signal }).catch(() => {});
+  }
 }
 
 class Sweep {

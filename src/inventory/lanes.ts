@@ -31,15 +31,16 @@ export class Lanes {
     (side?.lane ?? this.shared).push(call);
   }
 
-  /** How long a call would wait for its turn if it were pushed now. */
+  /** How long a call would wait for its turn if it were pushed now. Nobody can tell that of a locked row. */
   backlogMsFor(call: Call): number {
-    return this.laneFor(call).backlogMs;
+    const side = this.sideLaneFor(call);
+    return side && isLocked(side) ? 0 : (side?.lane ?? this.shared).backlogMs;
   }
 
   /** The lane of an item whose last round met a locked row. */
   lockedLane(itemId: number): Lane<Call> | undefined {
     const side = this.sideLanes.get(itemId);
-    return side?.stillBlocked && performance.now() - side.rowsLockedAt < SET_ASIDE_MS ? side.lane : undefined;
+    return side && isLocked(side) ? side.lane : undefined;
   }
 
   isStillBlocked(itemId: number): boolean {
@@ -83,7 +84,8 @@ export class Lanes {
         else this.push(call);
       }
       // Those who came before the lane's pace was known. `serve` gives back what the counter had set aside for them.
-      while (lane.waiting.at(-1)?.refuseIfBehind(lane.backlogMs * TRIM_SHARE)) ours.push(lane.takeLast() as Call);
+      const share = sideItemId !== null && this.lockedLane(sideItemId) ? 0 : TRIM_SHARE;
+      while (lane.waiting.at(-1)?.refuseIfBehind(lane.backlogMs * share)) ours.push(lane.takeLast() as Call);
       await this.serve(ours, sideItemId);
     });
     return lane;
@@ -102,6 +104,10 @@ export class Lanes {
     }
     return latest;
   }
+}
+
+function isLocked({ stillBlocked, rowsLockedAt }: SideLane): boolean {
+  return stillBlocked && performance.now() - rowsLockedAt < SET_ASIDE_MS;
 }
 
 function isInUse({ lane, blockedAt, stillBlocked }: SideLane): boolean {

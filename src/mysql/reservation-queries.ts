@@ -113,7 +113,14 @@ export function insertReservations(created: ReadonlyMap<StoredReservation, reado
 }
 
 export function updateReservations(updated: readonly StoredReservation[]): Query<void> {
-  if (updated.length === 0) return write(null);
+  const [first] = updated;
+  if (!first) return write(null);
+  // Expiry comes in floods, and changes every row alike, which MySQL does faster without the join.
+  if (updated.every(({ status, paymentId }) => status === "expired" && paymentId === null)) {
+    return write(sql`update ${reservations} force index (primary)
+      set status = 'expired', updated_at = ${toSqlTime(first.updatedAt)}
+      where id in (${list(updated.map(({ id }) => uuidBytes(id)))})`);
+  }
   const rows = updated.map((stored) => [
     uuidBytes(stored.id),
     stored.status,

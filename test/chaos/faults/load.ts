@@ -141,7 +141,7 @@ async function holdsLapse(stage) {
   const count = 100_000;
   const sku = await stage.createItem("lapsing", { stock: count });
   await stage.stopBuyers();
-  const dueAt = Date.now() + 13_000;
+  const dueAt = Date.now() + 20_000;
   const dueBy = await makeHolds(stage, sku, count, dueAt);
   insist(Date.now() < dueAt, "This machine is too slow to make the holds before they lapse.");
   stage.startBuyers(1 / 2);
