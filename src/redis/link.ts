@@ -54,6 +54,10 @@ export class RedisLink {
     for (const [name, lua] of Object.entries(SCRIPTS)) this.client.defineCommand(name, { lua });
     this.subscriber = openClient(target, { ...FAIL_FAST, autoResubscribe: false });
     this.subscriber.on("ready", () => this.subscriber.subscribe(keys.wakeChannel).catch(() => {}));
+    // The subscriber sends nothing, and so would never find out by itself that the way to Redis has gone dead.
+    this.client.on("close", () => {
+      if (this.state !== "closed" && this.subscriber.status === "ready") this.subscriber.disconnect(true);
+    });
   }
 
   /** Waits briefly for the connection. A Redis that is away only trips the breaker; wrong settings throw. */

@@ -25,7 +25,9 @@ process.on("message", () => {
   process.send({
     now: Date.now(),
     timers: timers.size,
-    sockets: process.report.getReport().libuv.filter(({ type }) => type === "tcp").length,
+    peerPorts: process.report
+      .getReport()
+      .libuv.flatMap((handle) => (handle.type === "tcp" ? (handle.remoteEndpoint?.port ?? 0) : [])),
     heapMb: process.memoryUsage().heapUsed / 1e6,
     peakMemoryMb,
   });

@@ -45,7 +45,9 @@ const wrongCounter = (values) => async (stage) => {
   const sku = await stage.createItem("counted", { stock: 30, shards: 4 });
   const key = await stage.keyOf(sku, "counter");
   const buy = (count) =>
-    Promise.all(times(count, (index) => stage.call(stage.gateways.at(index % 3), stage.order(sku))));
+    Promise.all(
+      times(count, (index) => stage.call(stage.gateways.at(index % stage.gateways.length), stage.order(sku))),
+    );
   const countOf = (calls, code) => calls.filter((call) => call.code === code).length;
 
   await buy(1);
