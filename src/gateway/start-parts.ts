@@ -14,7 +14,7 @@ import { type RebalanceWork, startRebalanceWorker } from "../jobs/rebalance-work
 import { sweepKeys } from "../locks/named-keys.js";
 import { findSkusRunningLow } from "../mysql/item-queries.js";
 import { requireMigrated } from "../mysql/migrate.js";
-import { Pool } from "../mysql/pool.js";
+import { Pool, PRIMARY_ONLY } from "../mysql/pool.js";
 import { toDriverOptions } from "../mysql/target.js";
 import type { AnySchema } from "../mysql/user-drizzle.js";
 import { Counter } from "../redis/counter.js";
@@ -52,13 +52,13 @@ export async function startParts<Schema extends AnySchema>(
 
   const cleanUp = new CleanUp();
   try {
-    // `rounds` never queues: two intakes, two rounds of purchases, one of changes, the finder and the sweep.
+    // `rounds` never queues: three intakes, two rounds each of purchases and expiry, one of changes, finder and sweep.
     const pools: Pools = {
-      rounds: new Pool(driverOptions, 7),
+      rounds: new Pool(driverOptions, 10, PRIMARY_ONLY),
       sideRounds: new Pool(driverOptions, 4),
       general: new Pool(driverOptions, 6),
     };
-    const readiness = new Pool(driverOptions, 1);
+    const readiness = new Pool(driverOptions, 1, PRIMARY_ONLY);
     cleanUp.add(() => Promise.all([...Object.values(pools), readiness].map((pool) => pool.close())));
     const installationId = await requireMigrated(pools.general);
     const redis = redisTarget === null ? null : await startRedis(redisTarget, installationId, logger, cleanUp);

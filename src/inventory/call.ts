@@ -44,6 +44,10 @@ export class Call<C extends Command = Command> {
     return this.state === "answered";
   }
 
+  get undecided(): boolean {
+    return this.state === "waiting";
+  }
+
   get weight(): number {
     return this.draws.length || 1;
   }
@@ -73,9 +77,10 @@ export class Call<C extends Command = Command> {
    * A buyer hears of overload at once, and not after a wait that was hopeless. Other calls wait their turn.
    * Half of `waitMs`, since the backlog is an estimate. Returns whether the call was refused.
    */
-  refuseIfBehind(backlogMs: number): boolean {
+  refuseIfBehind(backlogMs: number, itemIsLocked: boolean): boolean {
     if (backlogMs <= (this.waitMs || ONE_ATTEMPT_MS) / 2 || this.command.kind !== "reserve") return false;
-    this.answer(backlogMs > OVERLOAD_FROM_MS ? { ...OVERLOADED } : busy("The queue is longer than waitMs allows."));
+    const isOverload = backlogMs > OVERLOAD_FROM_MS && !itemIsLocked;
+    this.answer(isOverload ? { ...OVERLOADED } : busy("The queue is longer than waitMs allows."));
     return true;
   }
 

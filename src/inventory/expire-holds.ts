@@ -12,7 +12,7 @@ const PAGE_SIZE = 1000;
 const WAIT_MS = 500;
 /** A long sweep looks this often at the holds that have lapsed last, so that a flood of older ones does not delay them. */
 const LATEST_EVERY_MS = 400;
-const PROGRESS_EVERY_MS = 500;
+const PROGRESS_EVERY_MS = 700;
 
 /** One sweep over the overdue holds. What it has to skip, the next sweep finds again. */
 export async function expireHolds(
@@ -25,15 +25,13 @@ export async function expireHolds(
   const sweep = new Sweep(writePath);
   let latestAt = performance.now();
   let page = await pool.one(findOverdueHolds(undefined, limit));
+  const oldestId = page[0]?.id;
   while (page.length > 0 && !signal.aborted) {
-    const [forestalled, next] = await Promise.all([
+    const [expired, next] = await Promise.all([
       sweep.expire(page),
       page.length < limit ? [] : pool.one(findOverdueHolds(page.at(-1), limit)),
     ]);
-    if (forestalled > PAGE_SIZE / 2) {
-      await giveWay(pool, signal);
-      break;
-    }
+    if (next.length > 0 && expired < limit / 2 && (await giveWay(pool, oldestId, signal))) break;
     if (next.length > 0 && performance.now() - latestAt > LATEST_EVERY_MS) {
       await sweep.expire(await pool.one(findLatestOverdueHolds(Math.ceil(limit / 4))));
       latestAt = performance.now();
@@ -43,15 +41,19 @@ export async function expireHolds(
   if (sweep.failure) throw sweep.failure;
 }
 
-/** Another process is working through the same flood, and two would only queue for the same rows. Waits while it gets on. */
-async function giveWay(pool: Pool, signal: AbortSignal): Promise<void> {
-  let previous: string | undefined;
+/**
+ * While the oldest overdue hold keeps changing, another process is working through the flood, and two would only queue
+ * for the same rows. Returns whether it has waited.
+ */
+async function giveWay(pool: Pool, oldestId: string | undefined, signal: AbortSignal): Promise<boolean> {
+  let previous = oldestId;
   while (!signal.aborted) {
     const [oldest] = await pool.one(findOverdueHolds(undefined, 1));
-    if (!oldest || oldest.id === previous) return;
+    if (!oldest || oldest.id === previous) break;
     previous = oldest.id;
     await sleep(PROGRESS_EVERY_MS, undefined, { signal }).catch(() => {});
   }
+  return previous !== oldestId;
 }
 
 class Sweep {
@@ -60,12 +62,12 @@ class Sweep {
 
   constructor(private readonly writePath: WritePath) {}
 
-  /** Returns how many of the holds somebody else had ended first. */
+  /** Returns how many of the holds this call has ended. */
   async expire(page: readonly StoredReservation[]): Promise<number> {
     const items = await this.writePath.catalog.settingsOf(page.flatMap((hold) => hold.lines.map((line) => line.sku)));
     const homesOf = ({ lines, userId }: StoredReservation): string =>
       lines.map(({ sku }) => pairKey(sku, homeShard(userId, items.get(sku)?.shards ?? 1))).join("\n");
-    let forestalled = 0;
+    let expired = 0;
     const expiring = Array.from(groupBy(page, homesOf), async ([homes, holds]) => {
       if (this.lockedHomes.has(homes)) return;
       const results = await Promise.all(
@@ -75,11 +77,10 @@ class Sweep {
           }),
         ),
       );
-      const codes = results.map((result) => result && !result.ok && result.code);
-      if (codes.every((code) => code === "busy")) this.lockedHomes.add(homes);
-      forestalled += codes.filter((code) => code === "invalid_state").length;
+      if (results.every((result) => result && !result.ok && result.code === "busy")) this.lockedHomes.add(homes);
+      expired += results.filter((result) => result?.ok).length;
     });
     await Promise.all(expiring);
-    return forestalled;
+    return expired;
   }
 }

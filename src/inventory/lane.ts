@@ -10,8 +10,10 @@ const MAX_BATCH_WEIGHT = 1000;
 export class Lane<Entry extends { readonly weight: number }> {
   private queue: Entry[] = [];
   private working = false;
-  /** The pace of the batches since the last that emptied the queue. */
-  private msPerEntry = 0;
+  /** The entries that are being served. */
+  batch: readonly Entry[] = [];
+  /** The pace of the batches since the last that emptied the queue. 0 while the lane keeps up. */
+  msPerEntry = 0;
 
   /** `serve` must not reject. */
   constructor(private readonly serve: (batch: Entry[]) => Promise<void>) {}
@@ -22,11 +24,6 @@ export class Lane<Entry extends { readonly weight: number }> {
 
   get waiting(): readonly Entry[] {
     return this.queue;
-  }
-
-  /** How long the queue will take to work off. 0 while the lane keeps up. */
-  get backlogMs(): number {
-    return this.queue.length * this.msPerEntry;
   }
 
   push(entry: Entry): void {
@@ -59,7 +56,9 @@ export class Lane<Entry extends { readonly weight: number }> {
       const batch = this.queue.splice(0, batchLength(this.queue));
       const [isBehind, startedAt] = [this.queue.length > 0, performance.now()];
       if (!isBehind) this.msPerEntry = 0;
+      this.batch = batch;
       await this.serve(batch);
+      this.batch = [];
       // Callers who were just answered get to ask again before the next batch is cut.
       await nextTurn();
       if (isBehind) this.msPerEntry = (this.msPerEntry + (performance.now() - startedAt) / batch.length) / 2;

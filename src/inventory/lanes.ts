@@ -7,6 +7,7 @@ const SET_ASIDE_MS = 2000;
 
 /** A call that has been let in is refused only for a backlog half as long again as would have kept it out. */
 const TRIM_SHARE = 2 / 3;
+const PACE_KEEPS_MS = 500;
 
 type SideLane = { lane: Lane<Call>; blockedAt: number; rowsLockedAt: number; stillBlocked: boolean };
 
@@ -19,6 +20,7 @@ export type Obstacle = "gate" | "rows";
 export class Lanes {
   private readonly shared: Lane<Call>;
   private readonly sideLanes = new Map<number, SideLane>();
+  private pace = { msPerEntry: 0, until: 0 };
 
   /** `serve` is told the item of a side lane, and null for the shared one. */
   constructor(private readonly serve: (calls: Call[], sideItemId: number | null) => Promise<void>) {
@@ -31,10 +33,16 @@ export class Lanes {
     (side?.lane ?? this.shared).push(call);
   }
 
-  /** How long a call would wait for its turn if it were pushed now. Nobody can tell that of a locked row. */
-  backlogMsFor(call: Call): number {
+  /** Refuses a buyer whose turn would come too late, and says whether it has. */
+  refuseIfBehind(call: Call, share = 1): boolean {
     const side = this.sideLaneFor(call);
-    return side && isLocked(side) ? 0 : (side?.lane ?? this.shared).backlogMs;
+    const { waiting, msPerEntry } = side?.lane ?? this.shared;
+    if (waiting.length === 0) return false;
+    // A crowd that has just changed lanes moves at the pace that it had in the last.
+    const now = performance.now();
+    if (msPerEntry > 0) this.pace = { msPerEntry, until: now + PACE_KEEPS_MS };
+    const backlogMs = now < this.pace.until ? waiting.length * this.pace.msPerEntry : 0;
+    return call.refuseIfBehind(backlogMs * share, side !== undefined && isLocked(side));
   }
 
   /** The lane of an item whose last round met a locked row. */
@@ -47,11 +55,12 @@ export class Lanes {
     return this.sideLanes.get(itemId)?.stillBlocked ?? false;
   }
 
-  /** Takes out the latest caller of a blocked item that is none of these. */
+  /** The latest caller of a blocked item that is none of these. It has left its queue, and no round has decided it. */
   takeBlockedCall(sparedSkus: readonly string[]): Call | undefined {
     for (const [itemId, { lane, stillBlocked }] of this.sideLanes) {
-      const item = lane.waiting.at(-1)?.draws.find((draw) => draw.item.id === itemId)?.item;
-      if (stillBlocked && item && !sparedSkus.includes(item.sku)) return lane.takeLast();
+      const call = lane.waiting.at(-1) ?? lane.batch.findLast((each) => each.undecided);
+      const item = call?.draws.find((draw) => draw.item.id === itemId)?.item;
+      if (stillBlocked && item && !sparedSkus.includes(item.sku)) return lane.takeLast() ?? call;
     }
     return undefined;
   }
@@ -84,8 +93,10 @@ export class Lanes {
         else this.push(call);
       }
       // Those who came before the lane's pace was known. `serve` gives back what the counter had set aside for them.
-      const share = sideItemId !== null && this.lockedLane(sideItemId) ? 0 : TRIM_SHARE;
-      while (lane.waiting.at(-1)?.refuseIfBehind(lane.backlogMs * share)) ours.push(lane.takeLast() as Call);
+      for (let last = lane.waiting.at(-1); last && this.refuseIfBehind(last, TRIM_SHARE); last = lane.waiting.at(-1)) {
+        lane.takeLast();
+        ours.push(last);
+      }
       await this.serve(ours, sideItemId);
     });
     return lane;

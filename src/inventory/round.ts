@@ -2,6 +2,7 @@ import { v7 as newUuid } from "uuid";
 import type { View } from "../domain/books.js";
 import { type Decision, decide } from "../domain/decide.js";
 import { groupBy } from "../domain/group-by.js";
+import { writeBriefly } from "../mysql/brief-write.js";
 import type { Receipt } from "../mysql/event-queries.js";
 import { CommitUnknown, isFailure } from "../mysql/failure.js";
 import type { Pool } from "../mysql/pool.js";
@@ -14,6 +15,9 @@ import { lockAndRead, shardsOf, writesOf } from "./round-queries.js";
 
 /** The round's own deadline, on top of its wait for rows. */
 export const ROUND_TIMEOUT_MS = 3000;
+const WRITE_WAIT_MS = 200;
+/** Many times what a write takes, so that only a lock uses it up. */
+const WRITE_MS_PER_DRAW = 0.4;
 
 /** What a round wrote, and under which locks. */
 export type Written = { decision: Decision<Call>; receipt: Receipt | null; locked: ShardSet };
@@ -42,6 +46,8 @@ export class Round {
     private readonly pool: Pool,
     private readonly gates: GatePass | null,
     private readonly rowWaitMs: number,
+    /** Given to a round that other items wait behind, so that it can cut a blocked write short. */
+    private readonly control: Pool | null = null,
   ) {}
 
   async play(): Promise<RoundEnd> {
@@ -70,7 +76,9 @@ export class Round {
     if (decision.borrowers.size > 0) throw new Abort("need_all_shards");
     for (const call of live) call.take();
 
-    const [receipt] = await session.all(writesOf(decision.books));
+    const writing = session.all(writesOf(decision.books));
+    const patienceMs = live.reduce((sum, call) => sum + call.weight * WRITE_MS_PER_DRAW, WRITE_WAIT_MS);
+    const [receipt] = await (this.control ? writeBriefly(session, this.control, patienceMs, writing) : writing);
     if (this.gates && !(await this.gates.passOn())) throw new Abort({ kind: "gate_lost" });
     this.written = { decision, receipt, locked };
     return this.written;

@@ -37,7 +37,7 @@ export class Rounds {
 
   /** Answers those who would wait too long for a round, and returns the rest. */
   refuseOverload<C extends Call>(calls: readonly C[]): C[] {
-    return calls.filter((call) => !call.refuseIfBehind(this.lanes.backlogMsFor(call)));
+    return calls.filter((call) => !this.lanes.refuseIfBehind(call));
   }
 
   /** Callers of a blocked item must not fill every place, so the latest gives way to a caller of other items. */
@@ -96,7 +96,8 @@ export class Rounds {
     if (gates !== null && !(gates instanceof GatePass)) return this.setAside(calls, [gates], "gate");
 
     const rowWaitMs = mayWaitLong ? LONG_WAIT_MS : BRIEF_WAIT_MS;
-    const round = new Round(calls, this.poolFor(sideItemId), gates, rowWaitMs);
+    const control = sideItemId === null ? this.context.pools.general : null;
+    const round = new Round(calls, this.poolFor(sideItemId), gates, rowWaitMs, control);
     const end = await round.play();
     for (const call of round.stale) this.routeAgain(call);
 

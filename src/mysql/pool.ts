@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "drizzle-orm";
 import mysql, { type Pool as DriverPool, type PoolConnection, type PoolOptions } from "mysql2";
 import { explainConnectError } from "./explain-connect-error.js";
-import { isFailure, MysqlFailure } from "./failure.js";
-import { type Query, write } from "./query.js";
+import { CommitUnknown, isFailure, MysqlFailure } from "./failure.js";
+import { type Query, select, write } from "./query.js";
 import { dropConnection, Session } from "./session.js";
 import { addressOf } from "./target.js";
 
@@ -21,18 +21,29 @@ const configureSession = write(
 );
 
 /** What a pool's connections accept, and the statement that each starts with. */
-export type Profile = { multipleStatements: boolean; configure: Query<void> };
+export type Profile = { multipleStatements: boolean; configure: Query<void>; primaryOnly?: boolean };
+
+const ORDINARY: Profile = { multipleStatements: true, configure: configureSession };
+/** For reads that answers rest on. A server that is read-only may be a demoted primary, or a replica that is behind. */
+export const PRIMARY_ONLY: Profile = { ...ORDINARY, primaryOnly: true };
+
+/**
+ * How often the pools that share one options object have lost their server. The address may lead to another by now,
+ * and each older connection could take a whole deadline to show that it is dead, so none is used again.
+ */
+const losses = new WeakMap<PoolOptions, number>();
 
 /** mysql2's pool, with a deadline on everything. */
 export class Pool {
   private readonly driver: DriverPool;
   private readonly open = new Set<PoolConnection>();
-  private readonly configured = new WeakSet<PoolConnection>();
+  /** The connections that have been configured, with the count of losses at the time. */
+  private readonly configured = new WeakMap<PoolConnection, number>();
 
   constructor(
     private readonly options: PoolOptions,
     private readonly size: number,
-    private readonly profile: Profile = { multipleStatements: true, configure: configureSession },
+    private readonly profile: Profile = ORDINARY,
   ) {
     this.driver = mysql.createPool({
       ...options,
@@ -57,9 +68,13 @@ export class Pool {
     try {
       if (!this.configured.has(connection)) {
         await session.one(this.profile.configure);
-        this.configured.add(connection);
+        this.configured.set(connection, this.losses);
       }
       return await work(session);
+    } catch (error) {
+      if (error instanceof CommitUnknown || isFailure(error, "connection", "deadline"))
+        this.distrustAllSince(connection);
+      throw error;
     } finally {
       session.end();
       if (session.broken) this.open.delete(connection);
@@ -69,11 +84,15 @@ export class Pool {
 
   /** Reads outside any transaction. A connection may have died unnoticed while idle, so it gets a second try. */
   async read<Result>(work: (session: Session) => Promise<Result>, timeoutMs = READ_TIMEOUT_MS): Promise<Result> {
+    const checked = (session: Session): Promise<Result> => {
+      if (this.profile.multipleStatements) session.sendWithNext([this.checkForPrimary(session)]);
+      return work(session);
+    };
     try {
-      return await this.use(timeoutMs, work);
+      return await this.use(timeoutMs, checked);
     } catch (error) {
       if (!isFailure(error, "connection")) throw error;
-      return this.use(timeoutMs, work);
+      return this.use(timeoutMs, checked);
     }
   }
 
@@ -87,6 +106,23 @@ export class Pool {
     for (const connection of this.open) dropConnection(connection);
   }
 
+  private get losses(): number {
+    return losses.get(this.options) ?? 0;
+  }
+
+  private distrustAllSince(connection: PoolConnection): void {
+    if (this.configured.get(connection) === this.losses) losses.set(this.options, this.losses + 1);
+  }
+
+  private checkForPrimary(session: Session): Query<unknown> {
+    return select(sql`select @@read_only as readOnly`, ({ readOnly }: { readOnly: number }) => {
+      if (!readOnly) return;
+      session.closeAfterUse();
+      const message = `MySQL at ${addressOf(this.options)} is read-only. The MySQL URL must lead to the primary.`;
+      if (this.profile.primaryOnly) throw new MysqlFailure("connection", message);
+    });
+  }
+
   private checkOut(timeoutMs: number): Promise<PoolConnection> {
     return new Promise((resolve, reject) => {
       let late = false;
@@ -95,12 +131,20 @@ export class Pool {
         const allInUse = this.open.size >= this.size;
         reject(allInUse ? new MysqlFailure("overload", "No MySQL connection came free.") : this.noReply());
       }, timeoutMs);
-      this.driver.getConnection((error, connection) => {
-        clearTimeout(timer);
-        if (error) reject(explainConnectError(error, this.options));
-        else if (late) connection.release();
-        else resolve(connection);
-      });
+      const ask = (): void =>
+        this.driver.getConnection((error, connection) => {
+          if (!error && !late && (this.configured.get(connection) ?? this.losses) < this.losses) {
+            this.open.delete(connection);
+            dropConnection(connection);
+            ask();
+            return;
+          }
+          clearTimeout(timer);
+          if (error) reject(explainConnectError(error, this.options));
+          else if (late) connection.release();
+          else resolve(connection);
+        });
+      ask();
     });
   }
 

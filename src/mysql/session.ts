@@ -59,13 +59,14 @@ export class Session {
 
   /** Runs the queries in order in one round trip. MySQL stops at the first that fails. */
   async all<const Queries extends readonly Query<unknown>[]>(queries: Queries): Promise<Results<Queries>> {
-    const skipped = this.preamble.filter(({ sql }) => sql).length;
-    const statements = [...this.preamble, ...queries].flatMap(({ sql }) => (sql ? [this.textOf(sql)] : []));
+    const { preamble } = this;
+    const all = [...preamble, ...queries];
+    const statements = all.flatMap(({ sql }) => (sql ? [this.textOf(sql)] : []));
     this.preamble = [];
     const text = statements.join(";\n");
     const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
-    const results = (statements.length === 1 ? [reply] : (reply as unknown[])).slice(skipped);
-    return queries.map((query) => query.read(query.sql ? results.shift() : [])) as Results<Queries>;
+    const results = statements.length === 1 ? [reply] : (reply as unknown[]);
+    return all.map((query) => query.read(query.sql ? results.shift() : [])).slice(preamble.length) as Results<Queries>;
   }
 
   /** A user's statement, with the driver's own reply and error. */

@@ -87,7 +87,7 @@ for index = 1, #ARGV do
     verdicts[index] = 'n'
   end
 end
-if taken > 0 then redis.call('DECRBY', KEYS[1], taken) end
+if taken > 0 then redis.call('SET', KEYS[1], left - taken, 'KEEPTTL') end
 return table.concat(verdicts)`,
 
   /**

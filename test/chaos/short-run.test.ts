@@ -22,7 +22,7 @@ const shared = useYard(async (yard) => {
   return { stage: await openStage(yard, { mysql, redis, gateways: 2, perSecond: 40, seed: 7 }) };
 });
 
-let run;
+let run = null;
 beforeAll(async () => {
   const { stage } = shared;
   await runFaults(stage, stage.random.shuffle(FAULTS));

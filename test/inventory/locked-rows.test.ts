@@ -77,6 +77,21 @@ describe("a locked row holds up only the calls that need it", () => {
     expect(await stuck).toMatchObject({ ok: true, replayed: false });
   });
 
+  test("a row that only the write meets: the round is cut short, and the other items in it sell", async () => {
+    const [sku, other] = await together(2, () => world.item(50));
+    const { gateway, proxy } = await world.openBehindProxy("mysql");
+    for (const each of [sku, other]) await gateway.reserve(order(each, 1));
+    const unlock = await world.holdOpen("select 1 from sg_user_totals where item_id = ? for update", [
+      await world.idOf(sku),
+    ]);
+    const [stuck, free] = [gateway.reserve(order(sku, 1)), gateway.reserve(order(other, 1))];
+    expect(await free).toMatchObject({ ok: true });
+    expect(proxy.count(/kill \d+/)).toBe(1);
+    await unlock();
+    expect(await stuck).toMatchObject({ ok: true });
+    await world.expectBooks(sku, { held: 2 });
+  });
+
   test("a row that only the write meets: other items sell", async () => {
     const [sku, other] = await together(2, () => world.item(50));
     await world.hold(sku, 1);

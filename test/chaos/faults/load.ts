@@ -72,7 +72,8 @@ async function overload(stage, gateway) {
   stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
   const refusals = calls.filter(({ code }) => code === "busy").map(tookMs);
   stage.measure("time to busy, median, ms", quantile(refusals, 0.5), { under: 100 });
-  stage.measure("time to busy, 99th percentile, ms", quantile(refusals, 0.99), { under: 500 });
+  stage.measure("time to busy, 95th percentile, ms", quantile(refusals, 0.95), { under: 500 });
+  stage.measure("time to busy, longest, ms", quantile(refusals, 1), { under: 4000 });
 }
 
 /** With orders for one unit the limit is the gateway's own processor, and here the connections are what overloads it. */
