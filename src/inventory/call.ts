@@ -1,10 +1,12 @@
 import type { Answer, Command, Draw } from "../domain/commands.js";
 import type { StockgateError } from "../domain/errors.js";
-import { busy } from "../domain/refusals.js";
+import { busy, OVERLOADED } from "../domain/refusals.js";
 import { toStockgateError } from "../mysql/failure.js";
 
 /** `waitMs: 0` asks for one attempt, which still has to reach the front of its lane. */
 const ONE_ATTEMPT_MS = 1000;
+/** A shorter backlog is too long only for callers who are in a hurry. */
+const OVERLOAD_FROM_MS = 1000;
 
 /** A command on its way to an answer, with its deadline. It is answered exactly once. */
 export class Call<C extends Command = Command> {
@@ -19,6 +21,8 @@ export class Call<C extends Command = Command> {
   failures = 0;
   /** The versions of its items by which it was last routed wrongly, and how often in a row. */
   staleRoutes = { versions: "", count: 0 };
+  /** When it was last found to need a locked row. */
+  stuckAt = 0;
   readonly oneAttempt: boolean;
   private state: "waiting" | "taken" | "answered" = "waiting";
   private overdue = false;
@@ -26,7 +30,7 @@ export class Call<C extends Command = Command> {
 
   constructor(
     readonly command: C,
-    waitMs: number,
+    private readonly waitMs: number,
     private readonly settle: (outcome: Answer | StockgateError) => void,
   ) {
     this.oneAttempt = waitMs === 0;
@@ -38,6 +42,10 @@ export class Call<C extends Command = Command> {
 
   get answered(): boolean {
     return this.state === "answered";
+  }
+
+  get undecided(): boolean {
+    return this.state === "waiting";
   }
 
   get weight(): number {
@@ -63,6 +71,17 @@ export class Call<C extends Command = Command> {
   /** Somebody else has the gate or the rows. */
   turnAway(): void {
     if (this.oneAttempt) this.answer(busy("The item is in use, and waitMs is 0."));
+  }
+
+  /**
+   * A buyer hears of overload at once, and not after a wait that was hopeless. Other calls wait their turn.
+   * Half of `waitMs`, since the backlog is an estimate. Returns whether the call was refused.
+   */
+  refuseIfBehind(backlogMs: number, itemIsLocked: boolean): boolean {
+    if (backlogMs <= (this.waitMs || ONE_ATTEMPT_MS) / 2 || this.command.kind !== "reserve") return false;
+    const isOverload = backlogMs > OVERLOAD_FROM_MS && !itemIsLocked;
+    this.answer(isOverload ? { ...OVERLOADED } : busy("The queue is longer than waitMs allows."));
+    return true;
   }
 
   answer(outcome: Answer | StockgateError): void {

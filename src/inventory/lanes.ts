@@ -5,6 +5,10 @@ import { Lane } from "./lane.js";
 /** How long an item keeps its own lane after it was last found blocked. */
 const SET_ASIDE_MS = 2000;
 
+/** A call that has been let in is refused only for a backlog half as long again as would have kept it out. */
+const TRIM_SHARE = 2 / 3;
+const PACE_KEEPS_MS = 500;
+
 type SideLane = { lane: Lane<Call>; blockedAt: number; rowsLockedAt: number; stillBlocked: boolean };
 
 export type Obstacle = "gate" | "rows";
@@ -16,6 +20,7 @@ export type Obstacle = "gate" | "rows";
 export class Lanes {
   private readonly shared: Lane<Call>;
   private readonly sideLanes = new Map<number, SideLane>();
+  private pace = { msPerEntry: 0, until: 0 };
 
   /** `serve` is told the item of a side lane, and null for the shared one. */
   constructor(private readonly serve: (calls: Call[], sideItemId: number | null) => Promise<void>) {
@@ -26,6 +31,38 @@ export class Lanes {
     const side = this.sideLaneFor(call);
     if (side?.stillBlocked && !side.lane.idle) call.turnAway();
     (side?.lane ?? this.shared).push(call);
+  }
+
+  /** Refuses a buyer whose turn would come too late, and says whether it has. */
+  refuseIfBehind(call: Call, share = 1): boolean {
+    const side = this.sideLaneFor(call);
+    const { waiting, msPerEntry } = side?.lane ?? this.shared;
+    if (waiting.length === 0) return false;
+    // A crowd that has just changed lanes moves at the pace that it had in the last.
+    const now = performance.now();
+    if (msPerEntry > 0) this.pace = { msPerEntry, until: now + PACE_KEEPS_MS };
+    const backlogMs = now < this.pace.until ? waiting.length * this.pace.msPerEntry : 0;
+    return call.refuseIfBehind(backlogMs * share, side !== undefined && isLocked(side));
+  }
+
+  /** The lane of an item whose last round met a locked row. */
+  lockedLane(itemId: number): Lane<Call> | undefined {
+    const side = this.sideLanes.get(itemId);
+    return side && isLocked(side) ? side.lane : undefined;
+  }
+
+  isStillBlocked(itemId: number): boolean {
+    return this.sideLanes.get(itemId)?.stillBlocked ?? false;
+  }
+
+  /** The latest caller of a blocked item that is none of these. It has left its queue, and no round has decided it. */
+  takeBlockedCall(sparedSkus: readonly string[]): Call | undefined {
+    for (const [itemId, { lane, stillBlocked }] of this.sideLanes) {
+      const call = lane.waiting.at(-1) ?? lane.batch.findLast((each) => each.undecided);
+      const item = call?.draws.find((draw) => draw.item.id === itemId)?.item;
+      if (stillBlocked && item && !sparedSkus.includes(item.sku)) return lane.takeLast() ?? call;
+    }
+    return undefined;
   }
 
   pushFront(calls: readonly Call[]): void {
@@ -42,10 +79,6 @@ export class Lanes {
     }
   }
 
-  hadRowsLocked(itemId: number): boolean {
-    return performance.now() - (this.sideLanes.get(itemId)?.rowsLockedAt ?? -Infinity) < SET_ASIDE_MS;
-  }
-
   markFree(itemId: number): void {
     const side = this.sideLanes.get(itemId);
     if (side) side.stillBlocked = false;
@@ -58,6 +91,11 @@ export class Lanes {
       for (const call of batch) {
         if (this.laneFor(call) === lane) ours.push(call);
         else this.push(call);
+      }
+      // Those who came before the lane's pace was known. `serve` gives back what the counter had set aside for them.
+      for (let last = lane.waiting.at(-1); last && this.refuseIfBehind(last, TRIM_SHARE); last = lane.waiting.at(-1)) {
+        lane.takeLast();
+        ours.push(last);
       }
       await this.serve(ours, sideItemId);
     });
@@ -77,6 +115,10 @@ export class Lanes {
     }
     return latest;
   }
+}
+
+function isLocked({ stillBlocked, rowsLockedAt }: SideLane): boolean {
+  return stillBlocked && performance.now() - rowsLockedAt < SET_ASIDE_MS;
 }
 
 function isInUse({ lane, blockedAt, stillBlocked }: SideLane): boolean {

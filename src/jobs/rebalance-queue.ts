@@ -1,10 +1,9 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Queue } from "bullmq";
-import type { Redis } from "ioredis";
 import type { Logger } from "../domain/logger.js";
 import type { Keys } from "../redis/keys.js";
-import { openClient, type RedisTarget } from "../redis/target.js";
+import { openClient, type RedisClient, type RedisTarget } from "../redis/target.js";
 import { repeat } from "./repeat.js";
 
 export const QUEUE_NAME = "rebalance";
@@ -13,23 +12,25 @@ const ITEM_JOB = "item";
 const SCAN_EVERY_MS = 15_000;
 const SEND_PAUSE_MS = 200;
 const LAST_SEND_MS = 200;
+/** Longer than a worker's blocking read, which BullMQ ends after 10 s. */
+const DEAD_SOCKET_MS = 12_000;
 
 export type RebalanceJob = { sku?: string };
 
 /** BullMQ's connections wait for Redis to come back, which is why nothing on the request path awaits them. */
-export function openJobClient(target: RedisTarget): Redis {
+export function openJobClient(target: RedisTarget): RedisClient {
   return openClient(target, {
     maxRetriesPerRequest: null,
     enableOfflineQueue: true,
     autoResendUnfulfilledCommands: true,
     commandTimeout: undefined,
-    socketTimeout: undefined,
+    socketTimeout: DEAD_SOCKET_MS,
   });
 }
 
 /** The sending side of the rebalancer. Every gateway has one, whether or not it runs the jobs. */
 export class RebalanceQueue {
-  private readonly client: Redis;
+  private readonly client: RedisClient;
   private readonly queue: Queue<RebalanceJob>;
   private readonly requested = new Set<string>();
   private readonly stop = new AbortController();
@@ -58,9 +59,14 @@ export class RebalanceQueue {
     this.requested.add(sku);
   }
 
-  /** A flush or a failover can lose the schedule. A new one starts with a scan, which makes up for lost jobs. */
+  /**
+   * A flush or a failover can lose the schedule, and a worker whose clock is ahead puts it off by as much.
+   * A new one starts with a scan, which makes up for lost jobs.
+   */
   async restoreSchedule(): Promise<void> {
-    if (await this.queue.getJobScheduler(SCAN_JOB)) return;
+    const [schedule, [seconds]] = await Promise.all([this.queue.getJobScheduler(SCAN_JOB), this.client.time()]);
+    if (schedule?.next && schedule.next < Number(seconds) * 1000 + 2 * SCAN_EVERY_MS) return;
+    if (schedule) await this.queue.removeJobScheduler(SCAN_JOB);
     await this.queue.upsertJobScheduler(SCAN_JOB, { every: SCAN_EVERY_MS }, { name: SCAN_JOB, opts: { attempts: 1 } });
   }
 

@@ -124,3 +124,11 @@ export function findOverdueHolds(after: Deadline | undefined, limit: number): Qu
     toStored,
   );
 }
+
+export function findLatestOverdueHolds(limit: number): Query<StoredReservation[]> {
+  return select(
+    sql`select * from ${reservations} force index (sg_reservations_deadline)
+      where status = 'held' and expires_at <= utc_timestamp(3) order by expires_at desc, id desc limit ${limit}`,
+    toStored,
+  );
+}
