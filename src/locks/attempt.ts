@@ -2,12 +2,14 @@ import type { Isolation, LockMode, LockRecord } from "../domain/lock-options.js"
 import { within } from "../domain/within.js";
 import type { CallbackPool } from "../mysql/callback-pool.js";
 import { isFailure } from "../mysql/failure.js";
+import { ping } from "../mysql/lock-queries.js";
 import type { Session } from "../mysql/session.js";
+import { SILENCE_LIMIT_SECONDS } from "../mysql/transaction.js";
 import type { LockTransaction, UserDrizzle } from "../mysql/user-drizzle.js";
 import { type Gates, NO_GATES } from "../redis/gates.js";
 import type { KeyLines, Line } from "./line.js";
 import { busy, stillLocked } from "./lock-errors.js";
-import { type CallbackContext, runCallback } from "./run-callback.js";
+import { type CallbackContext, CallbackRun } from "./run-callback.js";
 
 /** How long past the wait MySQL may take to answer at all. Opening a connection is work, not waiting. */
 export const REPLY_GRACE_MS = 1000;
@@ -15,6 +17,8 @@ export const REPLY_GRACE_MS = 1000;
 const GATE_GRACE_MS = 25;
 /** For the check of the gate and the COMMIT, or for the ROLLBACK. */
 const ENDING_MS = 5000;
+/** After a hold this long, MySQL may have ended the transaction for its silence without our having heard yet. */
+const LONG_HOLD_MS = SILENCE_LIMIT_SECONDS * 1000 - 500;
 
 export type Settings = {
   name: string;
@@ -112,14 +116,29 @@ export class Attempt<Held, Result> {
 
   private async lockAndWork(session: Session): Promise<Result> {
     const { plan, settings } = this;
-    const held = await plan.take(session, settings.mode === "observe" ? null : this.waitLeftMs);
+    const taking = plan.take(session, settings.mode === "observe" ? null : this.waitLeftMs);
+    const callback = new CallbackRun(session, this.resources.drizzle, settings);
+    const held = await taking;
     this.lockedAt = performance.now();
     session.setDeadline(settings.timeoutMs + ENDING_MS);
-    const result = await runCallback(session, this.resources.drizzle, settings, (tx, context) =>
-      plan.work(tx, held, context),
-    ).finally(() => session.setDeadline(ENDING_MS));
-    if (await this.pass.passOn()) return result;
+    let result: Result;
+    try {
+      result = await callback.start((tx, context) => plan.work(tx, held, context));
+    } finally {
+      session.setDeadline(ENDING_MS);
+    }
+    if (!(await this.pass.passOn())) await this.requireNoOtherHolder();
+    // A COMMIT that fails would leave the outcome unknown, where this says for sure that nothing was written.
+    if (performance.now() - this.lockedAt > LONG_HOLD_MS) await session.one(ping);
+    return result;
+  }
+
+  /** A gate that was flushed or has lapsed, and that nobody else wants, is no reason to undo work done under the lock. */
+  private async requireNoOtherHolder(): Promise<void> {
     this.gate = "lost";
-    throw busy(`The gate of "${settings.name}" was lost before COMMIT, so the callback was rolled back.`);
+    const again = await this.resources.gates.enterLocks(this.plan.digests, () => 0);
+    if (again) return void (await again.passOn());
+    const { name } = this.settings;
+    throw busy(`The gate of "${name}" was lost before COMMIT to another call, so the callback was rolled back.`);
   }
 }

@@ -26,6 +26,6 @@ export function lockRows<Result>(
     values: table.keyOfId(id, field),
   }));
   requireCallback(callback);
-  const request = { ...rowLocks.plan(table, wanted), call: "lockRows", field: "ids", work: callback } as const;
+  const request = { ...rowLocks.plan(table, wanted, "ids"), call: "lockRows", work: callback } as const;
   return locker.run(request, parseOptions(options));
 }

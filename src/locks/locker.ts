@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalidRequest, StockgateError } from "../domain/errors.js";
@@ -13,6 +12,7 @@ import {
 import type { Logger } from "../domain/logger.js";
 import { DEFAULT_WAIT_MS } from "../domain/values.js";
 import { Attempt, type Plan, type Resources, type Settings } from "./attempt.js";
+import { CallChain } from "./call-chain.js";
 import { Thrown, toLockError } from "./lock-errors.js";
 
 const RETRY_PAUSE_MS = 20;
@@ -32,12 +32,9 @@ export type Request<Held, Result> = Plan<Held, Result> & {
 
 export type Policy = { modes: ReadonlyMap<string, LockMode>; observe(record: LockRecord): void; logger: Logger };
 
-/** What a callback holds, and the callback that it was called from. Work that it started may outlive it. */
-type Holder = { digests: readonly string[]; outer: Holder | undefined };
-
 /** What every kind of lock has in common: options and modes, the check for re-entry, retries, errors and records. */
 export class Locker {
-  private readonly callChain = new AsyncLocalStorage<Holder>();
+  private readonly callChain = new CallChain();
   private readonly warnedOf = new Set<string>();
 
   constructor(
@@ -47,19 +44,21 @@ export class Locker {
 
   async run<Held, Result>(request: Request<Held, Result>, options: LockOptions): Promise<Result> {
     const settings = this.settingsFor(request, options);
-    const locked = settings.mode === "observe" ? [] : request.digests;
-    const outer = this.callChain.getStore();
-    for (let holder = outer; holder; holder = holder.outer) {
-      if (!holder.digests.some((digest) => locked.includes(digest))) continue;
+    const { callChain } = this;
+    const { digests, take, work } = request;
+    const holder = callChain.holderOf(settings.mode === "observe" ? [] : digests);
+    if (callChain.wouldWaitForItself(holder)) {
       const rule = "names a lock that this call chain already holds, and would wait for itself. Use the outer tx";
       throw invalidRequest(request.field, rule);
     }
 
     for (let retries = 0; ; retries++) {
-      const holder: Holder = { digests: locked, outer };
+      // A callback can outlive its attempt, and must not pass for the next one's.
+      const ownHolder = retries === 0 ? holder : { ...holder };
       const attempt = new Attempt<Held, Result>(this.resources, settings, {
-        ...request,
-        work: (tx, held, context) => this.callChain.run(holder, async () => request.work(tx, held, context)),
+        digests,
+        take,
+        work: (tx, held, context) => callChain.run(ownHolder, () => work(tx, held, context)),
       });
       let outcome: LockOutcome = "committed";
       try {
@@ -69,16 +68,15 @@ export class Locker {
         outcome = outcomeOf(error, failure instanceof Thrown);
         if (outcome !== "deadlock" || retries >= (options.deadlockRetries ?? 0)) throw error;
       } finally {
-        holder.digests = [];
+        callChain.end(ownHolder);
         this.record(request.call, settings, attempt, outcome);
       }
       await sleep(Math.random() * RETRY_PAUSE_MS * (retries + 1));
     }
   }
 
-  /** Following call chains slows every promise in the process a little, so it ends with the gateway. */
   close(): void {
-    this.callChain.disable();
+    this.callChain.close();
   }
 
   private settingsFor({ call, defaultName }: { call: string; defaultName: string }, options: LockOptions): Settings {
@@ -111,8 +109,8 @@ export class Locker {
     outcome: LockOutcome,
   ): void {
     const now = performance.now();
-    const times = { waitMs: (lockedAt ?? now) - startedAt, holdMs: lockedAt === null ? null : now - lockedAt };
-    this.policy.observe({ name, call, mode, outcome, ...times, gate });
+    const holdMs = lockedAt === null ? null : now - lockedAt;
+    this.policy.observe({ name, call, mode, outcome, waitMs: (lockedAt ?? now) - startedAt, holdMs, gate });
   }
 }
 

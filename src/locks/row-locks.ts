@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { invalidRequest, StockgateError } from "../domain/errors.js";
+import { codeOf, invalidRequest, StockgateError } from "../domain/errors.js";
 import type { Session } from "../mysql/session.js";
 import { rollback } from "../mysql/transaction.js";
 import type { UserDrizzle } from "../mysql/user-drizzle.js";
@@ -19,12 +19,17 @@ export class RowLocks {
 
   constructor(private readonly drizzle: UserDrizzle) {}
 
-  plan(table: UserTable, given: readonly Wanted[]): Pick<Request<AnyRow[], never>, "defaultName" | "digests" | "take"> {
+  /** `field` is the argument that the ids came in. */
+  plan(table: UserTable, given: readonly Wanted[], field: string): Omit<Request<AnyRow[], never>, "call" | "work"> {
     const byDigest = new Map(given.map((wanted) => [digestOf("row", table.textOf(wanted.values)), wanted]));
     return {
       defaultName: table.name,
+      field,
       digests: [...byDigest.keys()].sort(),
-      take: (session, waitLeftMs) => this.take(session, table, [...byDigest.values()], waitLeftMs),
+      take: (session, waitLeftMs) =>
+        this.take(session, table, [...byDigest.values()], waitLeftMs).catch((error) => {
+          throw explain(error, table, field);
+        }),
     };
   }
 
@@ -66,6 +71,19 @@ export class RowLocks {
     }
     this.lockable.add(table);
   }
+}
+
+/** Names the caller's mistakes among MySQL's errors. */
+function explain(error: unknown, table: UserTable, field: string): unknown {
+  const code = codeOf(error) ?? "";
+  if (code === "ER_BAD_FIELD_ERROR") {
+    const advice = "If drizzle() is given a casing, give createGateway the same as locks.casing";
+    return invalidRequest("table", `"${table.name}" declares a column that the database lacks. ${advice}`);
+  }
+  if (/^ER_(?:CANT_AGGREGATE_.COLLATIONS|IMPOSSIBLE_STRING_CONVERSION)$/.test(code)) {
+    return invalidRequest(field, `has a character that the primary key of "${table.name}" cannot hold`);
+  }
+  return error;
 }
 
 function missingRows(table: UserTable, wanted: readonly Wanted[]): StockgateError {

@@ -40,9 +40,8 @@ export function transition(
   const values = table.keyOfId(id, "id");
   return locker.run<AnyRow[], AnyResult>(
     {
-      ...rowLocks.plan(table, [{ id, values }]),
+      ...rowLocks.plan(table, [{ id, values }], "id"),
       call: "transition",
-      field: "id",
       async work(tx, [row = {}], { signal }) {
         const from = row[column];
         const rules = rulesFor(transitions, from, event);

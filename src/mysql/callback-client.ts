@@ -1,16 +1,16 @@
 import { Readable } from "node:stream";
 import type { QueryOptions } from "mysql2";
-import { codeOf, invalidRequest } from "../domain/errors.js";
+import { codeOf, invalidRequest, StockgateError } from "../domain/errors.js";
 import { MysqlFailure } from "./failure.js";
 import type { Session } from "./session.js";
 
-/** Well inside the silence limit, so that MySQL ends the transaction of a frozen process but not of a slow callback. */
-const HEARTBEAT_EVERY_MS = 500;
-
-const LEADING_COMMENTS = /^(?:\s|\/\*.*?\*\/|(?:--|#)[^\n]*)*/s;
+/** MySQL runs what is in a comment that starts with an exclamation mark. */
+const LEADING_COMMENTS = /^(?:\s|\/\*!\d*|\/\*.*?\*\/|(?:--|#)[^\n]*)*/s;
 const ENDS_TRANSACTION =
   /^(?:begin|start|commit|rollback(?!\s+(?:work\s+)?to\b)|(?:create|drop)(?!\s+temporary\b)|alter|truncate|rename|lock|unlock|analyze|optimize|repair|check|flush|grant|revoke|set\b.*\bautocommit)\b/is;
 const CHANGES_SESSION = /^(?:set|use|create)\b/i;
+/** Their text does not show what they do. */
+const RUNS_STORED_SQL = /^(?:call|execute)\b/i;
 /** After these InnoDB has rolled back everything, or has if `innodb_rollback_on_timeout` is on. */
 const ROLLS_BACK = new Set(["ER_LOCK_DEADLOCK", "ER_LOCK_WAIT_TIMEOUT", "ER_LOCK_TABLE_FULL"]);
 
@@ -20,7 +20,6 @@ export class CallbackClient {
   private pending = 0;
   private accepting = true;
   private stoppedBy: Error | null = null;
-  private readonly heartbeat: NodeJS.Timeout;
   private readonly onLost = (): void => {
     const failure = new MysqlFailure("connection", "MySQL closed the connection.");
     this.session.abandon(failure);
@@ -30,12 +29,16 @@ export class CallbackClient {
   /** `onEnded` hears that MySQL has ended the transaction, and must call `stop`. */
   constructor(
     private readonly session: Session,
-    private readonly onEnded: (failure: MysqlFailure) => void,
-  ) {
-    session.connection.on("error", this.onLost).on("end", this.onLost);
-    this.heartbeat = setInterval(() => {
-      if (!this.busy) this.query("do 0").catch(() => {});
-    }, HEARTBEAT_EVERY_MS);
+    private readonly onEnded: (failure: MysqlFailure | StockgateError) => void,
+  ) {}
+
+  /** Must be followed by `stop`. */
+  start(): void {
+    this.session.connection.on("error", this.onLost).on("end", this.onLost);
+  }
+
+  showLife(): void {
+    if (!this.busy) this.query("do 0").catch(() => {});
   }
 
   get busy(): boolean {
@@ -76,7 +79,6 @@ export class CallbackClient {
   stop(reason?: Error): void {
     this.accepting = false;
     this.stoppedBy ??= reason ?? (this.busy ? usedTooLate() : null);
-    clearInterval(this.heartbeat);
     this.session.connection.off("error", this.onLost).off("end", this.onLost);
   }
 
@@ -88,6 +90,7 @@ export class CallbackClient {
         throw invalidRequest("tx", "cannot run a statement that ends the transaction, since that would free the lock");
       }
       if (CHANGES_SESSION.test(text)) this.session.closeAfterUse();
+      if (RUNS_STORED_SQL.test(text)) return await this.sendWatched(statement, values);
       return await this.session.passThrough(statement, values);
     } catch (error) {
       if (error instanceof MysqlFailure) this.onEnded(error);
@@ -98,6 +101,27 @@ export class CallbackClient {
     } finally {
       this.pending -= 1;
     }
+  }
+
+  /** A savepoint lasts as long as its transaction, so it shows whether a procedure has ended that and freed the lock. */
+  private async sendWatched(statement: QueryOptions, values: unknown[]): Promise<[unknown, unknown]> {
+    const { session } = this;
+    await session.passThrough({ sql: "savepoint sg_call" }, []);
+    const reply = session.passThrough(statement, values);
+    const failure = await reply.then(() => null, codeOf);
+    if (session.broken || ROLLS_BACK.has(failure ?? "")) return reply;
+    try {
+      await session.passThrough({ sql: "release savepoint sg_call" }, []);
+    } catch (error) {
+      if (codeOf(error) !== "ER_SP_DOES_NOT_EXIST") throw error;
+      // It may have turned autocommit on, after which no lock on this connection would hold.
+      session.closeAfterUse();
+      const message = "A stored procedure ended the transaction and freed the lock. Earlier writes may be committed.";
+      const ended = new StockgateError("outcome_unknown", message);
+      this.onEnded(ended);
+      throw ended;
+    }
+    return reply;
   }
 }
 

@@ -32,7 +32,7 @@ type ConnectionState = {
   /** A named lock that the connection holds for life. A thread id could be somebody else's after a restart. */
   tag: string;
   /** What was last set, which a busy connection need not be told again. */
-  settings: string | null;
+  settings: { isolation: Isolation; seconds: number } | null;
   borrower: Session | null;
   rest: NodeJS.Timeout;
 };
@@ -56,10 +56,10 @@ export class CallbackPool {
   async transact<Result>(settings: CallbackSettings, work: (session: Session) => Promise<Result>): Promise<Result> {
     let borrowed: Session | undefined;
     try {
-      return await transact(this.pool, { timeoutMs: settings.timeoutMs, implicit: true }, async (session) => {
+      return await transact(this.pool, { timeoutMs: settings.timeoutMs, implicit: true }, (session) => {
         borrowed = session;
-        await this.prepare(session, settings);
-        return work(session);
+        const preparing = this.prepare(session, settings);
+        return preparing ? preparing.then(() => work(session)) : work(session);
       });
     } finally {
       const state = borrowed && this.states.get(borrowed.connection);
@@ -75,16 +75,18 @@ export class CallbackPool {
     return this.pool.close();
   }
 
-  private async prepare(session: Session, { isolation, longestWaitMs }: CallbackSettings): Promise<void> {
+  /** Null if the connection is ready as it is. */
+  private prepare(session: Session, { isolation, longestWaitMs }: CallbackSettings): Promise<void> | null {
     const state = this.states.get(session.connection) ?? this.track(session.connection);
     state.borrower = session;
     const seconds = Math.ceil(longestWaitMs / 1000) + 1;
+    if (state.settings?.isolation === isolation && state.settings.seconds === seconds) return null;
     const settings = `transaction_isolation = '${isolation.replace(" ", "-")}', wait_timeout = ${SILENCE_LIMIT_SECONDS},
       innodb_lock_wait_timeout = ${seconds}, lock_wait_timeout = ${seconds}`;
-    if (state.settings === settings) return;
     const takeTag = sql`coalesce(is_used_lock(${state.tag}), get_lock(${state.tag}, 0))`;
-    await session.one(write(sql`set ${sql.raw(settings)}, @stockgate_tag = ${takeTag}`));
-    state.settings = settings;
+    return session.one(write(sql`set ${sql.raw(settings)}, @stockgate_tag = ${takeTag}`)).then(() => {
+      state.settings = { isolation, seconds };
+    });
   }
 
   private track(connection: PoolConnection): ConnectionState {

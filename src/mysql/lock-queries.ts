@@ -6,17 +6,21 @@ import { locks } from "./schema.js";
 const UNUSED_ROW_SECONDS = 60;
 /** A shorter time limit could end a read that is not waiting at all. */
 const SHORTEST_WAIT_MS = 5;
+/** NOWAIT covers rows only, and not a table that LOCK TABLES or an ALTER has. */
+const TABLE_WAIT_MS = 250;
 
 /** `digest` is in hexadecimal. */
 export type NamedKey = { key: string; digest: string };
 
 const bytesOf = (digest: string): Buffer => Buffer.from(digest, "hex");
 
+export const ping = write(sql`do 0`);
+
 /** How a SELECT starts and ends, to lock its rows within `waitMs`. */
 export function lockingRead(waitMs: number, rowCount: number): [start: string, end: string] {
-  if (waitMs < SHORTEST_WAIT_MS) return ["select", "for update nowait"];
-  const [hint] = waitAtMost(waitMs, rowCount).queryChunks as [StringChunk];
-  return [`select ${hint.value.join("")}`, "for update"];
+  const waits = waitMs >= SHORTEST_WAIT_MS;
+  const [hint] = waitAtMost(waits ? waitMs : TABLE_WAIT_MS, rowCount).queryChunks as [StringChunk];
+  return [`select ${hint.value.join("")}`, waits ? "for update" : "for update nowait"];
 }
 
 /** Yields the key's stored result, or nothing at all if the key has no row. */

@@ -1,6 +1,6 @@
 import { eq, sql } from "drizzle-orm";
 import { bigint, int, mysqlTable, primaryKey, varchar } from "drizzle-orm/mysql-core";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { updateVersioned } from "../../src/index.js";
 import { together } from "../support/world.js";
 import { bump, counters, failureOf, holding, useLockWorld } from "./support.js";
@@ -22,6 +22,7 @@ beforeAll(async () => {
   await world.sql("insert into seats values (1, 1), (1, 9007199254740993), (2, 1)");
   await world.sql("create table notes (id int primary key, words int, version int)");
   await world.sql("create table old (id int primary key) engine = MyISAM");
+  await world.sql("create table western (name varchar(20) character set latin1 primary key)");
   await world.sql("create table unkeyed (id int)");
   await world.sql("create view viewed as select id from counters");
 });
@@ -66,6 +67,13 @@ describe("lockRows", () => {
     expect(performance.now() - startedAt).toBeLessThan(waitMs + 400);
   });
 
+  test("is busy, even with waitMs 0, when another client has the whole table", async () => {
+    const other = await world.pool.getConnection();
+    onTestFinished(() => other.destroy());
+    await other.query("lock tables counters read");
+    await expect(rowsOf(counters, 1, { waitMs: 0 })).rejects.toMatchObject({ code: "busy" });
+  });
+
   test("after a wait, even a table's first callback reads what the last holder wrote", async () => {
     const release = await holding((work) =>
       world.gateway.lockRows(counters, 1, (tx) => bump(tx, 2).then(work), { gate: false }),
@@ -97,6 +105,8 @@ describe("lockRows", () => {
     [/does not exist/, keyed("absent"), [1]],
     [/in the database it has none/, keyed("unkeyed"), [1]],
     [/in the database it has \(id\)/, mysqlTable("counters", { value: int("value").primaryKey() }), [0]],
+    [/locks\.casing/, mysqlTable("counters", { id: int().primaryKey(), someValue: int() }), [1]],
+    [/ids has a character/, mysqlTable("western", { name: varchar({ length: 20 }).primaryKey() }), ["a", "😀"]],
     [/must declare a primary key/, mysqlTable("counters", { id: int("id") }), [1]],
     [/mysqlTable/, "counters", [1]],
     [/ids\[0\] must be text/, people, [0]],

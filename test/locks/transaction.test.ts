@@ -6,10 +6,11 @@ import { drizzle, MySql2Transaction } from "drizzle-orm/mysql2";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { signal } from "../support/proxy.js";
 import { order, together } from "../support/world.js";
-import { bump, counters, failureOf, meeting, useLockWorld } from "./support.js";
+import { bump, counters, failureOf, holdKey, meeting, useLockWorld } from "./support.js";
 
 const world = useLockWorld();
 const run = (work, options?) => world.gateway.withLock("key", work, options);
+const block = (ms) => () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 const firstRow = async (tx, statement) => (await tx.execute(sql.raw(statement)))[0][0];
 
 describe("tx", () => {
@@ -67,6 +68,7 @@ describe("tx", () => {
 
   test("takes one statement at a time, and none that would end the transaction", async () => {
     const refused = ["commit", " /* x */ BEGIN", "rollback", "create table t (a int)", "set @@autocommit = 1"];
+    refused.push("/*!40000 alter table counters disable keys */");
     const call = run(async (tx) => {
       await bump(tx);
       expect((await failureOf(tx.execute(sql.raw("select 1; commit")))).cause.code).toBe("ER_PARSE_ERROR");
@@ -75,6 +77,31 @@ describe("tx", () => {
     });
     await expect(call).rejects.toBe("undo");
     expect(await world.valueOf()).toBe(0);
+  });
+
+  test("calls a procedure, whose results and errors are Drizzle's usual ones", async () => {
+    await world.sql(`create procedure polite(fail bool) begin update counters set value = value + 1 where id = 1;
+      if fail then signal sqlstate '45000'; end if; select 7 as seven; end`);
+    await run(async (tx) => {
+      expect(await firstRow(tx, "call polite(false)")).toEqual([{ seven: 7 }]);
+      expect((await failureOf(tx.execute(sql`call polite(true)`))).cause.code).toBe("ER_SIGNAL_EXCEPTION");
+      expect((await failureOf(tx.execute(sql`call absent()`))).cause.code).toBe("ER_SP_DOES_NOT_EXIST");
+    });
+    expect(await world.valueOf()).toBe(2);
+  });
+
+  test.each([
+    ["commits", "commit"],
+    ["undoes", "rollback; signal sqlstate '45000'"],
+    ["switches", "set autocommit = 1"],
+  ])("ends at a procedure that %s, and the next lock still holds", async (name, body) => {
+    await world.sql(`create procedure ${name}() begin ${body}; end`);
+    const gateway = await world.open({ locks: { poolSize: 1 } });
+    const unlockedWrite = (tx) => failureOf(tx.execute(sql.raw(`call ${name}()`))).then(() => bump(tx));
+    await expect(gateway.withLock("key", unlockedWrite)).rejects.toMatchObject({ code: "outcome_unknown" });
+    expect(await world.valueOf()).toBe(0);
+    await holdKey(gateway, "key", { gate: false });
+    await expect(run(() => {}, { waitMs: 0 })).rejects.toMatchObject({ code: "busy" });
   });
 
   test("can do nothing after its callback, while statements begun inside it commit", async () => {
@@ -137,8 +164,12 @@ describe("time", () => {
   });
 
   test("a callback that blocks the event loop past timeoutMs does not commit", async () => {
-    const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 120);
-    await expect(run((tx) => bump(tx).then(block), { timeoutMs: 100 })).rejects.toMatchObject({ code: "timeout" });
+    await expect(run((tx) => bump(tx).then(block(120)), { timeoutMs: 100 })).rejects.toMatchObject({ code: "timeout" });
+    expect(await world.valueOf()).toBe(0);
+  });
+
+  test("a callback that blocks until MySQL has ended its transaction is told that nothing was written", async () => {
+    await expect(run((tx) => bump(tx).then(block(3500)))).rejects.toMatchObject({ code: "unavailable" });
     expect(await world.valueOf()).toBe(0);
   });
 });

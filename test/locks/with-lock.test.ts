@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "drizzle-orm";
 import { describe, expect, test } from "vitest";
+import { envOf, ROOT, start } from "../support/processes.js";
 import { signal } from "../support/proxy.js";
 import { order, times, together } from "../support/world.js";
 import { bump, failureOf, holdKey, meeting, readThenWrite, useLockWorld } from "./support.js";
@@ -109,6 +110,15 @@ test("a holder whose gate has gone to another does not commit, and leaves that g
   expect(await world.valueOf()).toBe(0);
 });
 
+test("a holder whose gate has only vanished commits, since it had the row throughout", async () => {
+  const { gateway, records } = await world.openRecorded();
+  for (const keys of ["flushed", ["flushed", "too"]]) {
+    await gateway.withLock(keys, (tx) => bump(tx).then(world.deleteRedisKeys));
+  }
+  expect(records).toMatchObject(times(2, () => ({ outcome: "committed", gate: "lost" })));
+  expect([await world.valueOf(), await world.gateKeys()]).toEqual([2, []]);
+});
+
 test("the row lock excludes a caller who has been let through the gate", async () => {
   const release = await holdKey(world.gateway, "truth");
   await world.deleteRedisKeys();
@@ -180,6 +190,34 @@ test("asking again for a held key fails at once, however deep; other keys and la
   });
   over.fire();
   expect(await later).toBe("later");
+});
+
+test("a held key is still known after other callbacks have ended", async () => {
+  const { gateway } = world;
+  const otherEnded = signal();
+  const release = await holdKey(gateway, "other");
+  const call = gateway.withLock("mine", async () => {
+    otherEnded.fire(release());
+    await otherEnded.fired;
+    return failureOf(gateway.withLock("mine", nothing));
+  });
+  expect(await call).toMatchObject({ code: "invalid_request" });
+});
+
+test("the process's promises are followed only while a callback runs", async () => {
+  const program = `
+    import { executionAsyncId } from "node:async_hooks";
+    import { setImmediate } from "node:timers/promises";
+    import { createGateway } from "stockgate";
+    const gateway = await createGateway({ mysql: process.env.MYSQL_URL, jobs: false });
+    await gateway.withLock("followed", async () => {});
+    await gateway.withLock("followed", () => new Promise(() => {}), { timeoutMs: 1 }).catch(() => {});
+    await setImmediate();
+    // Without promise hooks, a continuation has no id.
+    await Promise.resolve().then(() => console.log(executionAsyncId()));
+    await gateway.close();`;
+  const ran = start(process.execPath, ["--input-type=module", "--eval", program], envOf(world.urls), { cwd: ROOT });
+  expect(await ran.ended).toEqual({ code: 0, stdout: "0\n", stderr: "" });
 });
 
 test("closing waits for a callback under way, and refuses new calls", async () => {
