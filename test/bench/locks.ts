@@ -9,7 +9,7 @@ import { measure } from "./measure.mjs";
 
 /** Short turns, so that the machine's changes of pace reach every design alike. */
 const TURN = { callers: 1, warmUpMs: 10, measureMs: 50 };
-const TURNS = 41;
+const TURNS = 31;
 /** V8 takes about this many calls to compile code that runs once in each. */
 const WARM_UP_CALLS = 10_000;
 const WRITE = "update counters set value = value + 1 where id = 1";
@@ -39,62 +39,65 @@ const withLock = (keyOf, options?) => async (urls) => {
   return { call: (writes) => gateway.withLock(keyOf(), writes ? write : nothing, options), close: gateway.close };
 };
 
-const BY_HAND = "BEGIN, FOR UPDATE, COMMIT by hand";
 const DESIGNS = {
-  [BY_HAND]: byHand,
   withLock: withLock(() => "counter"),
   "withLock, gate: false": withLock(() => "counter", { gate: false }),
   "withLock, a new key each time": withLock(() => `new-${newKeys++}`),
 };
 
+const rounded = (value) => Number(value.toFixed(2));
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
-/** By design: its median call, and the median of its ratios to the hand-written turn just before. */
-async function costsOf(database, designs, writes) {
-  const turns = Object.fromEntries(Object.keys(designs).map((name) => [name, []]));
+/** The median call of each side, and the median of the ratios between neighbouring turns. */
+async function compare(database, sides, writes) {
+  const turns = sides.map(() => []);
   await database.sql("update counters set value = 0");
   let allCalls = 0;
   for (let turn = 0; turn < TURNS; turn++) {
-    for (const [name, { call }] of Object.entries(designs)) {
+    for (const [side, { call }] of sides.entries()) {
       const { calls, perSecond, p50Ms } = await measure(() => call(writes), TURN);
       allCalls += calls;
-      turns[name].push(perSecond > 0 ? p50Ms : TURN.measureMs);
+      turns[side].push(perSecond > 0 ? p50Ms : TURN.measureMs);
     }
   }
   assert.deepEqual(await database.sql("select value from counters"), [{ value: writes ? allCalls : 0 }]);
-  return (name) => ({
-    ms: median(turns[name]),
-    ratio: median(turns[name].map((ms, turn) => ms / turns[BY_HAND][turn])),
-  });
+  const [hand, ours] = turns;
+  return { handMs: median(hand), ms: median(ours), ratio: median(ours.map((ms, turn) => ms / hand[turn])) };
 }
 
 /** Prints what a lock costs around one UPDATE and around nothing. Returns the worse of `withLock`'s two ratios. */
 export async function compareLocks(servers) {
   const database = await createScratchDatabase(servers);
-  const designs = {};
+  const hand = byHand(database.urls);
   try {
     await migrate(database.urls);
     await database.sql("create table counters (id int primary key, value bigint not null)");
     await database.sql("insert into counters values (1, 0)");
-    for (const [name, open] of Object.entries(DESIGNS)) designs[name] = await open(database.urls);
-    for (let index = 0; index < WARM_UP_CALLS; index++) {
-      for (const name of [BY_HAND, "withLock"]) await designs[name].call(index % 10 === 0);
+    const rows = [];
+    for (const [design, open] of Object.entries(DESIGNS)) {
+      const lock = await open(database.urls);
+      try {
+        for (let calls = 0; design === "withLock" && calls < WARM_UP_CALLS; calls++) {
+          for (const { call } of [hand, lock]) await call(false);
+        }
+        rows.push({ design, callback: "empty", ...(await compare(database, [hand, lock], false)) });
+        rows.push({ design, callback: "one UPDATE", ...(await compare(database, [hand, lock], true)) });
+      } finally {
+        await lock.close();
+      }
     }
-    const writing = await costsOf(database, designs, true);
-    const empty = await costsOf(database, designs, false);
-
-    const rounded = (value) => Number(value.toFixed(2));
-    const rowOf = (name) => ({
-      "one UPDATE, ms": rounded(writing(name).ms),
-      "x by hand": rounded(writing(name).ratio),
-      "empty, ms": rounded(empty(name).ms),
-      "empty, x by hand": rounded(empty(name).ratio),
-    });
-    console.log(`One uncontended lock: the median call, in the median of ${TURNS} turns`);
-    console.table(Object.fromEntries(Object.keys(DESIGNS).map((name) => [name, rowOf(name)])));
-    return Math.max(writing("withLock").ratio, empty("withLock").ratio);
+    console.log(`One uncontended lock beside BEGIN, FOR UPDATE, COMMIT by hand: medians of ${TURNS} turns each`);
+    console.table(
+      rows.map(({ handMs, ms, ratio, ...names }) => ({
+        ...names,
+        "by hand, ms": rounded(handMs),
+        ms: rounded(ms),
+        "x by hand": rounded(ratio),
+      })),
+    );
+    return Math.max(...rows.filter(({ design }) => design === "withLock").map(({ ratio }) => ratio));
   } finally {
-    for (const { close } of Object.values(designs)) await close();
+    await hand.close();
     await database.drop();
   }
 }
