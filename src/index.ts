@@ -1,3 +1,6 @@
+export type { OpenTransaction } from "./diagnostics/connections.js";
+export type { CurrentWaits } from "./diagnostics/current-waits.js";
+export type { LockWait } from "./diagnostics/lock-waits.js";
 export { type ErrorCode, StockgateError } from "./domain/errors.js";
 export type {
   AdjustInput,

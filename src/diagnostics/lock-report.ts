@@ -20,7 +20,7 @@ export type LockReport = {
   unreadable: Partial<Record<LockPart, string>>;
 };
 
-const OPEN_OVER_MS = 1000;
+export const OPEN_OVER_MS = 1000;
 const SLOWEST_COUNT = 10;
 
 export async function reportLocks(pool: Pool, view: LockView): Promise<LockReport> {

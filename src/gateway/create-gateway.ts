@@ -1,4 +1,5 @@
 import { auditItem } from "../diagnostics/audit.js";
+import { watchLockWaits } from "../diagnostics/current-waits.js";
 import type { Change } from "../domain/commands.js";
 import * as inputs from "../domain/inputs.js";
 import { parse } from "../domain/parse.js";
@@ -9,6 +10,7 @@ import { adjustItem, createItem, getItem, pageOfItems, updateItem } from "../inv
 import { pageOfReservations } from "../inventory/lookups.js";
 import { rebalanceItem } from "../inventory/rebalance-item.js";
 import { toRefund } from "../inventory/reservations.js";
+import { toDriverOptions } from "../mysql/target.js";
 import type { AnySchema, NoSchema } from "../mysql/user-drizzle.js";
 import { transactionIn } from "./call-options.js";
 import type { Gateway } from "./gateway.js";
@@ -27,6 +29,7 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
   const idOf = (id: string): string => parse(key, id, "id");
   const change = (id: string, options: unknown, changeOf: () => Change): Promise<ReservationResult> =>
     calls.write(() => reservations.change(idOf(id), changeOf(), transactionIn(options)));
+  const lockWaits = watchLockWaits(pools.general, toDriverOptions(options.mysql).database ?? null);
   let closed: Promise<void> | undefined;
 
   return {
@@ -62,6 +65,7 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
         calls.read(() => pageOfEvents(pools.general, parse(inputs.listEventsQuery, query ?? {}, "query"))),
     },
     ...parts.locks,
+    lockWaits: () => calls.read(lockWaits),
     isReady: () => calls.read(isReady).catch(() => false),
     close: () => {
       closed ??= stop();

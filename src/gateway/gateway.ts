@@ -1,3 +1,4 @@
+import type { CurrentWaits } from "../diagnostics/current-waits.js";
 import type {
   AdjustInput,
   ConfirmInput,
@@ -68,6 +69,8 @@ export interface Gateway<Schema extends AnySchema = NoSchema> extends LockCalls<
     list(query?: ListEventsQuery | null): Promise<EventPage>;
   };
 
+  /** Who waits for whom in this database, in any process, and the transactions open over 1 s. Literals are hidden. */
+  lockWaits(): Promise<CurrentWaits>;
   /** Whether MySQL answers. Redis does not count, since sales go on without it. */
   isReady(): Promise<boolean>;
   /** Refuses new calls, answers those under way, stops the jobs and closes every connection. */

@@ -5,6 +5,7 @@ import { drainOnClose } from "./drain.js";
 import { createErrorHandler } from "./handle-error.js";
 import { historyRoutes } from "./history-routes.js";
 import { itemRoutes } from "./item-routes.js";
+import { monitorRoutes } from "./monitor-routes.js";
 import { openRoutes } from "./open-routes.js";
 import { collectOpenApi } from "./openapi.js";
 import { sendProblem } from "./problem.js";
@@ -49,7 +50,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   );
 
   await collectOpenApi(app, version);
-  for (const routes of [itemRoutes, reservationRoutes, historyRoutes, openRoutes])
+  for (const routes of [itemRoutes, reservationRoutes, historyRoutes, monitorRoutes, openRoutes])
     await app.register(routes, { gateway });
   return app;
 }
