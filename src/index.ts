@@ -1,6 +1,8 @@
 export type { OpenTransaction } from "./diagnostics/connections.js";
 export type { CurrentWaits } from "./diagnostics/current-waits.js";
+export type { Health, HealthLine, NextStage } from "./diagnostics/health.js";
 export type { LockWait } from "./diagnostics/lock-waits.js";
+export type { Stats, SubjectStats } from "./diagnostics/stats.js";
 export { type ErrorCode, StockgateError } from "./domain/errors.js";
 export type {
   AdjustInput,

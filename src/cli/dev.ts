@@ -46,6 +46,7 @@ function welcome(address: string, { mysql, redis }: Servers, { apiKey, adminKey 
     ours ? `${variable}=${url}  # from ${source}` : `${variable} is as you set it`;
   return `
 Stockgate is serving at ${address}
+Watch it live at ${address}/console
 
   ${describe("MYSQL_URL", mysql)}
   ${describe("REDIS_URL", redis)}

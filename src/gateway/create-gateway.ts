@@ -1,5 +1,7 @@
 import { auditItem } from "../diagnostics/audit.js";
 import { watchLockWaits } from "../diagnostics/current-waits.js";
+import { exposeMetrics } from "../diagnostics/metrics.js";
+import { statsOf } from "../diagnostics/stats.js";
 import type { Change } from "../domain/commands.js";
 import * as inputs from "../domain/inputs.js";
 import { parse } from "../domain/parse.js";
@@ -13,6 +15,7 @@ import { toRefund } from "../inventory/reservations.js";
 import { toDriverOptions } from "../mysql/target.js";
 import type { AnySchema, NoSchema } from "../mysql/user-drizzle.js";
 import { transactionIn } from "./call-options.js";
+import { countStrays } from "./count-strays.js";
 import type { Gateway } from "./gateway.js";
 import { InFlight } from "./in-flight.js";
 import { type GatewayOptions, gatewayOptions } from "./options.js";
@@ -24,17 +27,26 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
 ): Promise<Gateway<Schema>> {
   const calls = new InFlight();
   const parts = await startParts<Schema>(parse(gatewayOptions, options, "options"), calls);
-  const { pools, writePath, reservations, isReady, stop } = parts;
+  const { pools, writePath, reservations, meter, isReady, stop } = parts;
   const skuOf = (sku: string): string => parse(name, sku, "sku");
   const idOf = (id: string): string => parse(key, id, "id");
+  const counted = countStrays(meter, writePath.catalog);
   const change = (id: string, options: unknown, changeOf: () => Change): Promise<ReservationResult> =>
-    calls.write(() => reservations.change(idOf(id), changeOf(), transactionIn(options)));
+    calls.write(() => {
+      const [validId, wanted, tx] = [idOf(id), changeOf(), transactionIn(options)];
+      return counted({ call: wanted.kind, inOwnTransaction: tx !== null }, reservations.change(validId, wanted, tx));
+    });
+  const metrics = exposeMetrics(meter, pools.general, isReady);
   const lockWaits = watchLockWaits(pools.general, toDriverOptions(options.mysql).database ?? null);
   let closed: Promise<void> | undefined;
 
   return {
     reserve: (input, options) =>
-      calls.write(() => reservations.reserve(parse(inputs.reserveInput, input, "input"), transactionIn(options))),
+      calls.write(() => {
+        const [order, tx] = [parse(inputs.reserveInput, input, "input"), transactionIn(options)];
+        const answer = reservations.reserve(order, tx);
+        return tx ? counted({ call: "reserve", inOwnTransaction: true, sku: order.lines[0]?.sku }, answer) : answer;
+      }),
     confirm: (id, input, options) =>
       change(id, options, () => ({
         kind: "confirm",
@@ -65,6 +77,8 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
         calls.read(() => pageOfEvents(pools.general, parse(inputs.listEventsQuery, query ?? {}, "query"))),
     },
     ...parts.locks,
+    metrics: () => calls.read(metrics),
+    stats: () => statsOf(meter),
     lockWaits: () => calls.read(lockWaits),
     isReady: () => calls.read(isReady).catch(() => false),
     close: () => {

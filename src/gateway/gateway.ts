@@ -1,4 +1,5 @@
 import type { CurrentWaits } from "../diagnostics/current-waits.js";
+import type { Stats } from "../diagnostics/stats.js";
 import type {
   AdjustInput,
   ConfirmInput,
@@ -69,6 +70,10 @@ export interface Gateway<Schema extends AnySchema = NoSchema> extends LockCalls<
     list(query?: ListEventsQuery | null): Promise<EventPage>;
   };
 
+  /** This gateway's metrics, in Prometheus's text format. They hold no sku, user id or lock key. */
+  metrics(): Promise<string>;
+  /** This gateway's outcomes and health lines, and whether each lock in `observe` or `probe` is ready to move on. */
+  stats(): Stats;
   /** Who waits for whom in this database, in any process, and the transactions open over 1 s. Literals are hidden. */
   lockWaits(): Promise<CurrentWaits>;
   /** Whether MySQL answers. Redis does not count, since sales go on without it. */

@@ -43,12 +43,12 @@ function accessToUnknown(url: string): Access {
 }
 
 /** With no key, being on this machine is the credential, and a browser would lend it to any page it has open. */
-function refuseOtherSites({ headers, hostname }: FastifyRequest): Problem | null {
+function refuseOtherSites({ headers, hostname, protocol }: FastifyRequest): Problem | null {
   const site = headers["sec-fetch-site"];
   const fromOtherSite =
     // A site that points its own name at 127.0.0.1 looks same-origin to the browser, but its name is in Host.
     !isLoopback(hostname) ||
-    (headers.origin !== undefined && headers.origin !== `http://${headers.host}`) ||
+    (headers.origin !== undefined && headers.origin !== `${protocol}://${headers.host}`) ||
     (site !== undefined && site !== "same-origin" && site !== "none");
   if (!fromOtherSite) return null;
   const advice = "Set STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY to serve others.";

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import type { CurrentWaits } from "../diagnostics/current-waits.js";
+import type { Stats } from "../diagnostics/stats.js";
+import { utcTime } from "./schemas.js";
 
 const text = z.string().nullable();
 
@@ -23,3 +25,36 @@ export const currentWaits = z.object({
   transactions: z.array(connection.extend({ openMs: z.number(), rowsLocked: z.int(), rowsChanged: z.int() })),
   unreadable: text,
 }) satisfies z.ZodType<CurrentWaits>;
+
+const kind = z.enum(["item", "lock"]);
+const mode = z.enum(["observe", "probe", "enforce"]);
+const line = z.enum(["timeouts", "versionConflicts", "meanHoldMs", "slowWaits"]);
+
+const subject = z.object({
+  kind,
+  name: z.string(),
+  mode,
+  recentCalls: z.int(),
+  health: z.record(line, z.object({ value: z.number().nullable(), limit: z.number(), ok: z.boolean().nullable() })),
+  nextStage: z
+    .object({
+      mode,
+      verdict: z.enum(["ready", "not_ready", "too_few_attempts"]),
+      attempts: z.int(),
+      minAttempts: z.int(),
+      crossed: z.array(line),
+    })
+    .nullable(),
+});
+
+export const stats = z.object({
+  startedAt: utcTime,
+  at: utcTime,
+  queues: z.record(z.enum(["purchases", "changes", "expiries", "locks"]), z.int()),
+  breaker: z.object({ open: z.boolean(), trips: z.int() }).nullable(),
+  outcomes: z.array(z.object({ kind, call: z.string(), code: z.string(), count: z.int() })),
+  reserveLatency: z.object({ boundsMs: z.array(z.number()), counts: z.array(z.int()) }),
+  subjects: z.array(subject),
+  activeSkus: z.array(z.string()),
+  ordersShed: z.int(),
+}) satisfies z.ZodType<Stats>;

@@ -24,7 +24,7 @@ export const listItemsQueryString = listItemsQuery.extend({ after: name.optional
 export const listReservationsQueryString = listReservationsQuery.extend({ userId: name.optional(), limit });
 export const listEventsQueryString = listEventsQuery.extend({ limit });
 
-const utcTime = z.string().meta({ format: "date-time" });
+export const utcTime = z.string().meta({ format: "date-time" });
 
 export const item = z.object({
   sku: z.string(),

@@ -1,3 +1,4 @@
+import type { InventoryObserver } from "../domain/observer.js";
 import type { ItemSettings } from "../domain/records.js";
 import type { Pool } from "../mysql/pool.js";
 import type { Counter } from "../redis/counter.js";
@@ -17,5 +18,6 @@ export type InventoryContext = {
   pools: Pools;
   counter: Counter;
   gates: Gates;
+  observer: InventoryObserver;
   onShardRanDry(item: ItemSettings): void;
 };

@@ -14,7 +14,7 @@ const world = useWorld();
 const wallets = mysqlTable("wallets", { id: int("id").primaryKey(), state: varchar("state", { length: 9 }) });
 
 const LOCKING = /^(update|delete|insert|replace)\b|\bfor (update|share)\b|\block in share mode\b/i;
-const LOCK_FREE = /^(close|isReady|lockWaits|items\.(get|list|audit)|reservations\.(get|list))$/;
+const LOCK_FREE = /^(close|isReady|lockWaits|metrics|stats|items\.(get|list|audit)|reservations\.(get|list))$/;
 
 const won = async (call) => expect(await call).toMatchObject({ ok: true });
 const sold = async (gateway, sku) => (await gateway.reserve(order(sku, "buyer", { confirm: true }))).reservation.id;
