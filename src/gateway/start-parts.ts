@@ -1,3 +1,4 @@
+import { Meter } from "../diagnostics/meter.js";
 import { CleanUp } from "../domain/clean-up.js";
 import type { Logger } from "../domain/logger.js";
 import { CallerRounds } from "../inventory/caller-rounds.js";
@@ -33,6 +34,7 @@ export type Parts<Schema extends AnySchema> = {
   pools: Pools;
   writePath: WritePath;
   reservations: Reservations;
+  meter: Meter;
   isReady(): Promise<boolean>;
   stop(): Promise<void>;
 };
@@ -65,10 +67,15 @@ export async function startParts<Schema extends AnySchema>(
 
     const link = redis?.link ?? null;
     const gates = new Gates(link);
-    const surroundings = { driverOptions, control: pools.general, gates, maxWaiting, logger, calls, cleanUp };
+    const meter: Meter = new Meter(() => ({
+      queues: { ...writePath.queues, locks: meter.lockCalls },
+      breaker: link?.breaker ?? null,
+    }));
+    const surroundings = { driverOptions, control: pools.general, gates, maxWaiting, logger, calls, cleanUp, meter };
     const locks = startLocks<Schema>(options.locks ?? {}, surroundings);
     const onShardRanDry = ({ sku }: { sku: string }): void => redis?.queue.request(sku);
-    const writePath = new WritePath({ pools, counter: new Counter(link), gates, onShardRanDry }, maxWaiting);
+    const context = { pools, counter: new Counter(link), gates, observer: meter, onShardRanDry };
+    const writePath = new WritePath(context, maxWaiting);
     const reservations = new Reservations(
       writePath,
       new ReservationFinder(pools.rounds, maxWaiting),
@@ -85,7 +92,8 @@ export async function startParts<Schema extends AnySchema>(
       if (redis) cleanUp.add(startRebalanceWorker(redis, work, logger));
     }
     cleanUp.add(() => calls.drain());
-    return { locks, pools, writePath, reservations, isReady: checkReadiness(readiness), stop: () => cleanUp.run() };
+    const isReady = checkReadiness(readiness);
+    return { locks, pools, writePath, reservations, meter, isReady, stop: () => cleanUp.run() };
   } catch (error) {
     await cleanUp.run();
     throw error;

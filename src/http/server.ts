@@ -2,12 +2,14 @@ import type { SecureContextOptions } from "node:tls";
 import fastify, { type FastifyBaseLogger, type FastifyInstance, LogController } from "fastify";
 import type { Gateway } from "../gateway/gateway.js";
 import { type AccessKeys, createAccessCheck } from "./access.js";
+import { consoleRoutes } from "./console-routes.js";
+import { countShedOrders } from "./count-shed-orders.js";
 import { drainOnClose } from "./drain.js";
 import { createErrorHandler } from "./handle-error.js";
 import { historyRoutes } from "./history-routes.js";
 import { itemRoutes } from "./item-routes.js";
-import { monitorRoutes } from "./monitor-routes.js";
 import { limitLargeBodies } from "./large-bodies.js";
+import { monitorRoutes } from "./monitor-routes.js";
 import { openRoutes } from "./open-routes.js";
 import { collectOpenApi } from "./openapi.js";
 import { shutDoorOnOverload } from "./overload-door.js";
@@ -56,6 +58,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     });
   }
   const gateway = shutDoorOnOverload(app, options.gateway);
+  const shedOrders = countShedOrders(app);
   readInputStrictly(app);
   limitLargeBodies(app);
   drainOnClose(app);
@@ -67,7 +70,9 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   );
 
   await collectOpenApi(app, version);
-  for (const routes of [itemRoutes, reservationRoutes, historyRoutes, monitorRoutes, openRoutes])
+  for (const routes of [itemRoutes, reservationRoutes, historyRoutes, openRoutes])
     await app.register(routes, { gateway });
+  await app.register(monitorRoutes, { gateway, shedOrders });
+  await app.register(consoleRoutes);
   return app;
 }

@@ -1,6 +1,7 @@
 import type { Draw, ReserveCommand } from "../domain/commands.js";
 import { anyNotOnSale, type Snapshot, screenReserve } from "../domain/decide-reserve.js";
 import { groupBy } from "../domain/group-by.js";
+import type { InventoryObserver } from "../domain/observer.js";
 import { byUserKey, type ItemSettings, sumOf } from "../domain/records.js";
 import { route } from "../domain/routing.js";
 import { findItems } from "../mysql/item-queries.js";
@@ -30,6 +31,7 @@ export class Admission {
     private readonly counter: Counter,
     private readonly catalog: Catalog,
     private readonly reads: Pool,
+    private readonly observer: InventoryObserver,
   ) {}
 
   /** Asks the counter, once for each item. The doubtful may yet win: only MySQL says no. */
@@ -91,6 +93,7 @@ export class Admission {
   private repairCounters(snapshot: Snapshot, admitted: readonly Draw[]): void {
     for (const [item, draws] of groupBy(admitted, (draw) => draw.item)) {
       const available = sumOf(snapshot.items.get(item.sku)?.shards ?? [], "available");
+      this.observer.onCounterWrong(item);
       this.counter.repair(
         item.id,
         draws.reduce((left, draw) => left - draw.units, available),

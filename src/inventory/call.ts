@@ -23,6 +23,8 @@ export class Call<C extends Command = Command> {
   staleRoutes = { versions: "", count: 0 };
   /** When it was last found to need a locked row. */
   stuckAt = 0;
+  /** When a round last decided it. */
+  takenAt = 0;
   readonly oneAttempt: boolean;
   private state: "waiting" | "taken" | "answered" = "waiting";
   private overdue = false;
@@ -57,7 +59,8 @@ export class Call<C extends Command = Command> {
   }
 
   /** A round has decided this call, so its deadline may no longer answer it. */
-  take(): void {
+  take(now: number): void {
+    this.takenAt = now;
     if (this.state === "waiting") this.state = "taken";
   }
 

@@ -1,5 +1,5 @@
-import { changeOf } from "../domain/commands.js";
 import { setTimeout as sleep } from "node:timers/promises";
+import { changeOf } from "../domain/commands.js";
 import { groupBy } from "../domain/group-by.js";
 import { pairKey, type StoredReservation } from "../domain/records.js";
 import { homeShard } from "../domain/routing.js";

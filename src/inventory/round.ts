@@ -74,7 +74,8 @@ export class Round {
     const decision = decide(view, live, newUuid);
     for (const [call, itemIds] of decision.borrowers) call.borrowsFrom = [...call.borrowsFrom, ...itemIds];
     if (decision.borrowers.size > 0) throw new Abort("need_all_shards");
-    for (const call of live) call.take();
+    const now = performance.now();
+    for (const call of live) call.take(now);
 
     const writing = session.all(writesOf(decision.books));
     const patienceMs = live.reduce((sum, call) => sum + call.weight * WRITE_MS_PER_DRAW, WRITE_WAIT_MS);

@@ -10,6 +10,7 @@ import { findStuckCalls } from "./find-stuck-calls.js";
 import { batchLength } from "./lane.js";
 import { Lanes, type Obstacle } from "./lanes.js";
 import { learnOutcome } from "./learn-outcome.js";
+import { reportRound } from "./report-round.js";
 import { ROUND_TIMEOUT_MS, Round, type Written } from "./round.js";
 import { shardsOf } from "./round-queries.js";
 import { settleCounter } from "./settle-counter.js";
@@ -92,13 +93,18 @@ export class Rounds {
     const mustLookFirst = mayWaitLong && homes.size > 1 && this.lanes.isStillBlocked(sideItemId);
     if (mustLookFirst && !(await this.awaitRows(sideItemId, homes))) return this.setAside(calls, [sideItemId], "rows");
 
+    const startedAt = performance.now();
     const gates = (await this.gates?.enter(homes, this.patienceAtGate(calls, sideItemId))) ?? null;
-    if (gates !== null && !(gates instanceof GatePass)) return this.setAside(calls, [gates], "gate");
+    if (gates !== null && !(gates instanceof GatePass)) {
+      reportRound(this.context.observer, calls, startedAt, { kind: "gate_refused" });
+      return this.setAside(calls, [gates], "gate");
+    }
 
     const rowWaitMs = mayWaitLong ? LONG_WAIT_MS : BRIEF_WAIT_MS;
     const control = sideItemId === null ? this.context.pools.general : null;
     const round = new Round(calls, this.poolFor(sideItemId), gates, rowWaitMs, control);
     const end = await round.play();
+    reportRound(this.context.observer, calls, startedAt, end);
     for (const call of round.stale) this.routeAgain(call);
 
     switch (end.kind) {

@@ -28,7 +28,7 @@ export class WritePath {
     private readonly maxWaiting: number,
   ) {
     this.catalog = new Catalog(context.pools.rounds);
-    this.admission = new Admission(context.counter, this.catalog, context.pools.rounds);
+    this.admission = new Admission(context.counter, this.catalog, context.pools.rounds, context.observer);
     const routeAgain = (call: Call): void => this.routeAgain(call);
     this.purchases = {
       intake: new Lane((calls) => this.takeIn(calls, (routed) => this.admit(routed as Purchase[]))),
@@ -44,19 +44,30 @@ export class WritePath {
     this.expiries = ungated();
   }
 
+  /** Calls that have no answer yet. */
+  get queues(): Record<"purchases" | "changes" | "expiries", number> {
+    return { purchases: this.purchases.waiting, changes: this.changes.waiting, expiries: this.expiries.waiting };
+  }
+
   submit<C extends Command>(command: C, waitMs: number): Promise<AnswerTo<C>> {
     const track = this.trackOf(command);
+    const { observer } = this.context;
     return new Promise<Answer>((resolve, reject) => {
       if (track.waiting >= this.maxWaiting) track.rounds.makeRoomFor(skusOf(command));
-      if (track.waiting >= this.maxWaiting) return resolve(busy("Too many calls are waiting."));
+      if (track.waiting >= this.maxWaiting) {
+        const refusal = busy("Too many calls are waiting.");
+        observer.onAnswer({ command, draws: [], borrowsFrom: [] }, refusal, 0);
+        return resolve(refusal);
+      }
       track.waiting += 1;
-      track.intake.push(
-        new Call(command, waitMs, (outcome) => {
-          track.waiting -= 1;
-          if (outcome instanceof StockgateError) reject(outcome);
-          else resolve(outcome);
-        }),
-      );
+      const startedAt = performance.now();
+      const call: Call = new Call(command, waitMs, (outcome) => {
+        track.waiting -= 1;
+        observer.onAnswer(call, outcome, performance.now() - startedAt);
+        if (outcome instanceof StockgateError) reject(outcome);
+        else resolve(outcome);
+      });
+      track.intake.push(call);
     }) as Promise<AnswerTo<C>>;
   }
 

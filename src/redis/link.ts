@@ -42,6 +42,7 @@ export class RedisLink {
   private readonly address: string;
   private lastAdvice: string | undefined;
   private state: "working" | "tripped" | "closed" = "working";
+  private trips = 0;
   private probeTimer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -82,6 +83,10 @@ export class RedisLink {
     this.client.on("error", (error) => this.reportWrongSettings(error));
   }
 
+  get breaker(): { open: boolean; trips: number } {
+    return { open: this.state === "tripped", trips: this.trips };
+  }
+
   onWake(listener: (token: string) => void): void {
     this.subscriber.on("message", (_channel: string, token: string) => listener(token));
   }
@@ -118,6 +123,7 @@ export class RedisLink {
   private trip(error: unknown, key?: string): void {
     if (this.state !== "working") return;
     this.state = "tripped";
+    this.trips += 1;
     const reason = codeOf(error) ?? messageOf(error);
     const advice = "Sales go on through MySQL's row locks. If this lasts, check the Redis URL and the server.";
     this.logger.warn({}, `Redis at ${this.address} is not answering (${reason}). ${advice}`);
