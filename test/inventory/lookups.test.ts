@@ -84,7 +84,7 @@ test("a page reads about as many index entries as it has rows, at the start of a
     await gateway.reservations.list({ ...query, limit: 10 });
     const statement = proxy.forget().at(-1);
     const before = await reads();
-    await connection.query(statement.slice(statement.indexOf("select")));
+    await connection.query(statement.slice(statement.indexOf("select whole")));
     expect((await reads()) - before, JSON.stringify(query)).toBeLessThan(150);
   }
   connection.release();
