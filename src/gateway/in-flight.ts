@@ -27,7 +27,8 @@ export class InFlight {
 
   /** For a write, `busy` is a refusal like any other, wherever it arose. */
   write<Result>(operation: () => Promise<Result>): Promise<Result | Busy> {
-    return this.read(operation).catch((error: StockgateError): Busy => {
+    return this.track(operation).catch((cause): Busy => {
+      const error = toStockgateError(cause);
       if (error.code !== "busy") throw error;
       return { ok: false, code: "busy", message: error.message };
     });

@@ -34,26 +34,22 @@ export class Admission {
     private readonly observer: InventoryObserver,
   ) {}
 
-  /** Asks the counter, once for each item. The doubtful may yet win: only MySQL says no. */
+  /** Asks the counter. The doubtful may yet win: only MySQL says no. */
   async count(calls: readonly Purchase[]): Promise<{ covered: Purchase[]; doubtful: Purchase[] }> {
     // This process's clock and cached settings only choose the way; `screen` judges by the database's.
     const now = new Date().toISOString();
     const requests = calls
       .filter((call) => !anyNotOnSale(call.draws, now))
       .flatMap((call) => call.draws.map((draw) => ({ call, draw })));
-    const asked = Array.from(
-      groupBy(requests, ({ draw }) => draw.item.id),
-      async ([itemId, ofItem]) => {
-        const verdicts = await this.counter.admit(
-          itemId,
-          ofItem.map(({ draw }) => draw.units),
-        );
-        for (const [index, { call, draw }] of ofItem.entries()) {
-          if (verdicts[index]) call.admitted = [...call.admitted, draw];
-        }
-      },
+    const byItem = [...groupBy(requests, ({ draw }) => draw.item.id)];
+    const verdicts = await this.counter.admit(
+      byItem.map(([itemId, ofItem]) => [itemId, ofItem.map(({ draw }) => draw.units)]),
     );
-    await Promise.all(asked);
+    for (const [item, [, ofItem]] of byItem.entries()) {
+      for (const [index, { call, draw }] of ofItem.entries()) {
+        if (verdicts[item]?.[index]) call.admitted = [...call.admitted, draw];
+      }
+    }
 
     for (const call of calls) call.covered = call.admitted.length === call.draws.length;
     const doubtful = calls.filter((call) => !call.covered);
@@ -91,13 +87,15 @@ export class Admission {
   }
 
   private repairCounters(snapshot: Snapshot, admitted: readonly Draw[]): void {
+    const totals = new Map<number, number>();
     for (const [item, draws] of groupBy(admitted, (draw) => draw.item)) {
       const available = sumOf(snapshot.items.get(item.sku)?.shards ?? [], "available");
       this.observer.onCounterWrong(item);
-      this.counter.repair(
+      totals.set(
         item.id,
         draws.reduce((left, draw) => left - draw.units, available),
       );
     }
+    this.counter.repair(totals);
   }
 }

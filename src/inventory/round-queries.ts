@@ -1,6 +1,6 @@
 import type { Books, View } from "../domain/books.js";
-import { isItemCommand, type Routed } from "../domain/commands.js";
-import type { UserKey } from "../domain/records.js";
+import { type Draw, isItemCommand, type Routed } from "../domain/commands.js";
+import { byUserKey, type UserKey, type UserTotal, userKeyOf } from "../domain/records.js";
 import { insertEvents, type Receipt } from "../mysql/event-queries.js";
 import { addToStock, updateSettings } from "../mysql/item-queries.js";
 import { findPayments, insertPayments } from "../mysql/payment-queries.js";
@@ -15,7 +15,7 @@ import {
 } from "../mysql/reservation-queries.js";
 import type { Session } from "../mysql/session.js";
 import { deleteShards, lockShards, type ShardSet, saveShards } from "../mysql/shard-queries.js";
-import { addToUserTotals, findUserTotals } from "../mysql/user-total-queries.js";
+import { addToUserTotals, findUserTotals, insertUserTotals } from "../mysql/user-total-queries.js";
 import type { Call } from "./call.js";
 
 /** The calls' home shards, and every shard of the items that they borrow from or change as a whole. */
@@ -59,41 +59,76 @@ export function lockAndRead(
   });
 }
 
+/** The view that first-time buyers would have. `writesOf` must be told that it was guessed. */
+export async function lockAndGuess(session: Session, wanted: ShardSet, waitMs: number): Promise<View> {
+  const [shards, now] = await session.all([lockShards(wanted, waitMs), readClock]);
+  return { now, shards, reservations: [], totals: [], payments: [], refunds: [], adjustments: [] };
+}
+
 type MainReads = { shards: Query<View["shards"]> } & Record<"named" | "earlier", Query<View["reservations"]>>;
+
+function totalKeysOf(userId: string, draws: readonly Draw[]): [number, string][] {
+  return draws.filter(({ item }) => item.perUserLimit !== null).map(({ item }) => [item.id, userId]);
+}
 
 /** Reads the shards and reservations, and then the rows that their locks guard. */
 export async function readView(session: Session, commands: readonly Routed[], main: MainReads): Promise<View> {
-  const paymentIds: string[] = [];
   const totalKeys: [number, string][] = [];
   const refundKeys: [string, string][] = [];
   const adjustmentKeys: [number, string][] = [];
   for (const { command, draws } of commands) {
-    if (command.kind === "reserve" || command.kind === "confirm") {
-      if (command.paymentId !== null) paymentIds.push(command.paymentId);
-      for (const { item } of draws) if (item.perUserLimit !== null) totalKeys.push([item.id, command.userId]);
+    if (command.kind === "reserve") {
+      totalKeys.push(...totalKeysOf(command.userId, draws));
     } else if (command.kind === "refund") {
       refundKeys.push([command.reservationId, command.idempotencyKey]);
     } else if (command.kind === "adjust") {
       for (const { item } of draws) adjustmentKeys.push([item.id, command.idempotencyKey]);
     }
   }
-  const [shards, named, earlier, totals, payments, refunds, adjustments, now] = await session.all([
+  const [shards, named, earlier, totals, refunds, adjustments, now] = await session.all([
     main.shards,
     main.named,
     main.earlier,
     findUserTotals(totalKeys),
-    findPayments(paymentIds),
     findRefunds(refundKeys),
     findAdjustments(adjustmentKeys),
     readClock,
   ]);
-  return { now, shards, reservations: [...named, ...earlier], totals, payments, refunds, adjustments };
+  const reservations = [...named, ...earlier];
+  const [payments, lateTotals] = await session.all(readsForOddPayments(commands, reservations, now));
+  return { now, shards, reservations, totals: [...totals, ...lateTotals], payments, refunds, adjustments };
 }
 
-/** What it takes to store the books. */
-export function writesOf(books: Books): [Query<Receipt | null>, ...Query<unknown>[]] {
+/** Only a second payment has to be looked for, and only a late one counts against the user's limit anew. */
+function readsForOddPayments(
+  commands: readonly Routed[],
+  reservations: View["reservations"],
+  now: string,
+): [Query<View["payments"]>, Query<View["totals"]>] {
+  const byId = new Map(reservations.map((stored) => [stored.id, stored]));
+  const byKey = byUserKey(reservations.filter((stored) => stored.paymentId !== null));
+  const paymentIds: string[] = [];
+  const totalKeys: [number, string][] = [];
+  for (const { command, draws } of reservations.length > 0 ? commands : []) {
+    if (command.kind !== "reserve" && command.kind !== "confirm") continue;
+    const stored = command.kind === "reserve" ? byKey.get(userKeyOf(command)) : byId.get(command.reservationId);
+    if (!stored) continue;
+    const { paymentId, status, expiresAt } = stored;
+    if (paymentId !== null && command.paymentId !== null && command.paymentId !== paymentId) {
+      paymentIds.push(command.paymentId);
+    }
+    const isLate = status === "expired" || (expiresAt !== null && expiresAt <= now);
+    if (command.kind === "confirm" && isLate) totalKeys.push(...totalKeysOf(command.userId, draws));
+  }
+  return [findPayments(paymentIds), findUserTotals(totalKeys)];
+}
+
+/** What it takes to store the books. If their view was `guessed`, a key or a total that exists fails as a duplicate. */
+export function writesOf(books: Books, guessed = false): [Query<Receipt | null>, ...Query<unknown>[]] {
   const stocks = [...books.stocks.values()];
   const refunded = new Set(books.newRefunds.flatMap((refund) => books.byId.get(refund.reservationId) ?? []));
+  const totals = [...books.totalChanges.values()];
+  const mustBeNew = ({ itemId }: UserTotal): boolean => guessed && books.stocks.get(itemId)?.item.perUserLimit !== null;
   const events = insertEvents(books.events, books.now);
   const rehearsed = insertEvents(books.rehearsalEvents, books.now, true);
   // The first is the round's receipt.
@@ -109,7 +144,8 @@ export function writesOf(books: Books): [Query<Receipt | null>, ...Query<unknown
     ...stocks.flatMap(({ updated, item, dropped }) =>
       updated ? [updateSettings(item), deleteShards(item.id, dropped)] : [],
     ),
-    addToUserTotals([...books.totalChanges.values()]),
+    insertUserTotals(totals.filter(mustBeNew)),
+    addToUserTotals(totals.filter((total) => !mustBeNew(total))),
     insertPayments(books.newPayments),
     insertRefunds(books.newRefunds, books.now),
     insertAdjustments(books.newAdjustments, books.now),

@@ -11,7 +11,8 @@ import type { ShardSet } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
 import type { GatePass } from "../redis/gates.js";
 import { type Call, unanswered } from "./call.js";
-import { lockAndRead, shardsOf, writesOf } from "./round-queries.js";
+import { areNewcomers } from "./newcomers.js";
+import { lockAndGuess, lockAndRead, shardsOf, writesOf } from "./round-queries.js";
 
 /** The round's own deadline, on top of its wait for rows. */
 export const ROUND_TIMEOUT_MS = 3000;
@@ -20,7 +21,17 @@ const WRITE_WAIT_MS = 200;
 const WRITE_MS_PER_DRAW = 0.4;
 
 /** What a round wrote, and under which locks. */
-export type Written = { decision: Decision<Call>; receipt: Receipt | null; locked: ShardSet };
+export type Written = { decision: Decision<Call>; receipt: Receipt | null; locked: ShardSet; newcomers: number };
+
+type RoundOptions = {
+  pool: Pool;
+  gates: GatePass | null;
+  rowWaitMs: number;
+  /** Given to a round that other items wait behind, so that it can cut a blocked write short. */
+  control: Pool | null;
+  /** Take the buyers for newcomers, until a refusal or a duplicate key says otherwise. */
+  guess: boolean;
+};
 
 export type RoundEnd =
   | { kind: "committed"; written: Written }
@@ -32,7 +43,7 @@ export type RoundEnd =
 
 /** Rolls the transaction back. */
 class Abort {
-  constructor(readonly end: RoundEnd | "need_all_shards") {}
+  constructor(readonly end: RoundEnd | "start_again") {}
 }
 
 /** One transaction for a batch of calls: lock, read, decide, write, re-check the gates, COMMIT. It answers nobody. */
@@ -40,48 +51,59 @@ export class Round {
   /** Calls that were routed by outdated settings. They have left the round. */
   readonly stale: Call[] = [];
   private written: Written | undefined;
+  private guessing: boolean;
 
   constructor(
     public calls: readonly Call[],
-    private readonly pool: Pool,
-    private readonly gates: GatePass | null,
-    private readonly rowWaitMs: number,
-    /** Given to a round that other items wait behind, so that it can cut a blocked write short. */
-    private readonly control: Pool | null = null,
-  ) {}
+    private readonly options: RoundOptions,
+  ) {
+    this.guessing = options.guess;
+  }
 
   async play(): Promise<RoundEnd> {
-    const options = { timeoutMs: this.rowWaitMs + ROUND_TIMEOUT_MS };
+    const { pool, gates, rowWaitMs } = this.options;
+    const limits = { timeoutMs: rowWaitMs + ROUND_TIMEOUT_MS };
     try {
-      return { kind: "committed", written: await transact(this.pool, options, (session) => this.attempt(session)) };
+      return { kind: "committed", written: await transact(pool, limits, (session) => this.attempt(session)) };
     } catch (error) {
-      // Waiting for a sibling now could be out of key order, so the round starts again with all of them.
-      if (error instanceof Abort) return error.end === "need_all_shards" ? await this.play() : error.end;
+      if (error instanceof Abort) return error.end === "start_again" ? await this.play() : error.end;
+      if (this.guessing && isFailure(error, "duplicate")) {
+        this.guessing = false;
+        return await this.play();
+      }
       if (error instanceof CommitUnknown && this.written) return { kind: "commit_unknown", written: this.written };
       return isFailure(error, "lock_wait") ? { kind: "blocked" } : { kind: "failed", error };
     } finally {
-      void this.gates?.passOn();
+      void gates?.passOn();
     }
   }
 
   private async attempt(session: Session): Promise<Written> {
+    const { gates, rowWaitMs, control } = this.options;
     const locked = shardsOf(this.calls);
-    const view = await lockAndRead(session, this.calls, locked, this.rowWaitMs);
+    const view = await (this.guessing
+      ? lockAndGuess(session, locked, rowWaitMs)
+      : lockAndRead(session, this.calls, locked, rowWaitMs));
     this.dropStaleCalls(view, locked);
 
     const live = unanswered(this.calls);
     // Ids made here are neighbours, so two rounds at once write to different pages.
     const decision = decide(view, live, newUuid);
     for (const [call, itemIds] of decision.borrowers) call.borrowsFrom = [...call.borrowsFrom, ...itemIds];
-    if (decision.borrowers.size > 0) throw new Abort("need_all_shards");
+    const newcomers = areNewcomers(view, decision) ? decision.books.created.size : 0;
+    // A buyer who seems to lose may have won before.
+    const guessedWrong = this.guessing && newcomers === 0;
+    if (guessedWrong) this.guessing = false;
+    // Waiting for a sibling now could be out of key order, so a round that has to borrow starts again with all of them.
+    if (guessedWrong || decision.borrowers.size > 0) throw new Abort("start_again");
     const now = performance.now();
     for (const call of live) call.take(now);
 
-    const writing = session.all(writesOf(decision.books));
+    const writing = session.all(writesOf(decision.books, this.guessing));
     const patienceMs = live.reduce((sum, call) => sum + call.weight * WRITE_MS_PER_DRAW, WRITE_WAIT_MS);
-    const [receipt] = await (this.control ? writeBriefly(session, this.control, patienceMs, writing) : writing);
-    if (this.gates && !(await this.gates.passOn())) throw new Abort({ kind: "gate_lost" });
-    this.written = { decision, receipt, locked };
+    const [receipt] = await (control ? writeBriefly(session, control, patienceMs, writing) : writing);
+    if (gates && !(await gates.passOn())) throw new Abort({ kind: "gate_lost" });
+    this.written = { decision, receipt, locked, newcomers };
     return this.written;
   }
 

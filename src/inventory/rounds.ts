@@ -10,6 +10,7 @@ import { findStuckCalls } from "./find-stuck-calls.js";
 import { batchLength } from "./lane.js";
 import { Lanes, type Obstacle } from "./lanes.js";
 import { learnOutcome } from "./learn-outcome.js";
+import { Newcomers } from "./newcomers.js";
 import { reportRound } from "./report-round.js";
 import { ROUND_TIMEOUT_MS, Round, type Written } from "./round.js";
 import { shardsOf } from "./round-queries.js";
@@ -25,6 +26,7 @@ const MAX_CONNECTION_FAILURES = 3;
 /** Plays rounds until every call is answered, and chooses what happens after one that did not commit. */
 export class Rounds {
   private readonly lanes = new Lanes((calls, sideItemId) => this.serveFreeFirst(calls, sideItemId));
+  private readonly newcomers = new Newcomers();
 
   constructor(
     private readonly context: InventoryContext,
@@ -102,8 +104,10 @@ export class Rounds {
 
     const rowWaitMs = mayWaitLong ? LONG_WAIT_MS : BRIEF_WAIT_MS;
     const control = sideItemId === null ? this.context.pools.general : null;
-    const round = new Round(calls, this.poolFor(sideItemId), gates, rowWaitMs, control);
+    const guess = this.newcomers.areExpected(calls);
+    const round = new Round(calls, { pool: this.poolFor(sideItemId), gates, rowWaitMs, control, guess });
     const end = await round.play();
+    this.newcomers.countRound(end.kind === "committed" ? end.written.newcomers : 0);
     reportRound(this.context.observer, calls, startedAt, end);
     for (const call of round.stale) this.routeAgain(call);
 

@@ -5,6 +5,7 @@ import type { Call } from "./call.js";
 /** Gives back what was admitted for the calls, and applies what the committed `books` really took or freed. */
 export function settleCounter(counter: Counter, calls: Iterable<Call>, books?: Books): void {
   const changes = new Map<number, number>();
+  const totals = new Map<number, number>();
   const add = (itemId: number, units: number): unknown => changes.set(itemId, (changes.get(itemId) ?? 0) + units);
   for (const call of calls) {
     for (const draw of call.admitted) add(draw.item.id, draw.units);
@@ -13,11 +14,12 @@ export function settleCounter(counter: Counter, calls: Iterable<Call>, books?: B
   for (const [itemId, stock] of books?.stocks ?? []) {
     if (stock.soldOut) {
       // The counter let through a buyer that MySQL could not serve, and this round saw the true total.
-      counter.repair(itemId, stock.available);
+      totals.set(itemId, stock.available);
       changes.delete(itemId);
     } else {
       add(itemId, stock.available - stock.availableBefore);
     }
   }
-  for (const [itemId, units] of changes) counter.add(itemId, units);
+  counter.repair(totals);
+  counter.add(changes);
 }

@@ -1,4 +1,4 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { UserTotal } from "../domain/records.js";
 import { list, type Query, type RowOf, select, valuesTable, write } from "./query.js";
 import { userTotals } from "./schema.js";
@@ -13,9 +13,17 @@ export function findUserTotals(keys: readonly [itemId: number, userId: string][]
   });
 }
 
-export function addToUserTotals(changes: readonly UserTotal[]): Query<void> {
-  if (changes.length === 0) return write(null);
+function insertion(totals: readonly UserTotal[], ending?: SQL): Query<void> {
+  if (totals.length === 0) return write(null);
   return write(sql`insert into ${userTotals} (item_id, user_id, units)
-    values ${list(changes.map(({ itemId, userId, units }) => [itemId, userId, units]))} as new
-    on duplicate key update units = ${userTotals.units} + new.units`);
+    values ${list(totals.map(({ itemId, userId, units }) => [itemId, userId, units]))} ${ending}`);
+}
+
+/** Fails as a duplicate if one of the users has a total already. */
+export function insertUserTotals(totals: readonly UserTotal[]): Query<void> {
+  return insertion(totals);
+}
+
+export function addToUserTotals(changes: readonly UserTotal[]): Query<void> {
+  return insertion(changes, sql`as new on duplicate key update units = ${userTotals.units} + new.units`);
 }

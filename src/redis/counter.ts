@@ -1,4 +1,5 @@
 import type { RedisLink } from "./link.js";
+import type { ScriptName } from "./scripts.js";
 
 /** A counter lapses this long after its last repair, so that no key outlives a sale. */
 const COUNTER_LIFE_MS = 600_000;
@@ -10,19 +11,36 @@ const COUNTER_LIFE_MS = 600_000;
 export class Counter {
   constructor(private readonly link: RedisLink | null) {}
 
-  /** Whether the counter covered each request. Without Redis it covers none. */
-  async admit(itemId: number, requests: number[]): Promise<boolean[]> {
-    const verdicts = await this.link?.script("admit", [this.link.keys.counter(itemId)], requests);
-    return requests.map((_, index) => verdicts?.[index] === "y");
+  /** Whether the counter covered each of each item's requests. Without Redis it covers none. */
+  async admit(wanted: readonly [itemId: number, requests: number[]][]): Promise<boolean[][]> {
+    const verdicts = await this.run("admit", wanted);
+    return wanted.map(([, requests], item) => requests.map((_, index) => verdicts[item]?.[index] === "y"));
   }
 
-  add(itemId: number, units: number): void {
-    if (units !== 0) void this.link?.script("addToCounter", [this.link.keys.counter(itemId)], [units]);
+  add(unitsByItem: ReadonlyMap<number, number>): void {
+    const changes = [...unitsByItem].filter(([, units]) => units !== 0);
+    void this.run(
+      "addToCounter",
+      changes.map(([itemId, units]) => [itemId, [units]]),
+    );
   }
 
-  repair(itemId: number, units: number): void {
-    if (!this.link) return;
-    const key = this.link.keys.counter(itemId);
-    void this.link.attempt((client) => client.set(key, Math.max(0, units), "PX", COUNTER_LIFE_MS), key);
+  repair(unitsByItem: ReadonlyMap<number, number>): void {
+    void this.run(
+      "setCounter",
+      Array.from(unitsByItem, ([itemId, units]) => [itemId, [Math.max(0, units), COUNTER_LIFE_MS]]),
+    );
+  }
+
+  private async run(
+    name: ScriptName,
+    argsByItem: readonly [number, number[]][],
+  ): Promise<(string | null | undefined)[]> {
+    const { link } = this;
+    if (!link) return [];
+    return link.scriptForEach(
+      name,
+      argsByItem.map(([itemId, args]) => ({ keys: [link.keys.counter(itemId)], args })),
+    );
   }
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { RedisLink } from "./link.js";
+import type { RedisLink, Run } from "./link.js";
 
 const LEASE_MS = 1000;
 const RENEW_EVERY_MS = 300;
@@ -14,6 +14,8 @@ type GateGroup = { id: number; keys: string[] };
 /** Asked each time that a group turns the caller away: for how long at most it waits before it tries again. */
 type Patience = (groupId: number) => number;
 
+const runsOn = (groups: readonly GateGroup[], args: Run["args"]): Run[] => groups.map(({ keys }) => ({ keys, args }));
+
 /** Gates in hand. Their leases are renewed until they are passed on. */
 export class GatePass {
   private readonly renewal: NodeJS.Timeout | undefined;
@@ -24,9 +26,8 @@ export class GatePass {
     private groups: readonly GateGroup[],
   ) {
     if (groups.length === 0) return;
-    this.renewal = setInterval(() => {
-      for (const { keys } of groups) void link?.script("renewGates", keys, [token, LEASE_MS]);
-    }, RENEW_EVERY_MS);
+    const renew = (): unknown => link?.scriptForEach("renewGates", runsOn(groups, [token, LEASE_MS]));
+    this.renewal = setInterval(renew, RENEW_EVERY_MS);
   }
 
   /** False only if Redis says that a gate is no longer ours. If Redis is away, the row locks are enough. */
@@ -35,8 +36,8 @@ export class GatePass {
     clearInterval(this.renewal);
     this.groups = [];
     if (!link || groups.length === 0) return true;
-    const replies = groups.map(({ keys }) => link.script("passGatesOn", keys, [token, link.keys.wakeChannel]));
-    return !(await Promise.all(replies)).includes("not_owner");
+    const replies = await link.scriptForEach("passGatesOn", runsOn(groups, [token, link.keys.wakeChannel]));
+    return !replies.includes("not_owner");
   }
 }
 
@@ -103,7 +104,7 @@ export class Gates {
     token: string,
     groups: readonly GateGroup[],
   ): Promise<{ taken: GateGroup[]; refused: GateGroup[] }> {
-    const replies = await Promise.all(groups.map(({ keys }) => link.script("takeGates", keys, [token, LEASE_MS, 0])));
+    const replies = await link.scriptForEach("takeGates", runsOn(groups, [token, LEASE_MS, 0]));
     return {
       taken: groups.filter((_, index) => replies[index] === "taken"),
       refused: groups.filter((_, index) => replies[index] === "turned_away"),

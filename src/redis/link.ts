@@ -3,7 +3,7 @@ import { Cluster, type RedisOptions } from "ioredis";
 import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import type { Logger } from "../domain/logger.js";
 import type { Keys } from "./keys.js";
-import { SCRIPTS, type ScriptName } from "./scripts.js";
+import { repeated, SCRIPTS, type ScriptName } from "./scripts.js";
 import { addressOf, NO_SUCH_DATABASE, openClient, type RedisClient, type RedisTarget } from "./target.js";
 
 const START_WAIT_MS = 1500;
@@ -33,7 +33,9 @@ const FAIL_FAST: RedisOptions = {
   socketTimeout: 2000,
 };
 
-type Scripted = Record<ScriptName, (keyCount: number, ...keysThenArgs: (string | number)[]) => Promise<string | null>>;
+export type Run = { keys: string[]; args: (string | number)[] };
+type Script = (keyCount: number, keysThenArgs: (string | number)[]) => Promise<string | null>;
+type Scripted = Record<ScriptName | `${ScriptName}Repeated`, Script>;
 
 /** The request path's way to Redis, behind a circuit breaker. No call throws: `undefined` means "Redis is away". */
 export class RedisLink {
@@ -42,6 +44,8 @@ export class RedisLink {
   private readonly address: string;
   private lastAdvice: string | undefined;
   private state: "working" | "tripped" | "closed" = "working";
+  /** A script may then touch only one item's keys. */
+  private isSharded: boolean;
   private trips = 0;
   private probeTimer: NodeJS.Timeout | undefined;
 
@@ -52,7 +56,11 @@ export class RedisLink {
   ) {
     this.address = addressOf(target);
     this.client = openClient(target, FAIL_FAST);
-    for (const [name, lua] of Object.entries(SCRIPTS)) this.client.defineCommand(name, { lua });
+    this.isSharded = this.client instanceof Cluster;
+    for (const [name, lua] of Object.entries(SCRIPTS)) {
+      this.client.defineCommand(name, { lua });
+      this.client.defineCommand(`${name}Repeated`, { lua: repeated(lua) });
+    }
     this.subscriber = openClient(target, { ...FAIL_FAST, autoResubscribe: false });
     this.subscriber.on("ready", () => this.subscriber.subscribe(keys.wakeChannel).catch(() => {}));
     // The subscriber sends nothing, and so would never find out by itself that the way to Redis has gone dead.
@@ -92,7 +100,18 @@ export class RedisLink {
   }
 
   script(name: ScriptName, keys: string[], args: (string | number)[]): Promise<string | null | undefined> {
-    return this.attempt((client) => (client as unknown as Scripted)[name](keys.length, ...keys, ...args), keys[0]);
+    return this.attempt((client) => (client as unknown as Scripted)[name](keys.length, [...keys, ...args]), keys[0]);
+  }
+
+  /** Runs the script for each of several items, in one call where Redis allows it. */
+  async scriptForEach(name: ScriptName, runs: readonly Run[]): Promise<(string | null | undefined)[]> {
+    if (this.isSharded || runs.length < 2) return Promise.all(runs.map((run) => this.script(name, run.keys, run.args)));
+    const keys = runs.flatMap((run) => run.keys);
+    const args = runs.flatMap((run) => [run.keys.length, run.args.length, ...run.args]);
+    const replies = await this.attempt((client) =>
+      (client as unknown as Scripted)[`${name}Repeated`](keys.length, [...keys, ...args]),
+    );
+    return replies ? JSON.parse(replies) : [];
   }
 
   /** `key` tells which node of a Cluster has to answer before the breaker closes again. */
@@ -121,6 +140,8 @@ export class RedisLink {
   }
 
   private trip(error: unknown, key?: string): void {
+    // Some hosted services spread keys over shards behind one address.
+    if (messageOf(error).includes("CROSSSLOT")) this.isSharded = true;
     if (this.state !== "working") return;
     this.state = "tripped";
     this.trips += 1;

@@ -97,6 +97,33 @@ return table.concat(verdicts)`,
   addToCounter: `
 local left = tonumber(redis.call('GET', KEYS[1]))
 if left then redis.call('SET', KEYS[1], math.max(0, left + ARGV[1]), 'KEEPTTL') end`,
+
+  /** KEYS: counter   ARGV: units, lifeMs   Reply: none */
+  setCounter: `redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])`,
 };
+
+/**
+ * The script, run several times in one call.
+ * KEYS: each run's keys in turn   ARGV: for each run, its number of keys, its number of arguments, and the arguments
+ * Reply: the runs' replies, as a JSON list
+ */
+export function repeated(script: string): string {
+  return `
+local function run(KEYS, ARGV)
+${script}
+end
+local function part(list, after, count)
+  local values = {}
+  for index = 1, count do values[index] = list[after + index] end
+  return values
+end
+local replies, keysUsed, argsUsed = {}, 0, 0
+while argsUsed < #ARGV do
+  local keyCount, argCount = tonumber(ARGV[argsUsed + 1]), tonumber(ARGV[argsUsed + 2])
+  replies[#replies + 1] = run(part(KEYS, keysUsed, keyCount), part(ARGV, argsUsed + 2, argCount)) or cjson.null
+  keysUsed, argsUsed = keysUsed + keyCount, argsUsed + 2 + argCount
+end
+return cjson.encode(replies)`;
+}
 
 export type ScriptName = keyof typeof SCRIPTS;

@@ -7,6 +7,7 @@ import { createGateway, migrate } from "../../dist/index.js";
 import { createItems, planImport } from "../../dist/inventory/import-items.js";
 import { Pool } from "../../dist/mysql/pool.js";
 import { toDriverOptions } from "../../dist/mysql/target.js";
+import { drive } from "../../dist/rehearsal/drive.js";
 import { ITEMS, zipfCart } from "./carts.js";
 import { measure, userOf } from "./measure.mjs";
 
@@ -90,7 +91,11 @@ export const zipfCarts = (database, load) =>
     const pool = new Pool(toDriverOptions(database.urls.mysql), 1);
     const inputs = Array.from({ length: ITEMS }, (_, item) => ({ sku: `item-${item}`, stock: STOCK }));
     await createItems(pool, (await planImport(pool, inputs, false)).toCreate, () => {}).finally(() => pool.close());
-    const taken = Array(ITEMS).fill(0);
+    // An item's first sale reads its settings and sets its counter. What is measured is the sale from then on.
+    await drive({ callers: load.callers, visits: ITEMS, untilMs: Number.POSITIVE_INFINITY }, async (item) =>
+      won(await gateway.reserve(order(`first-${item}`, [`item-${item}`]))),
+    );
+    const taken = Array(ITEMS).fill(1);
     const figures = await measure(async (index) => {
       const cart = zipfCart(index);
       won(
