@@ -6,10 +6,10 @@ const LEAST_CALLS_TO_SPLIT = 128;
 
 /**
  * Parts a crowd into two rounds that share no home shard, so that this process and MySQL can work at the same time.
- * That gives up their order, so it is only for expiry and for buyers who are all expected to win.
+ * That gives up their order, so it is only for payments, expiry and buyers who are all expected to win.
  */
 export function splitCrowd(calls: Call[]): Call[][] {
-  const mayPass = (call: Call): boolean => call.covered || call.command.kind === "expire";
+  const mayPass = (call: Call): boolean => call.covered || call.command.kind === "confirm" || call.command.kind === "expire";
   if (calls.length < LEAST_CALLS_TO_SPLIT || !calls.every(mayPass)) return [calls];
   const [first, second]: [Call[], Call[]] = [[], []];
   for (const linked of groupsSharingShards(calls)) (first.length <= second.length ? first : second).push(...linked);
