@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { hash, timingSafeEqual } from "node:crypto";
 import type { FastifyRequest } from "fastify";
 import { isLoopback } from "../domain/loopback.js";
 import type { Problem } from "./problem.js";
@@ -16,7 +16,7 @@ declare module "fastify" {
 
 /** Digests have one length, which a constant-time comparison needs. */
 function digest(key: string): Buffer {
-  return createHash("sha256").update(key).digest();
+  return hash("sha256", key, "buffer");
 }
 
 /** Returns the check for each request: null lets it in. */

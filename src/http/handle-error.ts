@@ -20,7 +20,7 @@ export function createErrorHandler(): (error: FastifyError, request: FastifyRequ
       if (error.code !== "invalid_request" && performance.now() - outageLoggedAt > OUTAGE_LOG_EVERY_MS) {
         outageLoggedAt = performance.now();
         request.log.warn(
-          { route, code: error.code },
+          { reqId: request.id, route, code: error.code },
           error.cause instanceof Error ? error.cause.message : error.message,
         );
       }
@@ -29,7 +29,7 @@ export function createErrorHandler(): (error: FastifyError, request: FastifyRequ
       const { field, rule } = UNREADABLE[error.code] ?? { field: "body", rule: "could not be read" };
       sendProblem(reply, { code: "invalid_request", message: `${field} ${rule}`, field }, error.statusCode);
     } else {
-      request.log.error({ route, err: error }, "A request failed.");
+      request.log.error({ reqId: request.id, route, err: error }, "A request failed.");
       const problem: Problem = {
         code: "internal",
         message: `The gateway failed. Its log has the cause under ${request.id}.`,

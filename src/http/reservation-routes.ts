@@ -33,7 +33,7 @@ export const reservationRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = as
       },
     },
     handler: async ({ body, headers }, reply) =>
-      sendResult(reply, 201, await gateway.reserve({ ...body, idempotencyKey: headers["idempotency-key"] })),
+      sendResult(reply, 201, await gateway.reserve({ idempotencyKey: headers["idempotency-key"], ...body })),
   });
 
   app.get("/v1/reservations/:id", {

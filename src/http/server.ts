@@ -38,6 +38,8 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     ...(tls && { https: { ...tls, ...CHECK_FOR_SLOW_CLIENTS, handshakeTimeout: REQUEST_TIMEOUT_MS } }),
     // Two lines a request would cost more than the sale itself.
     logController: new LogController({ disableRequestLogging: true }),
+    // So would a logger for each.
+    childLoggerFactory: (parent) => parent,
     bodyLimit: 1024 * 1024,
     requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,
@@ -53,8 +55,11 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
     else done();
   });
   if (logger.level === "debug" || logger.level === "trace") {
-    app.addHook("onResponse", async ({ log, method, routeOptions }, { statusCode, elapsedTime }) => {
-      log.debug({ method, route: routeOptions.url, statusCode, elapsedMs: elapsedTime }, "Answered a request.");
+    app.addHook("onResponse", async ({ id, log, method, routeOptions }, { statusCode, elapsedTime }) => {
+      log.debug(
+        { reqId: id, method, route: routeOptions.url, statusCode, elapsedMs: elapsedTime },
+        "Answered a request.",
+      );
     });
   }
   const gateway = shutDoorOnOverload(app, options.gateway);

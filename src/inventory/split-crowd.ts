@@ -9,7 +9,8 @@ const LEAST_CALLS_TO_SPLIT = 128;
  * That gives up their order, so it is only for payments, expiry and buyers who are all expected to win.
  */
 export function splitCrowd(calls: Call[]): Call[][] {
-  const mayPass = (call: Call): boolean => call.covered || call.command.kind === "confirm" || call.command.kind === "expire";
+  const mayPass = (call: Call): boolean =>
+    call.covered || call.command.kind === "confirm" || call.command.kind === "expire";
   if (calls.length < LEAST_CALLS_TO_SPLIT || !calls.every(mayPass)) return [calls];
   const [first, second]: [Call[], Call[]] = [[], []];
   for (const linked of groupsSharingShards(calls)) (first.length <= second.length ? first : second).push(...linked);

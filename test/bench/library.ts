@@ -52,6 +52,15 @@ export const hundredShards = hotItem({ shards: 100 });
 /** The worst case: every id is a multiple of the shard count. */
 export const skewedUsers = hotItem({ users: (index) => userOf(index) * 16 });
 
+/** Such a crowd is never taken for newcomers, so every round reads keys and totals. */
+export const withRetries = hotItem({
+  async buy(gateway, user) {
+    const request = order(user);
+    won(await gateway.reserve(request));
+    if (user % 50 === 0) won(await gateway.reserve(request));
+  },
+});
+
 export const reserveThenConfirm = hotItem({
   figure: "sold",
   async buy(gateway, user) {

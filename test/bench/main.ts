@@ -8,7 +8,7 @@ import { barChart } from "./chart.js";
 import { compareLocks } from "./locks.js";
 import { DESIGNS, TARGETS } from "./plan.js";
 
-const LOAD = { callers: 256, warmUpMs: 1500, measureMs: 3000 };
+const LOAD = { callers: 256, warmUpMs: 3000, measureMs: 3000 };
 const TRIAL_LOAD = { ...LOAD, warmUpMs: 500, measureMs: 1500 };
 const POOL_SIZES = [2, 8, 32, 96];
 const MOST_LOCK_COST = 2;

@@ -3,6 +3,8 @@ import * as library from "./library.js";
 import { emptyRoute, inProcesses, overHttp, storeHistory } from "./processes.js";
 
 const ALONE = { callers: 1 };
+/** V8 has compiled this process's code in earlier turns, and takes some seconds over a new one's. */
+const NEW_PROCESS = { warmUpMs: 8000 };
 
 /** A `pooled` design gets the best pool size that a trial finds. One with `prepare` keeps its database for all runs. */
 export const DESIGNS = {
@@ -12,25 +14,27 @@ export const DESIGNS = {
   skipLocked: { title: "A row per unit, SKIP LOCKED", run: baselines.skipLocked, pooled: true },
   stockgate: { title: "Stockgate", run: library.headline },
   noRedis: { title: "Stockgate without Redis", run: library.withoutRedis },
+  retries: { title: "Stockgate, one buyer in 50 retrying", run: library.withRetries },
   ceiling: { title: "Bulk inserts, no stock check", run: baselines.bulkInserts },
   soldOut: { title: "Refusals once sold out", run: library.soldOut },
   confirm: { title: "Reserve, then confirm", run: library.reserveThenConfirm },
   ownTransaction: { title: "In the caller's transaction", run: library.inCallersTransaction },
   hundredShards: { title: "100 shards", run: library.hundredShards },
   skewed: { title: "Every buyer on one shard", run: library.skewedUsers },
-  emptyRoute: { title: "An empty Fastify route", run: emptyRoute },
-  http: { title: "Over HTTP", run: overHttp },
+  emptyRoute: { title: "An empty Fastify route", run: emptyRoute, load: NEW_PROCESS },
+  http: { title: "Over HTTP", run: overHttp, load: NEW_PROCESS },
   oneRowAlone: { title: "One caller: one row, FOR UPDATE", run: baselines.oneRowForUpdate, load: ALONE },
   alone: { title: "One caller: Stockgate", run: library.headline, load: ALONE },
   cartPerBuyer: { title: "Carts: a transaction per buyer", run: baselines.cartPerBuyer, pooled: true },
   carts: { title: "Carts: Stockgate", run: library.zipfCarts },
-  oneProcess: { title: "One fresh process", run: inProcesses(1) },
-  fourProcesses: { title: "Four processes", run: inProcesses(4) },
+  oneProcess: { title: "One fresh process", run: inProcesses(1), load: NEW_PROCESS },
+  fourProcesses: { title: "Four processes", run: inProcesses(4), load: NEW_PROCESS },
   fourNoRedis: {
     title: "Four processes without Redis",
     run: (database, load) => inProcesses(4)({ ...database, urls: { mysql: database.urls.mysql } }, load),
+    load: NEW_PROCESS,
   },
-  history: { title: "Two million reservations stored", run: inProcesses(1), prepare: storeHistory },
+  history: { title: "Two million reservations stored", run: inProcesses(1), load: NEW_PROCESS, prepare: storeHistory },
 };
 
 const ratio = (design, other) => (of) => of(design) / of(other);

@@ -68,6 +68,25 @@ export async function storeHistory({ urls, sql }) {
   }
 }
 
+/** With no stream for the reply, since the load shares the server's cores. */
+const postOrder = (client, index) =>
+  new Promise((resolve, reject) => {
+    const request = {
+      method: "POST",
+      path: "/v1/reservations",
+      headers: { "content-type": "application/json", "idempotency-key": randomUUID(), authorization: "Bearer bench" },
+      body: JSON.stringify({ userId: userOf(index), lines: [{ sku: "hot", quantity: 1 }] }),
+    };
+    client.dispatch(request, {
+      onRequestStart() {},
+      onResponseStart(_controller, status) {
+        if (status !== 201) reject(new Error(`An order was answered with ${status}.`));
+      },
+      onResponseEnd: resolve,
+      onResponseError: (_controller, error) => reject(error),
+    });
+  });
+
 async function loadOverHttp(args, env, load) {
   const server = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "inherit"] });
   const exited = once(server, "exit");
@@ -79,16 +98,7 @@ async function loadOverHttp(args, env, load) {
     }
     server.stdout.resume();
     const client = new Pool(address, { connections: load.callers });
-    return await measure(async (index) => {
-      const { statusCode, body } = await client.request({
-        method: "POST",
-        path: "/v1/reservations",
-        headers: { "content-type": "application/json", "idempotency-key": randomUUID(), authorization: "Bearer bench" },
-        body: JSON.stringify({ userId: userOf(index), lines: [{ sku: "hot", quantity: 1 }] }),
-      });
-      const text = await body.text();
-      assert.equal(statusCode, 201, text);
-    }, load).finally(() => client.close());
+    return await measure((index) => postOrder(client, index), load).finally(() => client.close());
   } finally {
     server.kill();
     await exited;
