@@ -1,7 +1,4 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { runDoctor } from "./doctor.js";
-import { runLocks } from "./locks.js";
-import { runReviewSql } from "./review-sql.js";
 
 const ISOLATION_LEVELS = ["read-uncommitted", "read-committed", "repeatable-read", "serializable"];
 
@@ -15,14 +12,14 @@ export function addDiagnosticCommands(program: Command): void {
     program
       .command("doctor")
       .description("check the servers for what makes locks fail or sales unsafe")
-      .action(runDoctor),
+      .action(async (options) => (await import("./doctor.js")).runDoctor(options)),
     program
       .command("locks")
       .description("show lock waits, long transactions, slow locking reads and the last deadlock")
       .addOption(new Option("--watch [seconds]", "refresh until Ctrl-C").preset("2").argParser(seconds))
       .option("--all-databases", "look at the whole server, not only the database in MYSQL_URL")
       .option("--show-values", "keep the strings and numbers in statements; they can be secrets")
-      .action(runLocks),
+      .action(async (options) => (await import("./locks.js")).runLocks(options)),
     program
       .command("review-sql")
       .description("review a file's locking statements, without running them")
@@ -30,7 +27,7 @@ export function addDiagnosticCommands(program: Command): void {
       .addOption(
         new Option("--isolation <level>", "what they run in (default: the server's)").choices(ISOLATION_LEVELS),
       )
-      .action(runReviewSql),
+      .action(async (file, options) => (await import("./review-sql.js")).runReviewSql(file, options)),
   ];
   for (const command of commands) command.option("--json", "print the result as JSON");
 }

@@ -70,3 +70,6 @@ export const CELL_READERS: Record<keyof CreateItemInput, (text: string) => unkno
   pools,
   category: name,
 };
+
+/** An export has these too. They follow from sales, so an import passes over them. */
+export const FIGURES = ["available", "held", "sold"];

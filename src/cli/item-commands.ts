@@ -5,9 +5,7 @@ import type { Item } from "../domain/types.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { exportRows } from "./export-rows.js";
 import { addKey, addPaging, collect, integer, withKey } from "./flags.js";
-import { runImport } from "./import-items.js";
-import { CELL_READERS, poolsCell } from "./item-cells.js";
-import { FIGURES } from "./read-items.js";
+import { CELL_READERS, FIGURES, poolsCell } from "./item-cells.js";
 import { UsageError } from "./settings.js";
 import { itemTable, type JsonOption, showOne, showPage, showResult } from "./show.js";
 import { printJson } from "./terminal.js";
@@ -68,7 +66,7 @@ export function addItemCommands(program: Command): void {
     .option("--dry-run", "only check the file")
     .option("--skip-existing", "pass over items that exist, even where the file differs")
     .option("--ignore <column>", "leave a column out; repeat for more", collect)
-    .action(runImport);
+    .action(async (file, options) => (await import("./import-items.js")).runImport(file, options));
 
   items
     .command("export [file]")

@@ -1,13 +1,11 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { messageOf, StockgateError } from "../domain/errors.js";
-import { dev } from "./dev.js";
 import { addDiagnosticCommands } from "./diagnostic-commands.js";
 import { addItemCommands } from "./item-commands.js";
 import { addRehearseCommand } from "./rehearse.js";
 import { runAudit, runMigrate, runRebalance } from "./reports.js";
 import { addReservationCommands } from "./reservation-commands.js";
-import { serve, worker } from "./serve.js";
 import { UsageError, VERSION } from "./settings.js";
 
 const ENVIRONMENT_HELP = `
@@ -24,6 +22,7 @@ Exit code: 0 fine, 1 a finding or a failure, 2 wrong usage.`;
 const JSON_OPTION = ["--json", "print the result as JSON"] as const;
 const SKUS_ARGUMENT = ["[sku...]", "the items (default: all)"] as const;
 
+// An action imports what is heavy by itself, so that no command waits for the libraries of another.
 const program = new Command("stockgate")
   .description("Sell hot items to a crowd without selling one unit too many or too few.")
   .version(VERSION)
@@ -35,13 +34,13 @@ program
   .command("dev")
   .description("find or start MySQL and Redis, migrate, and serve a sample item")
   .option("--data-dir <folder>", "where local servers keep their data", ".stockgate")
-  .action(dev);
+  .action(async (options) => (await import("./dev.js")).dev(options));
 program
   .command("serve")
   .description("run the HTTP service and the jobs")
   .option("--no-jobs", "leave expiry and rebalancing to another process")
-  .action(serve);
-program.command("worker").description("run only the jobs: expiry and rebalancing").action(worker);
+  .action(async (options) => (await import("./serve.js")).serve(options));
+program.command("worker").description("run only the jobs: expiry and rebalancing").action(async () => (await import("./serve.js")).worker());
 program
   .command("migrate")
   .description("create or update Stockgate's tables")

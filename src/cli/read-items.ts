@@ -1,5 +1,5 @@
 import { type CreateItemInput, createItemInput } from "../domain/inputs.js";
-import { CELL_READERS, UnclearCell } from "./item-cells.js";
+import { CELL_READERS, FIGURES, UnclearCell } from "./item-cells.js";
 import { type Row, readSheet, UnreadableSheet } from "./read-sheet.js";
 
 const MAX_ITEMS = 100_000;
@@ -10,8 +10,6 @@ export type SheetError = { row?: number | undefined; column?: string | undefined
 export type ItemSheet = { rows: { number: number; input: CreateItemInput }[]; errors: SheetError[] };
 
 const FIELDS = Object.keys(CELL_READERS) as Field[];
-/** An export has these too. They follow from sales, so an import passes over them. */
-export const FIGURES = ["available", "held", "sold"];
 
 /** "Per user limit", "per_user_limit" and "perUserLimit" are one title. */
 const plain = (title: string): string => title.toLowerCase().replace(/[\s_-]/g, "");

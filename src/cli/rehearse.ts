@@ -1,7 +1,6 @@
 import { appendFile, writeFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { codeOf } from "../domain/errors.js";
-import { createGateway } from "../gateway/create-gateway.js";
 import { type Plan, type Report, rehearse } from "../rehearsal/rehearse.js";
 import { reportPage } from "../rehearsal/report-page.js";
 import type { Stage } from "../rehearsal/stage.js";
@@ -51,7 +50,10 @@ export function addRehearseCommand(program: Command): void {
 }
 
 async function openStage({ url, concurrency }: Flags): Promise<Stage> {
-  if (url === undefined) return createGateway({ mysql: mysqlUrl(), redis: redisUrl(), jobs: false });
+  if (url === undefined) {
+    const { createGateway } = await import("../gateway/create-gateway.js");
+    return createGateway({ mysql: mysqlUrl(), redis: redisUrl(), jobs: false });
+  }
   const address = URL.parse(url);
   if (!address || !/^https?:$/.test(address.protocol) || address.username || address.password) {
     throw new UsageError("--url must be like http://127.0.0.1:8080. Its key goes in STOCKGATE_ADMIN_KEY.");

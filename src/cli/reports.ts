@@ -1,5 +1,4 @@
 import type { Gateway } from "../gateway/gateway.js";
-import { migrate } from "../gateway/migrate.js";
 import { everyItem } from "./item-commands.js";
 import { mysqlUrl } from "./settings.js";
 import type { JsonOption } from "./show.js";
@@ -8,6 +7,7 @@ import { withGateway } from "./with-gateway.js";
 import { count } from "./words.js";
 
 export async function runMigrate({ json }: JsonOption): Promise<void> {
+  const { migrate } = await import("../gateway/migrate.js");
   const { applied } = await migrate({ mysql: mysqlUrl() });
   if (json) console.log(JSON.stringify({ applied }));
   else console.log(applied === 0 ? "The database is up to date." : `Applied ${count(applied, "migration")}.`);

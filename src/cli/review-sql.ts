@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import type { SqlReview, StatementReview } from "../diagnostics/review-sql.js";
+import { reviewSql, type SqlReview, type StatementReview } from "../diagnostics/review-sql.js";
 import { codeOf } from "../domain/errors.js";
 import { UsageError } from "./settings.js";
 import { printable, printJson } from "./terminal.js";
@@ -14,8 +14,6 @@ export async function runReviewSql(
   { json, isolation }: { json?: boolean; isolation?: string },
 ): Promise<void> {
   const text = await readSql(file);
-  // The parser is several megabytes of WebAssembly, which no other command should load.
-  const { reviewSql } = await import("../diagnostics/review-sql.js");
   const review = await withPool((pool) => reviewSql(pool, text, isolation));
   if (review.statements.length === 0) throw new UsageError(printable(`${file} holds no statement to review.`));
   if (json) printJson(review);

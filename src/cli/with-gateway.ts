@@ -1,9 +1,9 @@
-import { createGateway } from "../gateway/create-gateway.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { mysqlUrl } from "./settings.js";
 
 /** For commands that end by themselves. They need no Redis: the next buyer repairs a counter that they outdate. */
 export async function withGateway(work: (gateway: Gateway) => Promise<void>): Promise<void> {
+  const { createGateway } = await import("../gateway/create-gateway.js");
   const gateway = await createGateway({ mysql: mysqlUrl(), jobs: false });
   try {
     await work(gateway);
