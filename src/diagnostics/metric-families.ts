@@ -59,7 +59,7 @@ export const FAMILIES: Record<string, Family> = {
   gate_refusals_total: counter("gateRefusals", BOTH, "Rounds and lock attempts that gave up at a Redis gate."),
   gate_losses_total: counter("gateLosses", BOTH, "Transactions rolled back because their gate was lost."),
   round_size: histogram("roundSize", "items", "Calls in each committed round."),
-  counter_repairs_total: counter("counterRepairs", "items", "Times that a Redis counter was set from MySQL."),
+  redis_repairs_total: counter("counterRepairs", "items", "Times that a Redis counter was set from MySQL."),
   borrows_total: counter("borrows", "items", "Calls that won after their round went back for the other shards."),
   rebalances_total: counter("rebalances", "items", "Rebalances that moved stock."),
   expiry_lag_seconds: histogram("expiryLagMs", "items", "From a hold's deadline to its expiry."),

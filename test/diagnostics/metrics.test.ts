@@ -97,15 +97,15 @@ test("counter repairs, borrows and rebalances are counted", async () => {
   const sku = await world.item(40, { category: "moving", shards: 4 });
   const count = (metric) => read(gateway, metric, { name: "moving" });
   await gateway.reserve(order(sku, 0));
-  expect([await count("counter_repairs_total"), await count("borrows_total")]).toEqual([1, 0]);
+  expect([await count("redis_repairs_total"), await count("borrows_total")]).toEqual([1, 0]);
   await gateway.reserve(order(sku, 0, { quantity: 12 }));
-  expect([await count("counter_repairs_total"), await count("borrows_total")]).toEqual([1, 1]);
+  expect([await count("redis_repairs_total"), await count("borrows_total")]).toEqual([1, 1]);
   await together(2, () => gateway.items.rebalance(sku));
   expect(await count("rebalances_total")).toBe(1);
   await gateway.reserve(order(sku, 1, { quantity: 27 }));
   await world.redis.set(await world.counterKey(sku), 1000);
   expect(await gateway.reserve(order(sku, 1))).toMatchObject({ code: "sold_out" });
-  expect(await count("counter_repairs_total")).toBe(2);
+  expect(await count("redis_repairs_total")).toBe(2);
 });
 
 test("an overdue hold shows while nobody runs the jobs, and as expiry lag once somebody does", async () => {
@@ -128,7 +128,7 @@ test("the breaker's state follows Redis, and a scrape outlives MySQL", async () 
   await redis.gateway.reserve(order(sku, 1));
   expect(redis.gateway.stats().breaker).toEqual({ open: true, trips: 1 });
   expect(await read(redis.gateway, "redis_breaker_open")).toBe(1);
-  expect(await read(redis.gateway, "counter_repairs_total")).toBe(0);
+  expect(await read(redis.gateway, "redis_repairs_total")).toBe(0);
 
   const mysql = await world.openBehindProxy("mysql");
   const id = await world.hold(sku, 1);
