@@ -5,6 +5,7 @@ import { codeOf } from "../domain/errors.js";
 import { UsageError } from "./settings.js";
 import { printable, printJson } from "./terminal.js";
 import { withPool } from "./with-pool.js";
+import { count } from "./words.js";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const SHOWN_CHARACTERS = 200;
@@ -40,20 +41,20 @@ function* describe(file: string, { isolation, statements }: SqlReview): Generato
     yield `${file}:${line}: ${sql.length > SHOWN_CHARACTERS ? `${sql.slice(0, SHOWN_CHARACTERS)}…` : sql}`;
     yield* [...describeStatement(statement), ""];
   }
-  const count = (wanted: StatementReview["status"]): number =>
+  const total = (wanted: StatementReview["status"]): number =>
     statements.filter(({ status }) => status === wanted).length;
-  const counts = `${count("ok")} ok, ${count("findings")} with findings, ${count("not_reviewed")} not reviewed`;
-  yield `${counts}, ${count("no_locks")} without locks. Default isolation: ${isolation}.`;
+  const counts = `${total("ok")} ok, ${total("findings")} with findings, ${total("not_reviewed")} not reviewed`;
+  yield `${counts}, ${total("no_locks")} without locks. Default isolation: ${isolation}.`;
 }
 
 function* describeStatement({ status, reason, tables, findings }: StatementReview): Generator<string> {
-  if (status === "no_locks") yield "  It takes no lock.";
+  if (status === "no_locks") yield "  It takes no row lock.";
   if (status === "not_reviewed") yield `  NOT REVIEWED: ${reason}`;
   for (const { table, match, index, explain } of tables) {
     const how = index === null ? match : `${match} match on ${index}`;
     const plan = explain && `${explain.type ?? "no matching row"}${explain.key ? ` on ${explain.key}` : ""}`;
-    const basis = explain?.decides ? "" : "; judged by its indexes";
-    yield `  ${status === "ok" ? "ok, " : ""}${table}: ${how}${explain ? ` (EXPLAIN, with ${explain.tableRows} in the table: ${plan}${basis})` : ""}`;
+    const basis = explain?.decides ? `EXPLAIN on about ${count(explain.tableRows, "row")}: ${plan}` : "by its indexes";
+    yield `  ${status === "ok" ? "ok, " : ""}${table}: ${how}${explain ? ` (${basis})` : ""}`;
   }
   for (const { rule, message, remedy } of findings) yield* [`  FINDING ${rule}: ${message}`, `    Fix: ${remedy}`];
 }

@@ -42,7 +42,10 @@ function idealIndex({ table, lookup }: Access): string[] {
   const usable = lookup.tests.filter((test) => !test.obstacle && columnOf(table, test.column));
   const equal = usable.filter(isEquality).map(({ column }) => column);
   const range = usable.find(({ column }) => !equal.includes(column));
-  return [...new Set([...equal, ...(range ? [range.column] : [])])];
+  // Starting as the index in use does, it can replace that one.
+  return [
+    ...new Set([...lookup.used.filter((column) => equal.includes(column)), ...equal, ...(range ? [range.column] : [])]),
+  ];
 }
 
 function addIndex({ table }: Access, columns: readonly string[]): string {
@@ -53,9 +56,13 @@ function addIndex({ table }: Access, columns: readonly string[]): string {
   return `ALTER TABLE ${quoteName(table.shape?.name ?? "")} ADD INDEX (${parts.join(", ")});`;
 }
 
+function withoutObstacles(tests: readonly ColumnTest[]): ColumnTest[] {
+  return tests.map((test) => ({ ...test, obstacle: null }));
+}
+
 /** The tests that an index would serve, were it not for their obstacles. */
 function blockedTests({ table, lookup }: Access): ColumnTest[] {
-  const cleared = lookup.tests.map((test) => ({ ...test, obstacle: null }));
+  const cleared = withoutObstacles(lookup.tests);
   const wouldUse = table.shape?.indexes.flatMap((index) => lookUp(table, index, cleared).used) ?? [];
   const isLost = (column: string): boolean => lookup.match === "scan" || wouldUse.includes(column);
   return lookup.tests.filter(({ column, obstacle }) => obstacle && isLost(column) && !lookup.used.includes(column));
@@ -69,8 +76,12 @@ function remedyForScan(access: ExplainedAccess): string {
   if (fitting && lookUp(table, fitting, lookup.tests).used.length >= ideal.length) {
     return `EXPLAIN passes over ${fitting.name} (type ${plan.type}). Narrow the condition, or add FORCE INDEX (${quoteName(fitting.name)}).`;
   }
+  const cleared = withoutObstacles(lookup.tests);
+  const regained = table.shape?.indexes.find((index) => lookUp(table, index, cleared).match !== "scan");
+  if (regained && !fitting) return `Rewrite the comparison as above, and the index ${regained.name} serves it.`;
   if (ideal.length > 0) return addIndex(access, ideal);
-  return "Compare a bare, indexed column with a value of its own type, on each side of every OR.";
+  if (lookup.tests.length > 0) return "Rewrite the comparison as above, and index what it compares.";
+  return "Give it a WHERE that compares an indexed column by =, IN or a range, on each side of every OR.";
 }
 
 export function* checkAccess(access: ExplainedAccess, shape: TableShape, isolation: Isolation): Generator<SqlFinding> {
@@ -111,6 +122,14 @@ function* checkWidth({ name, columns }: TableShape): Generator<SqlFinding> {
   yield { rule: "select_star", table: name, message, remedy: "Name only the columns that the transaction needs." };
 }
 
+/** That of the index in use. Asking for the primary key's can make MySQL walk, and lock, the table instead. */
+function orderOf({ table, branches, lookup: { index, match, tests } }: Access): string[] {
+  if (!index || branches.length > 1) return primaryKeyOf(table);
+  const parts = [...new Set([...index.parts, ...(match === "unique" ? [] : primaryKeyOf(table))])];
+  const varying = parts.filter((part) => !tests.some(({ column, operator }) => column === part && operator === "="));
+  return varying.length > 0 ? varying : parts;
+}
+
 export function checkOrder(search: Search, accesses: readonly Access[]): SqlFinding[] {
   const findsSeveral = ({ lookup, branches }: Access): boolean =>
     lookup.match !== "unique" ||
@@ -120,9 +139,10 @@ export function checkOrder(search: Search, accesses: readonly Access[]): SqlFind
   // Every table that is read after one with several rows is read several times.
   const from = search.sources.some(({ path }) => !path) ? 0 : firstOfMany;
   const locked = from === -1 ? undefined : accesses.slice(from).find(({ table }) => table.lock);
-  if (!locked?.table.shape || search.order.length > 0 || search.limit === 1) return [];
+  const isOrdered = search.order.some(({ by }) => !by.calls.includes("rand"));
+  if (!locked?.table.shape || isOrdered || search.isAggregate || search.limit === 1) return [];
   const { shape, alias } = locked.table;
-  const key = primaryKeyOf(locked.table).map((part) => (search.sources.length > 1 ? `${alias}.${part}` : part));
+  const key = orderOf(locked).map((part) => (search.sources.length > 1 ? `${alias}.${part}` : part));
   const orderBy = `ORDER BY ${key.join(", ") || "a unique key"}`;
   const remedy = search.sources.length > 1 ? `Lock the rows by a SELECT with ${orderBy}.` : `Add ${orderBy}.`;
   const message = `It can lock several rows of ${shape.name} in no stated order, so two transactions can cross and deadlock.`;

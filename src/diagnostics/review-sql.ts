@@ -104,7 +104,7 @@ function flagUpgrades(earlier: StatementReview, later: StatementReview): void {
     const finding: SqlFinding = {
       rule: "share_then_write",
       table,
-      message: `It share-locks ${table}, and line ${later.line} writes to it. Two transactions that both hold the share lock deadlock there.`,
+      message: `It share-locks ${table}, and line ${later.line} locks it for writing. Two transactions that both hold the share lock deadlock there.`,
       remedy: "Lock the rows with FOR UPDATE from the start.",
     };
     earlier.findings.push(finding);

@@ -75,6 +75,9 @@ export async function reviewStatement(
 }
 
 function refuseHiddenMeaning(tokens: readonly Token[]): void {
+  if (tokens[0]?.text.toLowerCase() === "delimiter") {
+    throw new Unreviewable("Stored programs are not read. Copy their statements out, with ? for each variable.");
+  }
   for (const { kind, text } of tokens) {
     if (kind === "unclosed")
       throw new Unreviewable("A quote or comment in it never closes, and takes the rest of the file.");

@@ -1,3 +1,4 @@
+import { aggregateOf } from "./sql-aggregates.js";
 import { allOf, type Condition, conditionOf } from "./sql-conditions.js";
 import { type Operand, operandOf } from "./sql-operands.js";
 import { readSources, type Source } from "./sql-sources.js";
@@ -15,11 +16,13 @@ export type Search = {
   order: { by: Operand; descending: boolean }[];
   /** Null with no LIMIT; "unknown" for a placeholder. */
   limit: number | "unknown" | null;
+  /** It sums its rows up in one, so no ORDER BY applies. */
+  isAggregate: boolean;
   /** A subquery may name the columns of the queries around it. */
   isNested: boolean;
 };
 
-type Clauses = { from: From[]; where?: Expression; order?: Ordering[]; limit?: Expression };
+type Clauses = { from: From[]; where?: Expression; order?: Ordering[]; limit?: Expression; isAggregate?: boolean };
 type Locking = { lockOf(alias: string): LockMode | null; selectsAll?(alias: string): boolean; inOrder?: boolean };
 
 export function locksGaps(isolation: Isolation): boolean {
@@ -59,8 +62,9 @@ export function findSearches(tree: object, isolation: Isolation): { searches: Se
     }));
     const limit = clauses.limit ? Number(operandOf(clauses.limit).literal) || "unknown" : null;
     const isNested = index > 0 || all.length < changes.length + queries.length;
-    const condition = allOf([joined, conditionOf(clauses.where)]);
-    return [{ sources: locked, condition, hasWhere: Boolean(clauses.where), order, limit, isNested }];
+    const { where, isAggregate = false } = clauses;
+    const condition = allOf([joined, conditionOf(where)]);
+    return [{ sources: locked, condition, hasWhere: Boolean(where), order, limit, isAggregate, isNested }];
   });
   if (searches.length === 0 && queries.some(({ locks }) => locks.length > 0)) {
     throw new Unreviewable("Its locking clause reaches no table. It does not pass into a subquery or a WITH query.");
@@ -108,5 +112,10 @@ function ofQuery(query: Query, { Select, SetOperation, Query }: QueryBody, reads
     );
   const limit = (limit_clause?.LimitOffset ?? limit_clause?.OffsetCommaLimit)?.limit;
   const clauses = { from: Select.from, where: Select.selection, order: order_by?.kind.Expressions, limit };
-  return [[clauses, { lockOf, selectsAll, inOrder: Select.select_modifiers?.straight_join }]];
+  return [
+    [
+      { ...clauses, ...aggregateOf(Select) },
+      { lockOf, selectsAll, inOrder: Select.select_modifiers?.straight_join },
+    ],
+  ];
 }

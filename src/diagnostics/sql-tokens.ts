@@ -3,20 +3,22 @@ const PATTERNS = {
   space: /\s+/,
   executable: /\/\*![\s\S]*?\*\//,
   hint: /\/\*\+[\s\S]*?\*\//,
+  // As drivers and mappers spell one, and as MySQL's digests shorten a list. Before `comment`, which `#` also starts.
+  placeholder: /\?\d*|:\w+|\$\d+(?![\w$])|(?<![\w`)])%(?:\(\w+\))?[sd]\b|[#$]\{[\w.,= ]+\}|\.\.\./,
   comment: /\/\*[\s\S]*?\*\/|(?:#|--(?=\s|$))[^\r\n]*/,
   string: /'(?:[^'\\]|\\[\s\S]|'')*'(?!')|"(?:[^"\\]|\\[\s\S]|"")*"(?!")/,
   name: /`(?:[^`]|``)*`/,
   unclosed: /(?:['"`]|\/\*)[\s\S]*/,
-  placeholder: /\?|:\w+/,
   number: /(?:0x[\da-fA-F]+|0b[01]+|\d+(?:\.\d*)?(?:[eE][+-]?\d+)?)(?![\w$])/,
   word: /(?:[\w$@]|[^\s\p{ASCII}])+/u,
-  symbol: /&&|\|\||!=|[\s\S]/,
+  symbol: /&&|\|\||!=|\\[gG]|[\s\S]/,
 };
 
 export type Token = { kind: keyof typeof PATTERNS; text: string };
 /** `line` is where its first word stands, counted from 1. */
 export type SourceStatement = { line: number; tokens: Token[] };
 
+const ENDINGS = [";", "\\g", "\\G"];
 const KINDS = Object.keys(PATTERNS) as Token["kind"][];
 const ANY_TOKEN = new RegExp(KINDS.map((kind) => `(${PATTERNS[kind].source})`).join("|"), "gu");
 
@@ -37,7 +39,7 @@ export function splitStatements(text: string): SourceStatement[] {
   let open: SourceStatement | null = null;
   let line = 1;
   for (const token of tokenize(text)) {
-    if (token.text === ";") open = null;
+    if (ENDINGS.includes(token.text)) open = null;
     else if (open) open.tokens.push(token);
     else if (!isBlank(token)) {
       open = { line, tokens: [token] };

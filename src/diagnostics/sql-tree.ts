@@ -21,7 +21,7 @@ export type Expression = {
   Collate?: { expr: Expression; collation: ObjectName };
   UnaryOp?: { op: string; expr: Expression };
   BinaryOp?: { left: Expression; op: string; right: Expression };
-  Function?: { name: ObjectName; args: { List?: { args: { Unnamed?: { Expr?: Expression } }[] } } };
+  Function?: { name: ObjectName; over?: object; args: { List?: { args: { Unnamed?: { Expr?: Expression } }[] } } };
   In?: { expr: Expression; target: { List?: Expression[] }; negated: boolean };
   Between?: { expr: Expression; low: Expression; high: Expression; negated: boolean };
   Like?: { expr: Expression; pattern: Expression; negated: boolean };
@@ -41,6 +41,7 @@ export type Select = {
   select_modifiers?: { straight_join: boolean };
   from: From[];
   selection?: Expression;
+  group_by: { Expressions?: [Expression[]] };
 };
 export type QueryBody = { Select?: Select; Query?: Query; SetOperation?: { left: QueryBody; right: QueryBody } };
 export type Query = {
@@ -68,6 +69,9 @@ const RESPELLINGS: [RegExp, string][] = [
   [/ ! /g, " not "],
   [/ mod (?!\()/gi, " % "],
   [/(?<! as| using) binary (?!\))/gi, " + "],
+  [/(?<=^ update (?:(?! set )[^()])*) , /gi, " join "],
+  [/ (in|values) \? /gi, " $1 ( ? ) "],
+  [/ set \? /gi, " set fields = ? "],
   [/ into @\S+( , @\S+)* $/i, " "],
 ];
 

@@ -77,6 +77,14 @@ describe("the verdict is the same on an empty, a tiny and a large table", () => 
       "type_conversion full_scan",
     ],
     ["select id from T where id in (2, 1) for update", "no_order_by"],
+    ["select id from T where id in (2, 1) order by rand() for update", "no_order_by"],
+    ["select coalesce(max(id), 0) + 1 as next from T for update", "gap_lock"],
+    ["select max(total) from T for update", "full_scan"],
+    ["select count(*) from T where user_id = 1 for update", "gap_lock"],
+    ["select count(*) from T where id in (1, 2) group by status for update", "no_order_by"],
+    ["select count(*) over () from T where id in (1, 2) for update", "no_order_by"],
+    ["update users u, T o set u.balance = o.total, u.code = null where o.id = 1 and u.id = o.user_id", "ok"],
+    ["update users u, T o set u.balance = 0 where u.id = 1 and o.total = u.id", "full_scan no_order_by"],
     ["delete from T where id in (?)", "no_order_by"],
     ["insert into users (id) select id from T where total = 1 order by id", "full_scan"],
   ])("%s: %s", async (statement, expected) => {
@@ -101,6 +109,33 @@ test.each([
   expect(await verdicts(statement)).toEqual([expected]);
 });
 
+test("placeholders are read as drivers, mappers and MySQL's digests spell them", async () => {
+  const ones = ["?", "?1", ":id", "$1", "%s", "%(id)s", "#{id}", "#{order.id,jdbcType=INTEGER}", "$".concat("{id}")];
+  const file = [
+    ...ones.map((one) => `select id from orders where id=${one} and total%2 = 0 for update`),
+    ...["?", ":ids", "%s", "(...)"].map((list) => `select id from orders where id in ${list} order by id for update`),
+    "update orders set ? where id = ?",
+    "insert into users (id) values ?",
+  ];
+  expect(await verdicts(file.join(";\n"))).toEqual(file.map(() => "ok"));
+  expect(await verdicts(file.join("\\G\n"))).toEqual(file.map(() => "ok"));
+});
+
+test.each([
+  [
+    "phone = 2 and status = 'x' order by id",
+    "full_scan",
+    "Rewrite the comparison as above, and the index phone serves it.",
+  ],
+  ["total = 1 and user_id = 1 order by id", "partial_index", "ALTER TABLE `orders` ADD INDEX (`user_id`, `total`);"],
+  ["created_at < ? limit 100", "no_order_by", "Add ORDER BY created_at, id."],
+  ["user_id = ?", "no_order_by", "Add ORDER BY id."],
+  ["code in (?)", "no_order_by", "Add ORDER BY code."],
+])("the remedy for `where %s` keeps to the index that there is", async (condition, rule, remedy) => {
+  const [{ findings }] = (await review(`delete from orders where ${condition}`)).statements;
+  expect(findings).toContainEqual(expect.objectContaining({ rule, remedy }));
+});
+
 describe("MySQL bears the findings out", () => {
   const isBlocked = async (statement) => {
     const other = await inTransaction(shop.urls.mysql, "set innodb_lock_wait_timeout = 1");
@@ -123,6 +158,17 @@ describe("MySQL bears the findings out", () => {
     expect(await verdicts(statement)).toEqual([expected]);
     const holder = await inTransaction(shop.urls.mysql, statement);
     expect(await isBlocked(bystander)).toBe(blocked);
+    await holder.run("rollback");
+  });
+
+  test.each([
+    ["max(id)", "gap_lock", false],
+    ["max(total)", "full_scan", true],
+  ])("select %s: %s", async (figure, expected, blocked) => {
+    const statement = `select ${figure} from orders for update`;
+    expect(await verdicts(statement)).toEqual([expected]);
+    const holder = await inTransaction(shop.urls.mysql, statement);
+    expect(await isBlocked(lockOrder(2000))).toBe(blocked);
     await holder.run("rollback");
   });
 });
@@ -181,6 +227,7 @@ test.each([
   ["select * from (select id from users) as u for update", /reaches no table/],
   ["select id from users /*!50000 for update */", /runs what is inside/],
   ["select /*+ NO_INDEX(users) */ id from users where id = 1 for update", /hint/],
+  ["delimiter $$ create procedure pay() begin select 1", /Stored programs/],
   ["call pay(1)", /Only SELECT/],
   ["lock tables users write", /Only SELECT/],
   [`select 1 from users where ${"id = 1 or ".repeat(5000)} 0 for update`, /more than 600 operators/],
