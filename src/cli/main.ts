@@ -40,7 +40,10 @@ program
   .description("run the HTTP service and the jobs")
   .option("--no-jobs", "leave expiry and rebalancing to another process")
   .action(async (options) => (await import("./serve.js")).serve(options));
-program.command("worker").description("run only the jobs: expiry and rebalancing").action(async () => (await import("./serve.js")).worker());
+program
+  .command("worker")
+  .description("run only the jobs: expiry and rebalancing")
+  .action(async () => (await import("./serve.js")).worker());
 program
   .command("migrate")
   .description("create or update Stockgate's tables")

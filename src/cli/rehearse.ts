@@ -1,4 +1,5 @@
-import { appendFile, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { appendFile, rm, writeFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { codeOf } from "../domain/errors.js";
 import { type Plan, type Report, rehearse } from "../rehearsal/rehearse.js";
@@ -9,6 +10,7 @@ import { integer } from "./flags.js";
 import { startProgress } from "./progress.js";
 import { bearerKey, mysqlUrl, redisUrl, UsageError } from "./settings.js";
 import { printable, printJson, table } from "./terminal.js";
+import { count } from "./words.js";
 
 type Flags = Pick<Plan, "buyers" | "stock" | "concurrency" | "holdMs" | "maxSeconds"> &
   Partial<Record<"shards" | "rate" | "abandon", number>> &
@@ -63,6 +65,22 @@ async function openStage({ url, concurrency }: Flags): Promise<Stage> {
   return remoteStage(address, bearerKey("STOCKGATE_ADMIN_KEY"), concurrency * 2 + 1);
 }
 
+function* warningsFor({ url, rate, buyers, maxSeconds }: Flags): Generator<string> {
+  if (url === undefined && !redisUrl()) yield "REDIS_URL is not set, so this rehearses a sale without Redis.";
+  if (rate && buyers > rate * maxSeconds) {
+    yield `At this rate only ${count(rate * maxSeconds, "buyer")} can come in ${maxSeconds} s. Raise --max-seconds, or lower --buyers.`;
+  }
+}
+
+/** Leaves no empty file behind, in case the rehearsal then fails. */
+async function requireWritable(file: string): Promise<void> {
+  const existed = existsSync(file);
+  await appendFile(file, "").catch((error) => {
+    throw new UsageError(`Cannot write ${file} (${codeOf(error)}).`);
+  });
+  if (!existed) await rm(file);
+}
+
 async function run(flags: Flags): Promise<void> {
   const { buyers, stock, concurrency, holdMs, maxSeconds, html } = flags;
   const plan: Plan = {
@@ -73,19 +91,16 @@ async function run(flags: Flags): Promise<void> {
     payPercent: flags.abandon === undefined ? flags.pay : 100 - flags.abandon,
     doubleClickPercent: flags.doubleClick,
   };
+  // Before the sale, so that a wrong path does not cost its result.
+  if (html !== undefined) await requireWritable(html);
   const stage = await openStage(flags);
+  for (const warning of warningsFor(flags)) console.error(`stockgate: ${warning}`);
   const stop = new AbortController();
   const onSignal = (): void => stop.abort();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, onSignal);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, onSignal);
   const progress = startProgress("Buyers", buyers);
   let report: Report;
   try {
-    // Before the sale, so that a wrong path does not cost its result.
-    if (html !== undefined) {
-      await appendFile(html, "").catch((error) =>
-        Promise.reject(new UsageError(`Cannot write ${html} (${codeOf(error)}).`)),
-      );
-    }
     report = await rehearse(stage, plan, { signal: stop.signal, onProgress: progress.advanceTo });
   } finally {
     progress.stop();

@@ -34,6 +34,12 @@ export class Crowd {
     private readonly holdMs: number,
   ) {}
 
+  /** The most units that these buyers can have taken, counting each request whose fate they never learned. */
+  get mostTaken(): number {
+    const unsure = [...IN_DOUBT].reduce((sum, code) => sum + (this.outcomes.reserve[code] ?? 0), 0);
+    return this.paid + this.abandoned.length + unsure;
+  }
+
   async visit(userId: number, { pays, doubleClicks }: Behaviour, dueAtMs: number): Promise<void> {
     const input = {
       userId,

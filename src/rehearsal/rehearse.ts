@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, StockgateError } from "../domain/errors.js";
 import type { Item } from "../domain/types.js";
 import { Crowd, type Step } from "./crowd.js";
-import { drive } from "./drive.js";
+import { drive, type Load } from "./drive.js";
 import type { Percentiles } from "./latencies.js";
 import type { Stage } from "./stage.js";
 import { judge, type Verdict } from "./verdict.js";
@@ -50,14 +50,16 @@ export async function rehearse(stage: Stage, plan: Plan, hooks: Hooks): Promise<
   if (!begun.ok)
     throw new StockgateError("unavailable", `The rehearsal could not begin (${begun.code}). ${begun.message}`);
   const { sku } = begun.item;
-  const notes: string[] = [];
-  try {
-    return await sell(stage, sku, plan, hooks, notes);
-  } finally {
-    const ended = await stage.rehearsals.end(sku).catch((error) => ({ ok: false as const, message: messageOf(error) }));
-    if (!ended.ok)
-      notes.push(`"${sku}" could not be deleted, and stays hidden until a later rehearsal does it. ${ended.message}`);
-  }
+  const report = await sell(stage, sku, plan, hooks).catch(async (error) => {
+    throw new Error([messageOf(error), ...(await deleteItem(stage, sku))].join(" "), { cause: error });
+  });
+  return { ...report, notes: [...report.notes, ...(await deleteItem(stage, sku))] };
+}
+
+/** Returns what to tell the user if the item is left behind. */
+async function deleteItem(stage: Stage, sku: string): Promise<string[]> {
+  const ended = await stage.rehearsals.end(sku).catch(() => null);
+  return ended?.ok ? [] : [`"${sku}" could not be deleted. It stays hidden until a later rehearsal deletes it.`];
 }
 
 /** True for that share of all indexes, spread evenly but not in step with `userId % N`. */
@@ -65,14 +67,9 @@ function isAmong(percent: number, index: number, irrational: number): boolean {
   return ((index * irrational) % 1) * 100 < percent;
 }
 
-async function sell(
-  stage: Stage,
-  sku: string,
-  plan: Plan,
-  { signal, onProgress }: Hooks,
-  notes: string[],
-): Promise<Report> {
-  const loadOf = (visits: number) => {
+async function sell(stage: Stage, sku: string, plan: Plan, { signal, onProgress }: Hooks): Promise<Report> {
+  const notes: string[] = [];
+  const loadOf = (visits: number): Load => {
     return { callers: plan.concurrency, visits, signal, untilMs: performance.now() + plan.maxSeconds * 1000 };
   };
   const crowd = new Crowd(stage, sku, plan.holdMs);
@@ -96,18 +93,19 @@ async function sell(
     const { available } = await awaitHolds(stage, sku, crowd, plan, signal, notes);
     const visits = Math.min(crowd.turnedAway, available + 1);
     const buyer = { pays: true, doubleClicks: false };
-    cutShort =
-      (await drive(loadOf(visits), (index, dueAtMs) => latecomers.visit(plan.buyers + index, buyer, dueAtMs))) < visits;
+    const came = await drive(loadOf(visits), (index, dueAtMs) => latecomers.visit(plan.buyers + index, buyer, dueAtMs));
+    cutShort = came < visits || signal.aborted;
   }
 
   const refusedAtLast = latecomers.outcomes.reserve.sold_out ?? 0;
+  const refusedFalsely = crowd.mostTaken < plan.stock ? (crowd.outcomes.reserve.sold_out ?? 0) : 0;
   const item = await figuresOf(stage, sku);
   const sum = (figure: "paid" | "inDoubt" | "soldTwice"): number => crowd[figure] + latecomers[figure];
   const verdict = judge(
     item,
     await stage.items.audit(sku),
     { paid: sum("paid"), inDoubt: sum("inDoubt"), soldTwice: sum("soldTwice") },
-    { cutShort, refusedAtLast, unservedAtLast: latecomers.served - latecomers.paid - refusedAtLast },
+    { cutShort, refusedFalsely, refusedAtLast, unservedAtLast: latecomers.served - latecomers.paid - refusedAtLast },
   );
   return {
     plan,

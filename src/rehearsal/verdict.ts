@@ -12,6 +12,8 @@ export type Verdict = {
 export type Ending = {
   /** The time limit or a signal stopped buyers from coming. */
   cutShort: boolean;
+  /** Answers of `sold_out` to a crowd that never took as many units as there were. */
+  refusedFalsely: number;
   /** Buyers who came back for the lapsed holds, and were told `sold_out` again. */
   refusedAtLast: number;
   /** Those who came back and still have no answer. */
@@ -22,19 +24,20 @@ export function judge(
   { stock, sold, available }: Item,
   audit: Audit,
   { paid, inDoubt, soldTwice }: Pick<Crowd, "paid" | "inDoubt" | "soldTwice">,
-  { cutShort, refusedAtLast, unservedAtLast }: Ending,
+  { cutShort, refusedFalsely, refusedAtLast, unservedAtLast }: Ending,
 ): Verdict {
   const problems = audit.problems.map((problem) => problem.message);
   if (paid > stock) problems.push(`${paid} buyers paid for a stock of ${stock}.`);
   if (sold < paid || sold > paid + inDoubt)
     problems.push(`${paid} buyers were told that they bought, but ${sold} units are sold.`);
   if (soldTwice > 0) problems.push(`${soldTwice} double clicks got two reservations.`);
+  if (refusedFalsely > 0) problems.push(`${refusedFalsely} requests were told sold_out while there was stock.`);
 
   const figures = `${sold} of ${stock} units`;
   const verdict = (code: Verdict["code"], message: string): Verdict => {
     return { code, ok: code === "sold_out_exactly" || code === "stock_left", message, problems };
   };
-  if (problems.length > 0) return verdict("wrong", `The books are wrong, with ${figures} sold.`);
+  if (problems.length > 0) return verdict("wrong", `The sale went wrong, with ${figures} sold.`);
   if (cutShort) return verdict("cut_short", `Cut short, with ${figures} sold. The books are exact.`);
   if (sold === stock) return verdict("sold_out_exactly", `Sold exactly out: ${figures}, each to one buyer who paid.`);
   if (refusedAtLast + unservedAtLast === 0) {

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { drive } from "../../src/rehearsal/drive.js";
@@ -31,11 +31,13 @@ test("on the user's servers it sells exactly out, and leaves the database as it 
 test("against a gateway's URL it needs the admin key, and that gateway's expiry brings the holds back", async () => {
   const keys = { STOCKGATE_API_KEY: "shop", STOCKGATE_ADMIN_KEY: "admin" };
   const { address } = await startServe(world.urls, keys);
+  const html = join(await scratchFolder(), "sale.html");
   const args = [...SMALL, "--url", address, "--rate", "1000", "--abandon", "50", "--double-click", "100", "--json"];
-  expect(await runCli(args, { STOCKGATE_ADMIN_KEY: "shop" })).toMatchObject({
+  expect(await runCli([...args, "--html", html], { STOCKGATE_ADMIN_KEY: "shop" })).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/admin key/),
   });
+  expect(existsSync(html)).toBe(false);
   const report = JSON.parse((await runCli(args, keys)).stdout);
   expect(report).toMatchObject({
     verdict: { code: "sold_out_exactly" },
@@ -49,11 +51,12 @@ test("against a gateway's URL it needs the admin key, and that gateway's expiry 
 });
 
 test("Ctrl-C ends the crowd, and the item is still deleted", async () => {
-  const running = startCli(["rehearse", "--rate", "50", "--json"], envOf(world.urls));
+  const running = startCli(["rehearse", "--rate", "50", "--json"], { MYSQL_URL: world.urls.mysql });
   const rehearsals = () => world.sql("select sku from sg_items where rehearsal_until is not null");
   await expect.poll(rehearsals).toHaveLength(1);
   running.child.kill("SIGINT");
-  const { code, stdout } = await running.ended;
+  const { code, stdout, stderr } = await running.ended;
+  expect(stderr).toMatch(/without Redis.*only 3,000 buyers can come in 60 s/s);
   expect([code, JSON.parse(stdout).verdict.code, await rehearsals()]).toEqual([1, "cut_short", []]);
 });
 
@@ -74,6 +77,10 @@ describe("the verdict", () => {
       { signal: new AbortController().signal, onProgress() {} },
     );
   const reserve = (input) => world.gateway.reserve(input);
+  const refusing = (code, fromUser, toUser) => ({
+    reserve: async (input) =>
+      input.userId >= fromUser && input.userId < toUser ? { ok: false, code } : reserve(input),
+  });
 
   test.each([
     ["stock_left", "a small crowd", {}, { buyers: 5 }],
@@ -83,13 +90,18 @@ describe("the verdict", () => {
       "double clicks that buy twice",
       { reserve: (input) => reserve({ ...input, idempotencyKey: crypto.randomUUID(), confirm: true }) },
     ],
-    [
-      "not_sold_out",
-      "a false sold-out",
-      { reserve: async (input) => (input.userId < 5 ? reserve(input) : { ok: false, code: "sold_out" }) },
-    ],
+    ["wrong", "a false sold-out that has passed when buyers come back", refusing("sold_out", 5, 30)],
+    ["not_sold_out", "a gateway that stays busy", refusing("busy", 9, 99), { concurrency: 32 }],
   ])("is %s for %s", async (code, _, faults, plan?) => {
     expect((await run(faults, plan)).verdict.code).toBe(code);
+  });
+
+  test("is an error that names the item left behind, if the gateway has gone", async () => {
+    const gone = () => Promise.reject(new Error("Gone."));
+    const rehearsals = { ...world.gateway.rehearsals, end: gone };
+    const { message } = await run({ items: { get: gone }, rehearsals }).catch((error) => error);
+    const [, sku] = /^Gone\. "(.+)" could not be deleted/.exec(message);
+    expect(await world.gateway.rehearsals.end(sku)).toMatchObject({ ok: true });
   });
 
   test("comes with the lock waits that it met", async () => {
