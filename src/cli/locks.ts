@@ -5,6 +5,7 @@ import { type LockPart, type LockReport, reportLocks } from "../diagnostics/lock
 import type { LockWait } from "../diagnostics/lock-waits.js";
 import { messageOf } from "../domain/errors.js";
 import { groupBy } from "../domain/group-by.js";
+import { shorten } from "./shorten-sql.js";
 import { printable, printJson, table } from "./terminal.js";
 import { untilStopped } from "./until-stopped.js";
 import { withPool } from "./with-pool.js";
@@ -12,7 +13,6 @@ import { withPool } from "./with-pool.js";
 type LocksOptions = { json?: boolean; watch?: number; allDatabases?: boolean; showValues?: boolean };
 
 const MAX_ROWS = 10;
-const STATEMENT_WIDTH = 100;
 
 export function runLocks({ json, watch, allDatabases, showValues }: LocksOptions): Promise<void> {
   return withPool(async (pool, database) => {
@@ -106,13 +106,7 @@ function nameOf({ connectionId, user, host }: Connection): string {
 
 function activityOf({ idle, statement }: Connection): string {
   if (!statement) return idle ? "idle" : "running";
-  return shorten(idle ? `idle after ${statement}` : statement);
-}
-
-/** Keeps both ends, since the table and the condition follow what can be a long list of columns. */
-function shorten(statement: string): string {
-  const line = statement.replace(/\s+/g, " ");
-  return line.length <= STATEMENT_WIDTH ? line : `${line.slice(0, 24)}…${line.slice(25 - STATEMENT_WIDTH)}`;
+  return `${idle ? "idle after " : ""}${shorten(statement)}`;
 }
 
 function duration(ms: number): string {

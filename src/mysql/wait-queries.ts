@@ -86,13 +86,19 @@ export const findConnections: Query<ConnectionRow[]> = rowsOf(sql`select thread.
 
 export type SlowStatement = { schema: string | null; statement: string } & Record<"calls" | "meanMs" | "maxMs", number>;
 
+/** MySQL keeps a digest for each length of a VALUES list, and one statement would fill the whole report. */
+const FURTHER_ROWS = " , ROW [(][^()]*[)]";
+
 /** Prepared statements are left out of the digests, and are counted only for as long as they stay prepared. */
 export function findSlowestLockingReads(database: string | null, limit: number): Query<SlowStatement[]> {
-  return rowsOf(sql`select schema_name as \`schema\`, left(statement, ${STATEMENT_CHARACTERS}) as statement, calls,
+  return rowsOf(sql`select schema_name as \`schema\`, left(statement, ${STATEMENT_CHARACTERS}) as statement,
+      cast(calls as unsigned) as calls,
       round(total / calls / ${PICOSECONDS_PER_MS}, 1) as meanMs, round(longest / ${PICOSECONDS_PER_MS}, 1) as maxMs
     from (
-      select schema_name, digest_text as statement, count_star as calls, sum_timer_wait as total, max_timer_wait as longest
+      select schema_name, regexp_replace(digest_text, ${FURTHER_ROWS}, '') as statement, sum(count_star) as calls,
+          sum(sum_timer_wait) as total, max(max_timer_wait) as longest
         from performance_schema.events_statements_summary_by_digest where digest_text like '%FOR UPDATE%'
+        group by schema_name, statement
       union all select processlist_db, sql_text, sum(count_execute), sum(sum_timer_execute), max(max_timer_execute)
         from performance_schema.prepared_statements_instances join performance_schema.threads on thread_id = owner_thread_id
         where regexp_like(sql_text, 'for[[:space:]]+update', 'i') group by processlist_db, sql_text

@@ -80,6 +80,17 @@ test("the ten slowest FOR UPDATE statements, prepared ones too", async () => {
   expect((await report(own.urls.mysql, "mysql")).slowest).toEqual([]);
 });
 
+test("a statement counts as one, however many rows its VALUES lists", async () => {
+  await own.sql("truncate performance_schema.events_statements_summary_by_digest");
+  const lockRows = (count) => `select id from (values ${times(count, (n) => `row(${n}, 0)`)}) as wanted (id, n)
+    join wallets using (id) for update`;
+  await clientOn(own.urls.mysql, ...[1, 2, 3].map(lockRows));
+  const { slowest } = await report();
+  expect(slowest.filter(({ statement }) => statement.includes("wanted"))).toMatchObject([
+    { calls: 3, meanMs: expect.any(Number), maxMs: expect.any(Number) },
+  ]);
+});
+
 test("times are right on a server that is not in UTC, and without MySQL's transaction timer", async () => {
   await own.sql("update performance_schema.setup_instruments set timed = 'NO' where name = 'transaction'");
   const startedAt = performance.now();
