@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { appendFile, rm, writeFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
@@ -96,6 +97,8 @@ async function run(flags: Flags): Promise<void> {
   const stage = await openStage(flags);
   for (const warning of warningsFor(flags)) console.error(`stockgate: ${warning}`);
   const stop = new AbortController();
+  // Each caller listens to it while its buyer is not yet due.
+  setMaxListeners(0, stop.signal);
   const onSignal = (): void => stop.abort();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, onSignal);
   const progress = startProgress("Buyers", buyers);

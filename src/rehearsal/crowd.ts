@@ -80,7 +80,9 @@ export class Crowd {
         code: codeOf(error) ?? "internal",
       }));
       const outcome = result.ok ? "ok" : result.code;
-      this.outcomes[step][outcome] = (this.outcomes[step][outcome] ?? 0) + 1;
+      // Counted apart, or double clicks would read as more wins than there were units.
+      const counted = result.ok && result.replayed ? "replayed" : outcome;
+      this.outcomes[step][counted] = (this.outcomes[step][counted] ?? 0) + 1;
       if (result.ok) ids?.add(result.reservation.id);
       if (IN_DOUBT.has(outcome)) doubt = outcome;
       const isFinal = outcome !== "busy" && !IN_DOUBT.has(outcome);

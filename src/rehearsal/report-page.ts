@@ -7,9 +7,9 @@ const STYLE = `
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; max-width: 860px; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.4rem } #verdict { padding: .7rem 1rem; border-radius: 6px; font-weight: 600 }
 .ok { background: #dff3e4 } .not-ok { background: #fbe3e1 }
-main > table { display: inline-table; border-collapse: collapse; margin: 0 3rem 1rem 0; vertical-align: top }
-main > table :is(th, td) { padding: .2rem .7rem; border-bottom: 1px solid #d8dde3; text-align: right }
-.uplot { margin-top: 1.5rem }`;
+main > table { display: inline-table; border-collapse: collapse; margin: 0 2rem 1rem 0; vertical-align: top }
+main > table :is(th, td) { padding: .2rem .5rem; border-bottom: 1px solid #d8dde3; text-align: right }
+main { overflow-x: auto } .uplot { margin-top: 1.5rem }`;
 
 /** It builds the page from `data` with textContent alone, so that whatever a server has said stays text. */
 const SCRIPT = `
@@ -30,12 +30,12 @@ function chart(title, labels) {
   const series = Object.values(labels).map((label, index) => ({ label, width: 2, stroke: ["#1a66c2", "#d9730d"][index] }));
   const scales = { x: { time: false }, y: { range: (_chart, _least, most) => [0, most * 1.1 || 1] } };
   const columns = Object.keys(labels).map((name) => timeline.map((moment) => moment[name]));
-  const options = { title, width: main.clientWidth, height: 230, scales, axes: [{}, { size: 70 }], series: [{ label: "Seconds" }, ...series] };
+  const options = { title, width: main.clientWidth, height: 230, scales, axes: [{ values: (_chart, ticks) => ticks.map((tick) => tick + " s"), space: 70 }, { size: 70 }], series: [{ label: "Seconds" }, ...series] };
   new uPlot(options, [timeline.map((moment) => moment.atMs / 1000), ...columns], main);
 }
 chart("Answers to reserve, per second", { answersPerSecond: "Answers" });
 chart("Time for reserve, ms", { p50Ms: "p50", p99Ms: "p99" });
-chart("Units paid for", { paid: "Paid" });`;
+chart("Units paid for, before buyers came back", { paid: "Paid" });`;
 
 /** One file that loads nothing. */
 export function reportPage(report: Report): string {

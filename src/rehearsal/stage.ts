@@ -28,7 +28,7 @@ export function remoteStage(url: URL, adminKey: string | undefined, connections:
       const reply = await pool.request({ ...options, body: body && JSON.stringify(body) });
       const json = (await reply.body.json()) as { code?: string; detail?: string };
       if (reply.statusCode >= 400) return { ok: false, code: json.code ?? "internal", message: json.detail } as Result;
-      return (name ? { ok: true, [name]: json } : json) as Result;
+      return (name ? { ok: true, replayed: "idempotent-replayed" in reply.headers, [name]: json } : json) as Result;
     } catch (error) {
       throw new StockgateError("unavailable", `No gateway answered at ${url.origin} (${codeOf(error) ?? "not JSON"}).`);
     }

@@ -2,7 +2,7 @@ import type { Report } from "./rehearse.js";
 
 export type Summary = { opening: string; tables: { head: string[]; rows: string[][] }[]; lines: string[] };
 
-const whole = (value: number): string => Math.round(value).toLocaleString("en-US");
+export const whole = (value: number): string => Math.round(value).toLocaleString("en-US");
 const ms = (value: number): string => (value < 100 ? value.toFixed(1) : whole(value));
 
 /** The report in words, for the terminal and the page alike. */
@@ -53,7 +53,7 @@ export function summarise({
     lines: [
       ...(plan.perSecond ? ["The time for reserve counts from when the buyer was due, and so includes queueing."] : []),
       ...lockLines,
-      `Holds abandoned: ${whole(abandoned)}. Buyers who came back afterwards: ${whole(cameBack)}.`,
+      `Holds abandoned: ${whole(abandoned)}. Buyers who came back afterwards, and are left out of these figures: ${whole(cameBack)}.`,
       ...notes,
     ],
   };

@@ -1,5 +1,6 @@
 import type { Audit, Item } from "../domain/types.js";
 import type { Crowd } from "./crowd.js";
+import { whole } from "./summary.js";
 
 export type Verdict = {
   code: "sold_out_exactly" | "stock_left" | "cut_short" | "not_sold_out" | "wrong";
@@ -33,7 +34,7 @@ export function judge(
   if (soldTwice > 0) problems.push(`${soldTwice} double clicks got two reservations.`);
   if (refusedFalsely > 0) problems.push(`${refusedFalsely} requests were told sold_out while there was stock.`);
 
-  const figures = `${sold} of ${stock} units`;
+  const figures = `${whole(sold)} of ${whole(stock)} units`;
   const verdict = (code: Verdict["code"], message: string): Verdict => {
     return { code, ok: code === "sold_out_exactly" || code === "stock_left", message, problems };
   };

@@ -7,7 +7,7 @@ const TICK_MS = 250;
 
 export type Moment = {
   atMs: number;
-  answersPerSecond: number;
+  answersPerSecond: number | null;
   p50Ms: number | null;
   p99Ms: number | null;
   paid: number;
@@ -29,23 +29,23 @@ export type LockSamples = {
 export function watchCrowd(crowd: Crowd, onTick: () => void): () => Moment[] {
   const startedAt = performance.now();
   const timeline: Moment[] = [];
-  const tick = (): void => {
+  const tick = (): Moment => {
     const atMs = performance.now() - startedAt;
     const { count, p50Ms, p99Ms } = crowd.lately.take();
     const answersPerSecond = Math.round((count * 1000) / (atMs - (timeline.at(-1)?.atMs ?? 0)));
-    timeline.push({
-      atMs,
-      answersPerSecond,
-      p50Ms: count ? p50Ms : null,
-      p99Ms: count ? p99Ms : null,
-      paid: crowd.paid,
-    });
+    const times = count ? { p50Ms, p99Ms } : { p50Ms: null, p99Ms: null };
+    const moment = { atMs, answersPerSecond, ...times, paid: crowd.paid };
+    timeline.push(moment);
     onTick();
+    return moment;
   };
   const timer = setInterval(tick, TICK_MS);
   return () => {
     clearInterval(timer);
-    tick();
+    const before = timeline.at(-1);
+    const last = tick();
+    // Answers come a round at a time, so the rate over a last few milliseconds would dwarf the chart.
+    if (before && last.atMs - before.atMs < TICK_MS / 2) last.answersPerSecond = null;
     return timeline;
   };
 }
