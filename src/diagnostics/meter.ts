@@ -40,7 +40,7 @@ class Tallies {
 /** Counts what one gateway does. */
 export class Meter implements InventoryObserver {
   readonly startedAt = new Date().toISOString();
-  /** A sample: the first item of each round of purchases. Never for the metrics, which are open. */
+  /** A sample: the item of one purchase in each round. Never for the metrics, which are open. */
   readonly activeSkus = new LRUCache<string, true>({ max: MAX_ACTIVE_SKUS, ttl: ACTIVE_MS, ttlResolution: 0 });
   /** Those on the user's own data that are under way. */
   lockCalls = 0;
@@ -99,8 +99,8 @@ export class Meter implements InventoryObserver {
       else if (end === "gate_lost") tally.gateLosses += 1;
       else if (end === "deadlock") tally.deadlocks += 1;
     }
-    const [first] = calls;
-    if (first?.command.kind === "reserve" && first.draws[0]) this.activeSkus.set(first.draws[0].item.sku, true);
+    const drawn = calls[Math.floor(Math.random() * calls.length)];
+    if (drawn?.command.kind === "reserve" && drawn.draws[0]) this.activeSkus.set(drawn.draws[0].item.sku, true);
   }
 
   /** With Redis away there is no counter to repair. */

@@ -1,18 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Browser, chromium } from "playwright-core";
+import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { order, together, useWorld } from "../support/world.js";
 import { openConsole } from "./console-page.js";
-import { findProgram } from "./programs.js";
+import { launchChromium } from "./programs.js";
 
 const ADMIN_KEY = "admin-".repeat(6);
 const SHOP_KEY = "shop-".repeat(6);
 const MARKUP = '<img src=x onerror="alert(1)">/?#%';
-const QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
 
 let browser: Browser;
 beforeAll(async () => {
-  browser = await chromium.launch({ executablePath: findProgram("chromium", "chromium-browser"), args: QUIET });
+  browser = await launchChromium();
 });
 afterAll(() => browser?.close());
 
@@ -69,6 +68,7 @@ describe("during a sale", () => {
     await expect
       .poll(() => textOf("#waits"))
       .toMatch(/wallets.*balance - \? where id = \?.*idle after.*for update.*open over 1 s/s);
+    await expect.poll(() => textOf("#active")).toContain("sneaker-drop");
     expect(await textOf("body")).not.toContain("31415");
     for (const title of ["Sales per second", "Latency", "Outcomes", "Health"]) {
       expect(await textOf(`header:has(h2:has-text('${title}'))`)).toContain("This process only");

@@ -19,7 +19,7 @@ async function refreshStats(): Promise<void> {
   const stats = await call<ServiceStats>("GET", "stats");
   const { startedAt, queues, breaker } = stats;
   const waiting = Object.values(queues).reduce((sum, each) => sum + each, 0);
-  show(byId("process"), `Up since ${new Date(startedAt).toLocaleString()} · ${count(waiting)} calls under way`);
+  show(byId("process"), `Up since ${new Date(startedAt).toLocaleString()} · Calls under way: ${count(waiting)}`);
   if (breaker) showPill("redis", breaker.open ? "bad" : "good", breaker.open ? "Redis is away" : "Redis is up");
   else showPill("redis", "", "No Redis");
   showPill("link", "good", "Live");
