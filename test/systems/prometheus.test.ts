@@ -30,9 +30,10 @@ async function startPrometheus(targets) {
     scrape_configs: [{ job_name: "stockgate", static_configs: [{ targets }] }],
   };
   writeFileSync(join(folder, "prometheus.yml"), JSON.stringify(config));
+  // Debian's build would keep its series in /var/lib, where the next run would find them.
   start(
     findProgram("prometheus"),
-    [`--web.listen-address=127.0.0.1:${port}`, "--config.file=prometheus.yml"],
+    [`--web.listen-address=127.0.0.1:${port}`, "--config.file=prometheus.yml", "--storage.tsdb.path=data"],
     {},
     { cwd: folder },
   );
