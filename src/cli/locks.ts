@@ -29,7 +29,8 @@ export function runLocks({ json, watch, allDatabases, showValues }: LocksOptions
       if (Object.keys(unreadable).length > 0) process.exitCode = 1;
       return;
     }
-    await untilStopped(async (_cleanUp, signal) => {
+    await untilStopped(async (_cleanUp, signal, stop) => {
+      process.stdout.once("error", stop);
       // An outage is when somebody is watching, so it does not end the watch.
       while (!signal.aborted) {
         await show().catch((error) => console.error(`stockgate: ${messageOf(error)}`));

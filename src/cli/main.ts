@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { messageOf, StockgateError } from "../domain/errors.js";
+import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import { addDiagnosticCommands } from "./diagnostic-commands.js";
 import { addItemCommands } from "./item-commands.js";
 import { addRehearseCommand } from "./rehearse.js";
@@ -77,6 +77,11 @@ function report(error: unknown): number {
   console.error(`stockgate: ${message}`);
   return badInput || error instanceof UsageError ? 2 : 1;
 }
+
+// EPIPE means that the reader has had enough, as `head` does.
+process.stdout.on("error", (error) => {
+  if (codeOf(error) !== "EPIPE") process.exitCode = report(error);
+});
 
 try {
   await program.parseAsync();

@@ -128,3 +128,10 @@ test("--watch refreshes, outlasts an outage, and ends on Ctrl-C", async () => {
   watch.child.kill("SIGINT");
   expect((await watch.ended).code).toBe(0);
 });
+
+test("--watch ends quietly once its reader has gone", async () => {
+  const watch = startCli(["locks", "--watch", "0.2"], { MYSQL_URL: world.urls.mysql });
+  await watch.waitFor(/Waiting now/);
+  watch.child.stdout.destroy();
+  expect(await watch.ended).toMatchObject({ code: 0, stderr: "" });
+});
