@@ -99,6 +99,8 @@ describe("during a sale", () => {
       .locator(".shards i")
       .evaluateAll((bars) => bars.map(({ title }) => title));
     expect(shards.map((title) => Number(title.replace(/.*: |,/g, "")))).toEqual(shardStock);
+    await page.setViewportSize({ width: 820, height: 900 });
+    expect((await rowOf("sneaker-drop").getByText("Resume").boundingBox()).x).toBeLessThan(760);
     await rowOf("sneaker-drop").getByText("Resume").click();
     await expect.poll(() => gateway.items.get("sneaker-drop")).toMatchObject({ paused: false });
   });
