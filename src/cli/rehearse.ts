@@ -1,7 +1,8 @@
-import { appendFile, writeFile } from "node:fs/promises";
+import { setMaxListeners } from "node:events";
+import { existsSync } from "node:fs";
+import { appendFile, rm, writeFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { codeOf } from "../domain/errors.js";
-import { createGateway } from "../gateway/create-gateway.js";
 import { type Plan, type Report, rehearse } from "../rehearsal/rehearse.js";
 import { reportPage } from "../rehearsal/report-page.js";
 import type { Stage } from "../rehearsal/stage.js";
@@ -10,6 +11,7 @@ import { integer } from "./flags.js";
 import { startProgress } from "./progress.js";
 import { bearerKey, mysqlUrl, redisUrl, UsageError } from "./settings.js";
 import { printable, printJson, table } from "./terminal.js";
+import { count } from "./words.js";
 
 type Flags = Pick<Plan, "buyers" | "stock" | "concurrency" | "holdMs" | "maxSeconds"> &
   Partial<Record<"shards" | "rate" | "abandon", number>> &
@@ -51,7 +53,10 @@ export function addRehearseCommand(program: Command): void {
 }
 
 async function openStage({ url, concurrency }: Flags): Promise<Stage> {
-  if (url === undefined) return createGateway({ mysql: mysqlUrl(), redis: redisUrl(), jobs: false });
+  if (url === undefined) {
+    const { createGateway } = await import("../gateway/create-gateway.js");
+    return createGateway({ mysql: mysqlUrl(), redis: redisUrl(), jobs: false });
+  }
   const address = URL.parse(url);
   if (!address || !/^https?:$/.test(address.protocol) || address.username || address.password) {
     throw new UsageError("--url must be like http://127.0.0.1:8080. Its key goes in STOCKGATE_ADMIN_KEY.");
@@ -59,6 +64,22 @@ async function openStage({ url, concurrency }: Flags): Promise<Stage> {
   const { remoteStage } = await import("../rehearsal/stage.js");
   // Double clicks and the samples of lock waits need connections too.
   return remoteStage(address, bearerKey("STOCKGATE_ADMIN_KEY"), concurrency * 2 + 1);
+}
+
+function* warningsFor({ url, rate, buyers, maxSeconds }: Flags): Generator<string> {
+  if (url === undefined && !redisUrl()) yield "REDIS_URL is not set, so this rehearses a sale without Redis.";
+  if (rate && buyers > rate * maxSeconds) {
+    yield `At this rate only ${count(rate * maxSeconds, "buyer")} can come in ${maxSeconds} s. Raise --max-seconds, or lower --buyers.`;
+  }
+}
+
+/** Leaves no empty file behind, in case the rehearsal then fails. */
+async function requireWritable(file: string): Promise<void> {
+  const existed = existsSync(file);
+  await appendFile(file, "").catch((error) => {
+    throw new UsageError(`Cannot write ${file} (${codeOf(error)}).`);
+  });
+  if (!existed) await rm(file);
 }
 
 async function run(flags: Flags): Promise<void> {
@@ -71,19 +92,18 @@ async function run(flags: Flags): Promise<void> {
     payPercent: flags.abandon === undefined ? flags.pay : 100 - flags.abandon,
     doubleClickPercent: flags.doubleClick,
   };
+  // Before the sale, so that a wrong path does not cost its result.
+  if (html !== undefined) await requireWritable(html);
   const stage = await openStage(flags);
+  for (const warning of warningsFor(flags)) console.error(`stockgate: ${warning}`);
   const stop = new AbortController();
+  // Each caller listens to it while its buyer is not yet due.
+  setMaxListeners(0, stop.signal);
   const onSignal = (): void => stop.abort();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, onSignal);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, onSignal);
   const progress = startProgress("Buyers", buyers);
   let report: Report;
   try {
-    // Before the sale, so that a wrong path does not cost its result.
-    if (html !== undefined) {
-      await appendFile(html, "").catch((error) =>
-        Promise.reject(new UsageError(`Cannot write ${html} (${codeOf(error)}).`)),
-      );
-    }
     report = await rehearse(stage, plan, { signal: stop.signal, onProgress: progress.advanceTo });
   } finally {
     progress.stop();
