@@ -2,8 +2,7 @@ import type { View } from "../domain/books.js";
 import type { Decision } from "../domain/decide.js";
 import type { Call } from "./call.js";
 
-/** For a few buyers the reads are cheap, and their wait for a key that somebody else holds is the more exact. */
-const LEAST_CALLS_TO_GUESS = 16;
+const LEAST_EVIDENCE = 128;
 /** A wrong guess costs what about three right ones save. */
 const ROUNDS_OF_EVIDENCE = 8;
 
@@ -21,7 +20,7 @@ export class Newcomers {
   private inARow = 0;
 
   areExpected(calls: readonly Call[]): boolean {
-    return calls.length >= LEAST_CALLS_TO_GUESS && this.inARow >= calls.length * ROUNDS_OF_EVIDENCE;
+    return this.inARow >= Math.max(LEAST_EVIDENCE, calls.length * ROUNDS_OF_EVIDENCE);
   }
 
   /** 0 for a round that had anybody else in it, or did not commit. */

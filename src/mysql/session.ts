@@ -1,13 +1,10 @@
 import type { Duplex } from "node:stream";
-import { type SQL, StringChunk } from "drizzle-orm";
-import { MySqlDialect } from "drizzle-orm/mysql-core";
 import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
 import { MysqlFailure } from "./failure.js";
 import type { Query } from "./query.js";
+import { statementText } from "./statement-text.js";
 
 type Results<Queries> = { -readonly [Index in keyof Queries]: Queries[Index] extends Query<infer R> ? R : never };
-
-const dialect = new MySqlDialect();
 
 /** One checked-out connection. */
 export class Session {
@@ -61,7 +58,7 @@ export class Session {
   async all<const Queries extends readonly Query<unknown>[]>(queries: Queries): Promise<Results<Queries>> {
     const { preamble } = this;
     const all = [...preamble, ...queries];
-    const statements = all.flatMap(({ sql }) => (sql ? [this.textOf(sql)] : []));
+    const statements = all.flatMap(({ sql }) => (sql ? [statementText(sql, this.connection)] : []));
     this.preamble = [];
     const text = statements.join(";\n");
     const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
@@ -80,13 +77,6 @@ export class Session {
     this.failure = failure;
     dropConnection(this.connection);
     for (const interrupt of this.interrupts) interrupt(failure);
-  }
-
-  private textOf(statement: SQL): string {
-    const [first] = statement.queryChunks;
-    if (statement.queryChunks.length === 1 && first instanceof StringChunk) return first.value.join("");
-    const { sql, params } = dialect.sqlToQuery(statement);
-    return this.connection.format(sql, params);
   }
 
   private watchDeadline(inMs: number): void {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { startProxy } from "../support/proxy.js";
 import { cart, order, outcomeOf, tally, times, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
@@ -99,6 +100,23 @@ describe("a crowd that the counter covers", () => {
     const results = await together(200, (user) => world.gateway.reserve(order(sku, user * 4 + (user % 2))));
     expect(tally(results)).toEqual({ won: 200 });
     await world.expectBooks(sku, { available: 0, held: 201 });
+  });
+
+  test("of carts is served by two rounds too, and asks Redis once for all the items", async () => {
+    const skus = await together(20, () => itemOnSale(1000));
+    const [mysql, redis] = await Promise.all([startProxy(world.urls.mysql), startProxy(world.urls.redis)]);
+    const gateway = await world.open({ mysql: mysql.url, redis: redis.url });
+    const results = await together(200, (user) =>
+      gateway.reserve(order(skus[0], user, cart(skus[user % 7], skus[7 + (user % 13)]))),
+    );
+    expect(tally(results)).toEqual({ won: 200 });
+    expect(mysql.count(/commit;/)).toBe(2);
+    // The counters, and for each round its gates and their passing on. A slow round also renews them.
+    expect(redis.count(/\r\neval(sha)?\r\n/)).toBeLessThan(skus.length);
+    for (const sku of skus) {
+      const { available } = await gateway.items.get(sku);
+      expect(await world.redis.get(await world.counterKey(sku))).toBe(String(available));
+    }
   });
 
   test("stays in one round when a cart spans the halves", async () => {

@@ -52,7 +52,8 @@ test("the HTTP page has every route, and every code under its status", async () 
 });
 
 test("every link between pages leads to a page and a heading", () => {
-  const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
+  const files = readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`);
+  const pages = ["README.md", ...files.filter((file) => file.endsWith(".md"))];
   const anchorsOf = (page) =>
     Array.from(readPage(page).matchAll(/^#+ (.*)$/gm), ([, title]) =>
       title
@@ -60,12 +61,13 @@ test("every link between pages leads to a page and a heading", () => {
         .replace(/[^\w -]/g, "")
         .replaceAll(" ", "-"),
     );
-  const targets = pages.flatMap((page) => [page, ...anchorsOf(page).map((anchor) => `${page}#${anchor}`)]);
+  const anchors = pages.flatMap((page) => anchorsOf(page).map((anchor) => `${page}#${anchor}`));
+  const targets = ["README.md", ...files, ...anchors];
   const links = pages.flatMap((page) =>
     Array.from(readPage(page).matchAll(/\]\((?!http)([^)]+)\)/g), ([, link]) =>
       link.startsWith("#") ? page + link : join(dirname(page), link),
     ),
   );
-  expect(links).toEqual(expect.arrayContaining(pages.slice(1)));
+  expect(links).toEqual(expect.arrayContaining(files));
   expect(links.filter((link) => !targets.includes(link))).toEqual([]);
 });
