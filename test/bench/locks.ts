@@ -6,6 +6,7 @@ import { createGateway, migrate } from "../../dist/index.js";
 import { toDriverOptions } from "../../src/mysql/target.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { measure } from "./measure.mjs";
+import { median, printRows, shown } from "./show.js";
 
 /** Short turns, so that the machine's changes of pace reach every design alike. */
 const TURN = { callers: 1, warmUpMs: 10, measureMs: 50 };
@@ -45,9 +46,6 @@ const DESIGNS = {
   "withLock, a new key each time": withLock(() => `new-${newKeys++}`),
 };
 
-const rounded = (value) => Number(value.toFixed(2));
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
 /** The median call of each side, and the median of the ratios between neighbouring turns. */
 async function compare(database, sides, writes) {
   const turns = sides.map(() => []);
@@ -86,15 +84,10 @@ export async function compareLocks(servers) {
         await lock.close();
       }
     }
-    console.log(`One uncontended lock beside BEGIN, FOR UPDATE, COMMIT by hand: medians of ${TURNS} turns each`);
-    console.table(
-      rows.map(({ handMs, ms, ratio, ...names }) => ({
-        ...names,
-        "by hand, ms": rounded(handMs),
-        ms: rounded(ms),
-        "x by hand": rounded(ratio),
-      })),
-    );
+    printRows([
+      ["Uncontended lock", "Callback", "By hand, ms", "Stockgate, ms", "Ratio"],
+      ...rows.map(({ design, callback, handMs, ms, ratio }) => [design, callback, ...[handMs, ms, ratio].map(shown)]),
+    ]);
     return Math.max(...rows.filter(({ design }) => design === "withLock").map(({ ratio }) => ratio));
   } finally {
     await hand.close();

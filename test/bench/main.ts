@@ -6,7 +6,9 @@ import { createScratchDatabase } from "../support/scratch-database.js";
 import { startServers } from "../support/servers.js";
 import { barChart } from "./chart.js";
 import { compareLocks } from "./locks.js";
+import { compareLookups } from "./lookups.js";
 import { DESIGNS, TARGETS } from "./plan.js";
+import { median, printRows, shown } from "./show.js";
 
 const LOAD = { callers: 256, warmUpMs: 3000, measureMs: 3000 };
 const TRIAL_LOAD = { ...LOAD, warmUpMs: 500, measureMs: 1500 };
@@ -18,7 +20,7 @@ const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "3" }, chart: { type: "string" } },
 });
-const KNOWN = [...Object.keys(DESIGNS), "locks"];
+const KNOWN = [...Object.keys(DESIGNS), "locks", "lookups"];
 const names = positionals.length > 0 ? positionals : KNOWN;
 if (!names.every((name) => KNOWN.includes(name))) throw new Error(`The designs are ${KNOWN.join(", ")}.`);
 
@@ -65,13 +67,10 @@ async function runInTurn(urls, designs) {
   }
 }
 
-const shown = (value) => Number(value.toPrecision(3)).toLocaleString("en-US");
-const printRows = (rows) => console.log(`\n${rows.map((cells) => `| ${cells.join(" | ")} |`).join("\n")}`);
-
 function report(designs) {
   const of = (name, figure = "perSecond") => {
     const values = designs.find((design) => design.name === name)?.runs.map((run) => run[figure]);
-    return values?.sort((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+    return (values && median(values)) ?? Number.NaN;
   };
   printRows([
     ["Design", "Per second", "p50 ms", "p90 ms", "p99 ms"],
@@ -108,6 +107,7 @@ try {
   await runInTurn(urls, designs);
   if (designs.length > 0) report(designs);
   if (names.includes("locks") && (await compareLocks(urls)) > MOST_LOCK_COST) process.exitCode = 1;
+  if (names.includes("lookups")) await compareLookups(urls);
 } finally {
   await servers.stop();
 }

@@ -1,6 +1,7 @@
 import * as baselines from "./baselines.js";
+import { storeHistory } from "./history.js";
 import * as library from "./library.js";
-import { emptyRoute, inProcesses, overHttp, storeHistory } from "./processes.js";
+import { emptyRoute, inProcesses, overHttp } from "./processes.js";
 
 const ALONE = { callers: 1 };
 /** V8 has compiled this process's code in earlier turns, and takes some seconds over a new one's. */
@@ -34,7 +35,12 @@ export const DESIGNS = {
     run: (database, load) => inProcesses(4)({ ...database, urls: { mysql: database.urls.mysql } }, load),
     load: NEW_PROCESS,
   },
-  history: { title: "Two million reservations stored", run: inProcesses(1), load: NEW_PROCESS, prepare: storeHistory },
+  history: {
+    title: "Two million reservations stored",
+    run: inProcesses(1),
+    load: NEW_PROCESS,
+    prepare: (database) => storeHistory(database, 2_000_000),
+  },
 };
 
 const ratio = (design, other) => (of) => of(design) / of(other);

@@ -6,13 +6,9 @@ import { on, once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Pool } from "undici";
-import { migrate } from "../../dist/index.js";
-import { numbers } from "./baselines.js";
 import { checkBooks, STOCK, withGateway } from "./library.js";
-import { measure, USERS, userOf } from "./measure.mjs";
+import { measure, userOf } from "./measure.mjs";
 
-const STORED = 2_000_000;
-const STORED_AT_ONCE = 100_000;
 const here = (path) => join(import.meta.dirname, path);
 
 const onHotItem = (database, sku, work) =>
@@ -50,23 +46,6 @@ export const inProcesses = (count) => (database, load) => {
     return { ...Object.fromEntries(worst), calls: sum("calls"), perSecond: sum("perSecond"), spread };
   });
 };
-
-/** An earlier sale of two million units, to users whose ids lie between those of the new buyers. */
-export async function storeHistory({ urls, sql }) {
-  await migrate(urls);
-  await sql(
-    `insert into sg_items (id, sku, version, stock, shards, paused, pools) values (1, 'past', 1, ${STORED}, 1, 0, '[]')`,
-  );
-  await sql(`insert into sg_shards values (1, 0, 1, 0, 0, ${STORED}, 0)`);
-  for (let done = 0; done < STORED; done += STORED_AT_ONCE) {
-    const user = `(${done} + n) * ${Math.floor(USERS / STORED)}`;
-    await sql(`insert into sg_reservations
-      (id, user_id, idempotency_key, confirmed_at_once, item_id, status, \`lines\`, created_at, updated_at, confirmed_at)
-      select unhex(concat(lpad(hex(${done} + n), 12, '0'), '70008000000000000000')), ${user}, bin_to_uuid(unhex(md5(${user}))),
-        1, 1, 'confirmed', '[{"sku":"past","quantity":1,"refunded":0}]', now(), now(), now() from ${numbers(STORED_AT_ONCE)}`);
-    await sql(`insert into sg_user_totals select 1, ${user}, 1 from ${numbers(STORED_AT_ONCE)}`);
-  }
-}
 
 /** With no stream for the reply, since the load shares the server's cores. */
 const postOrder = (client, index) =>
