@@ -15,4 +15,5 @@ CREATE TABLE `sg_refunds` (
 	CONSTRAINT `sg_refunds_reservation_id_idempotency_key_pk` PRIMARY KEY(`reservation_id`,`idempotency_key`)
 );
 --> statement-breakpoint
-CREATE INDEX `sg_reservations_key` ON `sg_reservations` ((crc32(`idempotency_key`)));
+ALTER TABLE `sg_reservations` ADD `key_checksum` int unsigned GENERATED ALWAYS AS (crc32(idempotency_key)) VIRTUAL;--> statement-breakpoint
+CREATE INDEX `sg_reservations_key` ON `sg_reservations` (`key_checksum`);

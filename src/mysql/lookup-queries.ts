@@ -55,7 +55,7 @@ function sourcesOf(lead: Lead, filters: Filters): Source[] {
     case "userId":
       return [byIndex("sg_reservations_user_key", sql`found.user_id = ${filters.userId}`)];
     case "idempotencyKey":
-      return [byIndex("sg_reservations_key", sql`crc32(found.idempotency_key) = crc32(${filters.idempotencyKey})`)];
+      return [byIndex("sg_reservations_key", sql`found.key_checksum = crc32(${filters.idempotencyKey})`)];
     case "paymentId":
       return [byLink(payments, sql`link.payment_id = ${filters.paymentId}`)];
     case "itemId":

@@ -92,13 +92,17 @@ export const reservations = mysqlTable(
     paymentId: exact("payment_id", KEY),
     /** Text, since a JSON column would reorder the user's keys. */
     metadata: exact("metadata", { type: "text" }),
+    /**
+     * Keys are long and random, so an index of their checksums is under half the size. It is a column because MySQL
+     * blocks writes while it builds an index on an expression.
+     */
+    keyChecksum: int("key_checksum", { unsigned: true }).generatedAlwaysAs(sql`crc32(idempotency_key)`),
   },
   (table) => [
     unique("sg_reservations_user_key").on(table.userId, table.idempotencyKey),
     index("sg_reservations_deadline").on(table.status, table.expiresAt),
     index("sg_reservations_item").on(table.itemId),
-    // Keys are long and random. An index of their checksums is under half the size, and so stays in memory longer.
-    index("sg_reservations_key").on(sql`(crc32(${table.idempotencyKey}))`),
+    index("sg_reservations_key").on(table.keyChecksum),
   ],
 );
 
