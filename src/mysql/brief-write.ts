@@ -4,9 +4,14 @@ import type { Pool } from "./pool.js";
 import { select, write } from "./query.js";
 import type { Session } from "./session.js";
 
-/** A user with no privilege sees, and may end, its own connections. */
-const listRunning = select(sql`show processlist`, (row: { Id: number; Command: string }) =>
-  row.Command === "Query" ? row.Id : null,
+const ROUND_WRITE = /^\s*(insert into `sg_|update (`sg_|\(values)|delete gone )/;
+
+/**
+ * A user with no privilege sees, and may end, its own connections. After a restart or a failover a thread id can be
+ * somebody else's, so only those count that are running a round's write: never a COMMIT that waits for a replica.
+ */
+const listWriting = select(sql`show processlist`, (row: { Id: number; Info: string | null }) =>
+  ROUND_WRITE.test(row.Info ?? "") ? row.Id : null,
 );
 
 /**
@@ -23,7 +28,7 @@ export async function writeBriefly<Result>(
   async function interrupt(): Promise<void> {
     const { threadId } = session.connection;
     // The delay may be the network's, or this process's own.
-    if (!(await control.one(listRunning)).includes(threadId) || ended) return;
+    if (!(await control.one(listWriting)).includes(threadId) || ended) return;
     session.abandon(new MysqlFailure("lock_wait", "A write waited for another client's lock."));
     await control.use(1000, (other) => other.one(write(sql`kill ${threadId}`)));
   }

@@ -1,4 +1,9 @@
-import { describe, expect, test } from "vitest";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { writeBriefly } from "../../src/mysql/brief-write.js";
+import { Pool } from "../../src/mysql/pool.js";
+import { toDriverOptions } from "../../src/mysql/target.js";
+import { signal } from "../support/proxy.js";
 import { order, tally, times, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
@@ -106,6 +111,26 @@ describe("a locked row holds up only the calls that need it", () => {
     await unlock();
     expect(await stuck).toMatchObject({ ok: true });
   });
+});
+
+test("a slow write whose thread id is another client's, as after a failover, does not get that client killed", async () => {
+  const sku = await world.item(1);
+  const unlock = await world.lockRows(sku);
+  const stranger = await world.pool.getConnection();
+  onTestFinished(() => stranger.release());
+  const waiting = stranger.query("select shard from sg_shards where item_id = ? for update", [await world.idOf(sku)]);
+  await world.rowWaiters();
+
+  const pool = new Pool(toDriverOptions(world.urls.mysql), 1);
+  onTestFinished(() => pool.close());
+  const looked = signal();
+  const control = { one: (query) => pool.one(query).finally(looked.fire), use: pool.use.bind(pool) };
+  const session = { connection: { threadId: stranger.threadId }, abandon: vi.fn() };
+  const writing = looked.fired.then(() => nextTurn());
+  await writeBriefly(session, control, 0, writing);
+  expect(session.abandon).not.toHaveBeenCalled();
+  await unlock();
+  expect((await waiting)[0]).toEqual([{ shard: 0 }]);
 });
 
 test("the largest cart borrows for all its lines in one restart, and locks no other item's rows", async () => {
