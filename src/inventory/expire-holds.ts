@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { changeOf } from "../domain/commands.js";
 import { groupBy } from "../domain/group-by.js";
-import { pairKey, type StoredReservation } from "../domain/records.js";
+import { pairKey } from "../domain/records.js";
 import { homeShard } from "../domain/routing.js";
-import { findLatestOverdueHolds, findOverdueHolds } from "../mysql/lookup-queries.js";
+import { findLatestOverdueHolds, findOverdueHolds, type OverdueHold } from "../mysql/lookup-queries.js";
 import type { Pool } from "../mysql/pool.js";
 import type { WritePath } from "./write-path.js";
 
@@ -63,9 +63,9 @@ class Sweep {
   constructor(private readonly writePath: WritePath) {}
 
   /** Returns how many of the holds this call has ended. */
-  async expire(page: readonly StoredReservation[]): Promise<number> {
+  async expire(page: readonly OverdueHold[]): Promise<number> {
     const items = await this.writePath.catalog.settingsOf(page.flatMap((hold) => hold.lines.map((line) => line.sku)));
-    const homesOf = ({ lines, userId }: StoredReservation): string =>
+    const homesOf = ({ lines, userId }: OverdueHold): string =>
       lines.map(({ sku }) => pairKey(sku, homeShard(userId, items.get(sku)?.shards ?? 1))).join("\n");
     let expired = 0;
     const expiring = Array.from(groupBy(page, homesOf), async ([homes, holds]) => {

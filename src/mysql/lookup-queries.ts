@@ -1,7 +1,8 @@
 import { type SQL, sql } from "drizzle-orm";
+import { stringify as uuidText } from "uuid";
 import type { StoredReservation } from "../domain/records.js";
 import type { ReservationStatus } from "../domain/types.js";
-import { list, type Query, select, toSqlTime, uuidBytes } from "./query.js";
+import { list, type Query, select, toIsoTime, toSqlTime, uuidBytes } from "./query.js";
 import { toStored } from "./reservation-queries.js";
 import { otherDraws, payments, reservations } from "./schema.js";
 
@@ -115,20 +116,29 @@ export function countLedBy(lead: keyof Wanted, filters: Filters, most: number): 
 
 export type Deadline = Pick<StoredReservation, "id" | "expiresAt">;
 
-/** Overdue by the database's clock, oldest first, from just past `after`. */
-export function findOverdueHolds(after: Deadline | undefined, limit: number): Query<StoredReservation[]> {
+export type OverdueHold = Deadline & Pick<StoredReservation, "userId" | "lines">;
+
+type OverdueRow = { id: Buffer; user_id: string; lines: string; expires_at: string };
+
+/** Only what routes a hold. Holds lapse in floods, and the round reads the whole row again under its locks. */
+function selectOverdue(rest: SQL): Query<OverdueHold[]> {
   return select(
-    sql`select * from ${reservations} force index (sg_reservations_deadline)
-      where status = 'held' and expires_at <= utc_timestamp(3) ${after && pastDeadline(after)}
-      order by expires_at, id limit ${limit}`,
-    toStored,
+    sql`select id, user_id, \`lines\`, expires_at from ${reservations} force index (sg_reservations_deadline)
+      where status = 'held' and expires_at <= utc_timestamp(3) ${rest}`,
+    (row: OverdueRow) => ({
+      id: uuidText(row.id),
+      userId: row.user_id,
+      lines: JSON.parse(row.lines),
+      expiresAt: toIsoTime(row.expires_at),
+    }),
   );
 }
 
-export function findLatestOverdueHolds(limit: number): Query<StoredReservation[]> {
-  return select(
-    sql`select * from ${reservations} force index (sg_reservations_deadline)
-      where status = 'held' and expires_at <= utc_timestamp(3) order by expires_at desc, id desc limit ${limit}`,
-    toStored,
-  );
+/** Overdue by the database's clock, oldest first, from just past `after`. */
+export function findOverdueHolds(after: Deadline | undefined, limit: number): Query<OverdueHold[]> {
+  return selectOverdue(sql`${after && pastDeadline(after)} order by expires_at, id limit ${limit}`);
+}
+
+export function findLatestOverdueHolds(limit: number): Query<OverdueHold[]> {
+  return selectOverdue(sql`order by expires_at desc, id desc limit ${limit}`);
 }
