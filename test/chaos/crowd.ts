@@ -38,11 +38,12 @@ function openConnection() {
 }
 
 async function buy() {
+  const newConnection = idle.length === 0;
   const send = idle.pop() ?? openConnection();
   const wish = { op: "reserve", userId: String(++count), key: `${name}-${count}`, confirm: true };
   const startedAt = Date.now();
   const outcome = await send(...requestOf({ ...wish, lines })).then(outcomeOf, failureOf);
-  calls.push({ ...wish, startedAt, endedAt: Date.now(), ...outcome });
+  calls.push({ ...wish, startedAt, endedAt: Date.now(), ...outcome, newConnection });
   if (!outcome.error) idle.push(send);
   return outcome;
 }

@@ -146,6 +146,14 @@ const PLANTED = {
       events[1].at = row.expiresAt - 1;
     },
   ],
+  "a deadline by a clock that is behind": [
+    "holds come back",
+    /by another clock/,
+    ({ lone }) => {
+      const { row } = lone("expired");
+      Object.assign(row, { createdAt: row.createdAt - 3_600_000, expiresAt: row.expiresAt - 3_600_000 });
+    },
+  ],
   "a hold that never comes back": [
     "holds come back",
     /never came back/,

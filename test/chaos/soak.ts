@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { sleep } from "./helpers.js";
 import { runFaults } from "./run-faults.js";
 
@@ -20,8 +21,9 @@ const FAULTS = [
   "gap-locked",
 ];
 
+const MANUAL = readFileSync(new URL("../../docs/running.md", import.meta.url), "utf8");
 /** Pools open their connections as they need them, so for those the test is the limit that the manual gives. */
-const MAX_MYSQL_CONNECTIONS = 21;
+const MAX_MYSQL_CONNECTIONS = Number(/up to (\d+) connections/.exec(MANUAL)[1]);
 const HEAP_GROWTH_MB = 10;
 /** Longer than a connection can wait for a reply, and than a gate's lease. */
 const SETTLE_MS = 13_000;

@@ -97,6 +97,8 @@ export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gatewa
     /** Lets the buyers finish and every hold lapse, and returns the final database. */
     async finish() {
       await stage.stopBuyers();
+      // The checker takes a refused connection for a gateway that was stopped on purpose.
+      for (const { name, open, child } of stage.gateways) insist(!open || child.connected, `${name} has crashed.`);
       const holds = () => stage.mysql.sql("select 1 from shop.sg_reservations where status = 'held' limit 1");
       // A hold that never comes back is for the checker to report.
       await until("no hold is left", async () => (await holds()).length === 0, 100).catch(() => {});

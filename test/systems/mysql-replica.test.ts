@@ -92,6 +92,22 @@ test("a semi-synchronous replica takes over in mid-sale, by plan and after a cra
   await expectPromisesKept(stage);
 });
 
+test("a primary that has lost its semi-synchronous replica acknowledges nothing, and so its crash loses nothing", async () => {
+  const { stage, primary, replica, moveAddress, sellAWhile } = await openReplicatedSale({ semiSynchronous: true });
+  await sellAWhile();
+  await replica.sql("stop replica io_thread");
+  const from = Date.now();
+  await until("a buyer is told outcome_unknown", () =>
+    stage.since(from).some(({ code }) => code === "outcome_unknown"),
+  );
+  expect(Number(await statusOf(primary, "Rpl_semi_sync_source_wait_sessions"))).toBeGreaterThan(0);
+  await primary.kill();
+  await promote(replica);
+  moveAddress(replica);
+  await sellAWhile();
+  await expectPromisesKept(stage);
+});
+
 test("an asynchronous replica loses acknowledged sales, and the checker says so", async () => {
   const { stage, primary, replica, moveAddress, sellAWhile } = await openReplicatedSale({ semiSynchronous: false });
   await sellAWhile();

@@ -56,6 +56,10 @@ export function* holdsComeBack(file, { timed }) {
     if (!holdMs) continue;
     const deadline = row.createdAt + holdMs;
     const expiry = eventsOf.get(row.id)?.find(({ status }) => status === "expired");
+    const askedAt = Math.min(...reservesByKey.get(keyOf(row)).map((call) => call.startedAt));
+    if (row.createdAt < askedAt || row.createdAt > eventsOf.get(row.id)?.[0].seenAt) {
+      yield `${row.id} has a deadline by another clock than the database's`;
+    }
     if (row.expiresAt !== null && row.expiresAt !== deadline) yield `${row.id} has another deadline than it asked for`;
     if (expiry && Math.min(expiry.at, expiry.seenAt) < deadline) yield `${row.id} expired before its deadline`;
   }

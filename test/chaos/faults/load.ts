@@ -9,6 +9,7 @@ import { stopGently } from "./gateway.js";
 
 const MEMORY = { under: 300 };
 const WARM_UP_MS = 1000;
+const MAKE_HOLDS_MS = 25_000;
 
 /** Sends a crowd from another process. `perSecond` counts the sales once it has built up. */
 async function sendCrowd(stage, gateway, crowd) {
@@ -70,10 +71,13 @@ async function overload(stage, gateway) {
   stage.measure("peak, carts/s", peak.perSecond);
   stage.measure("offered, % of peak", (calls.length * 100_000) / flood.ms / peak.perSecond, { atLeast: 990 });
   stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
-  const refusals = calls.filter(({ code }) => code === "busy").map(tookMs);
-  stage.measure("time to busy, median, ms", quantile(refusals, 0.5), { under: 100 });
-  stage.measure("time to busy, 95th percentile, ms", quantile(refusals, 0.95), { under: 500 });
-  stage.measure("time to busy, longest, ms", quantile(refusals, 1), { under: 4000 });
+  const refusals = calls.filter(({ code }) => code === "busy");
+  stage.measure("time to busy, median, ms", quantile(refusals.map(tookMs), 0.5), { under: 100 });
+  // Node accepts one connection in each turn of its event loop, so a new one first waits in the kernel's queue.
+  const onOpen = refusals.filter((call) => !call.newConnection).map(tookMs);
+  stage.measure("busy on an open connection, p95, ms", quantile(onOpen, 0.95), { under: 500 });
+  stage.measure("busy on an open connection, longest, ms", quantile(onOpen, 1), { under: 4000 });
+  stage.measure("busy on any connection, longest, ms", quantile(refusals.map(tookMs), 1), { under: 8000 });
 }
 
 /** With orders for one unit the limit is the gateway's own processor, and here the connections are what overloads it. */
@@ -142,10 +146,13 @@ async function holdsLapse(stage) {
   const count = 100_000;
   const sku = await stage.createItem("lapsing", { stock: count });
   await stage.stopBuyers();
-  const dueAt = Date.now() + 20_000;
+  // The flood is work for the processor, so the rest of the sale is kept small. Two gateways still race for it.
+  const { victim: spare, others: among } = stage.pickVictim();
+  await stopGently(stage, spare);
+  const dueAt = Date.now() + MAKE_HOLDS_MS;
   const dueBy = await makeHolds(stage, sku, count, dueAt);
   insist(Date.now() < dueAt, "This machine is too slow to make the holds before they lapse.");
-  stage.startBuyers(1 / 2);
+  stage.startBuyers(1 / 6);
   await sleep(dueAt - Date.now());
   // Other holds that lapse in the same instant are part of the flood. Those that lapse later are not excused.
   const allBack = stage.excuse("holds", { from: dueAt, dueBy });
@@ -153,17 +160,20 @@ async function holdsLapse(stage) {
   const id = await stage.idOf(sku);
   const latecomers = [];
   const isBack = async () => {
-    latecomers.push(stage.call(stage.random.pick(stage.gateways), stage.order(sku)));
+    latecomers.push(stage.call(stage.random.pick(among), stage.order(sku)));
     return Number((await stage.mysql.sql(statement, [id]))[0].held) === 0;
   };
-  stage.measure("all back after, ms", await until("the holds are back", isBack, 100), { under: 15_000 });
+  stage.measure("all back after, ms", await until("the holds are back", isBack, 250), { under: 15_000 });
   allBack();
   stage.measure("deadlines spread over, ms", dueBy - dueAt);
-  stage.measure("longest stall, ms", await stage.stallSince(dueAt), { under: 2000 });
-  stage.measure("slowest sale of the same item, ms", Math.max(...(await Promise.all(latecomers)).map(tookMs)), {
-    under: 2000,
-  });
-  await stage.stopBuyers();
+  stage.measure("longest stall, ms", await stage.stallSince(dueAt, { among }), { under: 2000 });
+  const sales = (await Promise.all(latecomers)).filter(({ code }) => code !== "sold_out");
+  insist(
+    sales.every(({ code }) => code === "ok"),
+    "A buyer of the units that had come back was refused.",
+  );
+  stage.measure("slowest sale of the same item, ms", Math.max(...sales.map(tookMs)), { under: 2000 });
+  await Promise.all([stage.stopBuyers(), spare.start()]);
   stage.startBuyers();
 }
 

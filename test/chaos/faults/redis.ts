@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { insist, sleep, times, until } from "../helpers.js";
 
 const STALL = { under: 2000 };
+/** The rebalancer's connections take 12 s to give up on a silent Redis, counted from their next command. */
+const BACK_AT_WORK = { under: 20_000 };
 
 /** Shows each of Redis's three jobs being done again, by every gateway. Returns the milliseconds that this took. */
 export async function untilRedisIsBackAtWork(stage) {
@@ -34,7 +36,7 @@ const redisFault = (disturb) => async (stage) => {
   // Sales have to go on while the fault lasts, and not merely after it.
   const salesGoOn = (ms) => sleep(ms).then(() => stage.stallSince(from));
   await disturb(stage.redis, salesGoOn, stage);
-  stage.measure("gate, counter and rebalancer back, ms", await untilRedisIsBackAtWork(stage), { under: 15_000 });
+  stage.measure("gate, counter and rebalancer back, ms", await untilRedisIsBackAtWork(stage), BACK_AT_WORK);
   stage.measure("longest stall, ms", await stage.stallSince(from), STALL);
 };
 
@@ -81,16 +83,20 @@ export const REDIS_FAULTS = {
   }),
 
   "redis-out-of-memory": redisFault(async ({ client }, salesGoOn) => {
+    await client.config("RESETSTAT");
     await client.config("SET", "maxmemory", "1");
     await salesGoOn(600).finally(() => client.config("SET", "maxmemory", "0"));
+    insist((await client.info("errorstats")).includes("errorstat_OOM"), "Redis refused no write.");
   }),
 
   "redis-back-with-old-data": redisFault(async (redis, salesGoOn) => {
+    await redis.client.set("age", "old");
     await redis.client.save();
+    await redis.client.set("age", "new");
     await salesGoOn(400);
     await redis.kill();
     await redis.start();
-    await redis.client.ping();
+    insist((await redis.client.getdel("age")) === "old", "Redis did not load the old data.");
     await rm(join(redis.dir, "dump.rdb"));
   }),
 
