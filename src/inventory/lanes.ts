@@ -106,14 +106,20 @@ export class Lanes {
     return this.sideLaneFor(call)?.lane ?? this.shared;
   }
 
-  /** A cart goes with whichever of its items was found blocked last. */
+  /**
+   * A round that waits for a row holds those of the items with lower ids, which then look blocked too. So a cart goes
+   * with the highest of its items that is still blocked, or else with the one that was blocked last.
+   */
   private sideLaneFor(call: Call): SideLane | undefined {
     let latest: SideLane | undefined;
+    let highestBlockedId = 0;
     for (const { item } of call.draws) {
       const side = this.sideLanes.get(item.id);
-      if (side && isInUse(side) && side.blockedAt > (latest?.blockedAt ?? 0)) latest = side;
+      if (!side || !isInUse(side)) continue;
+      if (side.stillBlocked) highestBlockedId = Math.max(highestBlockedId, item.id);
+      if (side.blockedAt > (latest?.blockedAt ?? 0)) latest = side;
     }
-    return latest;
+    return this.sideLanes.get(highestBlockedId) ?? latest;
   }
 }
 

@@ -91,18 +91,21 @@ export class Rounds {
   private async play(calls: readonly Call[], sideItemId: number | null, committed: Written[]): Promise<void> {
     const homes = shardsOf(calls);
     const mayWaitLong = sideItemId !== null && calls.some((call) => !call.oneAttempt);
+    const rowWaitMs = mayWaitLong ? LONG_WAIT_MS : BRIEF_WAIT_MS;
     // A round holds other items' rows while it waits, so carts first wait for a blocked item alone.
-    const mustLookFirst = mayWaitLong && homes.size > 1 && this.lanes.isStillBlocked(sideItemId);
-    if (mustLookFirst && !(await this.awaitRows(sideItemId, homes))) return this.setAside(calls, [sideItemId], "rows");
+    const mustLookFirst = sideItemId !== null && homes.size > 1 && this.lanes.isStillBlocked(sideItemId);
+    if (mustLookFirst && !(await this.awaitRows(sideItemId, homes, rowWaitMs))) {
+      return this.setAside(calls, [sideItemId], "rows");
+    }
 
     const startedAt = performance.now();
     const gates = (await this.gates?.enter(homes, this.patienceAtGate(calls, sideItemId))) ?? null;
     if (gates !== null && !(gates instanceof GatePass)) {
       reportRound(this.context.observer, calls, startedAt, { kind: "gate_refused" });
+      if (mustLookFirst) this.lanes.markFree(sideItemId);
       return this.setAside(calls, [gates], "gate");
     }
 
-    const rowWaitMs = mayWaitLong ? LONG_WAIT_MS : BRIEF_WAIT_MS;
     const control = sideItemId === null ? this.context.pools.general : null;
     const guess = this.newcomers.areExpected(calls);
     const round = new Round(calls, { pool: this.poolFor(sideItemId), gates, rowWaitMs, control, guess });
@@ -113,12 +116,13 @@ export class Rounds {
 
     switch (end.kind) {
       case "committed":
-        if (sideItemId !== null) this.lanes.markFree(sideItemId);
+        if (sideItemId !== null) for (const itemId of homes.keys()) this.lanes.markFree(itemId);
         return void committed.push(end.written);
       case "commit_unknown":
         // Finding out can take seconds, for which the lane need not stand still.
         return void this.settleUnknown(end.written);
       case "blocked":
+        if (mustLookFirst) this.lanes.markFree(sideItemId);
         return this.setAsideBlocked(round.calls, sideItemId);
       case "gate_lost":
         return this.retry(round.calls);
@@ -141,8 +145,8 @@ export class Rounds {
     };
   }
 
-  private async awaitRows(itemId: number, homes: ShardSet): Promise<boolean> {
-    const lock = lockShards(new Map([...homes].filter(([id]) => id === itemId)), LONG_WAIT_MS);
+  private async awaitRows(itemId: number, homes: ShardSet, waitMs: number): Promise<boolean> {
+    const lock = lockShards(new Map([...homes].filter(([id]) => id === itemId)), waitMs);
     try {
       await transact(this.context.pools.sideRounds, { timeoutMs: ROUND_TIMEOUT_MS }, (session) => session.one(lock));
     } catch (error) {

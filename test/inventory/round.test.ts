@@ -309,6 +309,23 @@ describe("waiting", () => {
     expect(tally(await stuck)).toEqual({ won: 2 });
   });
 
+  test("a cart waits for a locked item without holding another, even one that looked locked too", async () => {
+    const [free, blocked] = [await world.item(100, { shards: 1 }), await world.item(100, { shards: 1 })];
+    const { gateway, proxy } = await world.openBehindProxy("mysql");
+    const [unlockFree, unlock] = [await world.lockRows(free), await world.lockRows(blocked)];
+    const locksOf = async (...skus) => {
+      const ids = await Promise.all(skus.map(world.idOf));
+      return proxy.count(`in \\(${ids.join(", ")}\\) and [^;]*for update(?! skip)`);
+    };
+    const stuck = gateway.reserve(order(free, 1, cart(blocked, free)));
+    await expect.poll(async () => (await locksOf(free)) + (await locksOf(blocked))).toBeGreaterThan(0);
+    await unlockFree();
+    await expect.poll(() => locksOf(blocked)).toBeGreaterThan(2);
+    expect(await locksOf(blocked, free)).toBe(1);
+    await unlock();
+    expect(await stuck).toMatchObject({ ok: true });
+  });
+
   test("more blocked items than connections stall no other", async () => {
     const blocked = await together(30, () => world.item(5));
     const free = await world.item(50);
