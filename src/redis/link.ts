@@ -4,7 +4,14 @@ import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import type { Logger } from "../domain/logger.js";
 import type { Keys } from "./keys.js";
 import { repeated, SCRIPTS, type ScriptName } from "./scripts.js";
-import { addressOf, NO_SUCH_DATABASE, openClient, type RedisClient, type RedisTarget } from "./target.js";
+import {
+  addressOf,
+  errorsOfNodes,
+  NO_SUCH_DATABASE,
+  openClient,
+  type RedisClient,
+  type RedisTarget,
+} from "./target.js";
 
 const START_WAIT_MS = 1500;
 const PROBE_EVERY_MS = 250;
@@ -14,7 +21,10 @@ const WRONG_SETTINGS: [RegExp, string][] = [
   [NO_SUCH_DATABASE, "has no such database. Check the number at the end of the Redis URL."],
   [/cluster support disabled/, "is not a Cluster. Start the Redis URL with redis://."],
   [/^MOVED |cluster_enabled:1/, "is a node of a Cluster. Start the Redis URL with redis+cluster://."],
-  [/got an invalid reply: null/, "does not know the master. Check the name at the end of the Redis URL."],
+  [
+    /got an invalid reply: null|No such master/,
+    "does not know the master. Check the name at the end of the Redis URL.",
+  ],
   [/certificate|altnames/i, "failed the TLS handshake. Check the certificates, and the authority that signed them."],
 ];
 
@@ -50,7 +60,7 @@ export class RedisLink {
   private probeTimer: NodeJS.Timeout | undefined;
 
   constructor(
-    target: RedisTarget,
+    private readonly target: RedisTarget,
     readonly keys: Keys,
     private readonly logger: Logger,
   ) {
@@ -71,23 +81,23 @@ export class RedisLink {
 
   /** Waits briefly for the connection. A Redis that is away only trips the breaker; wrong settings throw. */
   async start(): Promise<void> {
-    // A Cluster or Sentinel says only that no node would do. Why not is in these events.
-    let nodeError: unknown;
-    for (const event of ["node error", "sentinelError"]) {
-      this.client.on(event, (error: unknown) => {
-        nodeError = error;
-      });
-    }
+    // The client says only that no sentinel would do. Why not is in these events.
+    const sentinelErrors: unknown[] = [];
+    const note = (error: unknown): number => sentinelErrors.push(error);
+    this.client.on("sentinelError", note);
     try {
       await once(this.client, "ready", { signal: AbortSignal.timeout(START_WAIT_MS) });
       // One node of a Cluster, taken for a whole Redis, would serve some items and redirect the rest.
       const info = this.client instanceof Cluster ? "" : await this.client.info("cluster").catch(() => "");
       if (info.includes("cluster_enabled:1")) throw new Error(info);
     } catch (error) {
-      const advice = adviceOn(error) ?? adviceOn(nodeError);
+      const advice =
+        [error, ...sentinelErrors].map(adviceOn).find(Boolean) ??
+        (await errorsOfNodes(this.target, START_WAIT_MS)).map(adviceOn).find(Boolean);
       if (advice) throw new StockgateError("unavailable", `Redis at ${this.address} ${advice}`);
       this.trip(error);
     }
+    this.client.off("sentinelError", note);
     this.client.on("error", (error) => this.reportWrongSettings(error));
   }
 

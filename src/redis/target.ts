@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
 import { invalidRequest } from "../domain/errors.js";
 import { parseRedisUrl, type RedisSettings } from "./parse-url.js";
@@ -51,6 +52,21 @@ export function openClient(target: RedisTarget, purpose: RedisOptions): RedisCli
     ...purpose,
   };
   return cluster ? openCluster(cluster, options) : openSingle(options);
+}
+
+/** A Cluster's client hides why it could not connect, so this tries each of its nodes alone. Other targets have none. */
+export function errorsOfNodes(target: RedisTarget, waitMs: number): Promise<unknown[]> {
+  const { cluster, ...given } = settingsOf(target);
+  const errors = (cluster ?? []).map((node) => {
+    const client = openClient({ ...given, ...node }, {});
+    return once(client, "ready", { signal: AbortSignal.timeout(waitMs) })
+      .then(
+        () => undefined,
+        (error: unknown) => error,
+      )
+      .finally(() => client.disconnect());
+  });
+  return Promise.all(errors);
 }
 
 function sentinelDefaults({ tls, enableTLSForSentinelMode }: RedisOptions): RedisOptions {
