@@ -86,7 +86,7 @@ try {
   const [{ version }] = await mysql.sql("select version() as version");
   const servers = `MySQL ${version}, ${redisVersionIn(await redis.client.info("server"))}`;
   console.log(`${servers}, Node ${process.version}, ${availableParallelism()} cores, seed ${options.seed}`);
-  const soaking = options.soak && { perSecond: 40, env: { COUNT_TIMERS: "1" } };
+  const soaking = options.soak && { env: { COUNT_TIMERS: "1" } };
   stage = await openStage(yard, { mysql, redis, seed: options.seed, ...soaking });
   const missed = await (soaking ? soak(stage, options.soak === true ? 600 : options.soak) : injectFaults(stage));
 

@@ -14,7 +14,7 @@ const PLENTY = 100_000_000;
  * Each gateway reaches each server through a proxy of its own, unless `env` names another way.
  * "wide" has 16 shards and "narrow" one; neither sells out. `scarce` names an item that soon does.
  */
-export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gateways = 3, perSecond = 60 }) {
+export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gateways = 3, perSecond = 40 }) {
   await migrate({ mysql: mysql.url });
   const history = { calls: [], commits: new Map(), excuses: [] };
   let names = 0;

@@ -152,7 +152,7 @@ async function holdsLapse(stage) {
   const dueAt = Date.now() + MAKE_HOLDS_MS;
   const dueBy = await makeHolds(stage, sku, count, dueAt);
   insist(Date.now() < dueAt, "This machine is too slow to make the holds before they lapse.");
-  stage.startBuyers(1 / 6);
+  stage.startBuyers(1 / 4);
   await sleep(dueAt - Date.now());
   // Other holds that lapse in the same instant are part of the flood. Those that lapse later are not excused.
   const allBack = stage.excuse("holds", { from: dueAt, dueBy });

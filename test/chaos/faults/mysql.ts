@@ -40,18 +40,18 @@ async function salesPerSecond(stage, gateway, ms) {
 
 async function itemLocked(stage) {
   const { victim } = stage.pickVictim();
-  const before = await salesPerSecond(stage, victim, 800);
+  const before = await salesPerSecond(stage, victim, 1500);
   const lock = `select 1 from sg_shards where item_id = ${await stage.idOf("narrow")} for update`;
   const unlocked = stage.excuse("holds", { sku: "narrow" });
   const { from, to, during } = await asAnotherClient(stage, [lock], async () => {
     const from = Date.now();
-    const during = await salesPerSecond(stage, victim, 1600);
+    const during = await salesPerSecond(stage, victim, 5000);
     stage.measure("other items' longest stall, ms", await stage.stallSince(from, { sku: "wide" }), { under: 1000 });
     return { from, to: Date.now(), during };
   });
   unlocked();
   await stage.stallSince(from);
-  const after = await salesPerSecond(stage, victim, 800);
+  const after = await salesPerSecond(stage, victim, 1500);
 
   const dueAt = (call) => call.startedAt + (call.waitMs || 1000);
   const waiters = stage
