@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import { invalidRequest } from "../domain/errors.js";
 import type { AdjustInput, ListItemsQuery, UpdateItemInput } from "../domain/inputs.js";
 import { nestingRule, toSettingChanges } from "../domain/item-settings.js";
@@ -17,6 +18,12 @@ import { transact } from "../mysql/transaction.js";
 import type { WritePath } from "./write-path.js";
 
 const CREATE_TIMEOUT_MS = 5000;
+
+/**
+ * A failover or a restore can lose an item, and MySQL then gives its id to the next. A process that remembers the lost
+ * one must not find its version on the other's rows.
+ */
+const firstVersion = (): number => randomInt(1, 2 ** 30);
 
 export async function createItem(pool: Pool, added: NewItem): Promise<ItemResult> {
   // An item's pools never change, so they need no lock.
@@ -39,7 +46,8 @@ export async function createItem(pool: Pool, added: NewItem): Promise<ItemResult
 
 /** Writes new items with their shards and events. `session` must be in a transaction. */
 export async function storeItems(session: Session, added: readonly NewItem[]): Promise<Item[]> {
-  const [, inserted, now] = await session.all([insertItems(added), findItems(added.map(({ sku }) => sku)), readClock]);
+  const insert = insertItems(added.map((item) => ({ ...item, version: firstVersion() })));
+  const [, inserted, now] = await session.all([insert, findItems(added.map(({ sku }) => sku)), readClock]);
   const states = inserted
     .sort((a, b) => a.settings.id - b.settings.id)
     .map((state) => ({ ...state, shards: evenShards(state.settings, state.stock) }));

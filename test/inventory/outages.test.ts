@@ -169,3 +169,18 @@ test("close answers the calls under way, and refuses new ones", async () => {
   await closed;
   expect(tally(await purchases)).toEqual({ won: 20 });
 });
+
+test("an item that a failover has lost is not sold from the rows of the next item to get its id", async () => {
+  const lost = await world.item(5);
+  const [id, gateway] = [await world.idOf(lost), await world.open()];
+  expect(await gateway.items.adjust(lost, { idempotencyKey: "more", delta: 1 })).toMatchObject({ ok: true });
+  await world.sql("delete from sg_shards where item_id = ?", [id]);
+  await world.sql("delete from sg_items where id = ?", [id]);
+  await world.sql("alter table sg_items auto_increment = ?", [id]);
+  const heir = await world.item(5);
+  expect(await world.idOf(heir)).toBe(id);
+  await world.redis.set(await world.counterKey(heir), 5);
+
+  expect(await gateway.reserve(order(lost, 1))).toMatchObject({ code: "unknown_item" });
+  await world.expectBooks(heir, { available: 5 });
+});
