@@ -64,8 +64,9 @@ async function overload(stage, gateway) {
   const skus = await Promise.all(times(40, () => stage.createItem("carted", { stock: 10_000_000 })));
   const lines = skus.map((sku) => ({ sku, quantity: 1 }));
   gateway.proxies.mysql.delay(20);
-  const peak = await sendCrowdAmidPayments(stage, gateway, { lines, callers: 100, ms: 4000 });
-  const flood = { lines, perSecond: peak.perSecond * 10, ms: 8000 };
+  const peak = await sendCrowdAmidPayments(stage, gateway, { lines, callers: 100, ms: 6000 });
+  // Long, since its first seconds go on accepting a thousand connections.
+  const flood = { lines, perSecond: peak.perSecond * 10, ms: 20_000 };
   const { calls, perSecond } = await sendCrowdAmidPayments(stage, gateway, flood);
   gateway.proxies.mysql.delay(0);
   stage.measure("peak, carts/s", peak.perSecond);
