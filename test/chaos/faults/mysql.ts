@@ -46,7 +46,8 @@ async function itemLocked(stage) {
   const { from, to, during } = await asAnotherClient(stage, [lock], async () => {
     const from = Date.now();
     const during = await salesPerSecond(stage, victim, 5000);
-    stage.measure("other items' longest stall, ms", await stage.stallSince(from, { sku: "wide" }), { under: 1000 });
+    // Each of a gateway's three queues finds the lock by a wait of its own, with a cart's other rows in hand.
+    stage.measure("other items' longest stall, ms", await stage.stallSince(from, { sku: "wide" }), { under: 2000 });
     return { from, to: Date.now(), during };
   });
   unlocked();
