@@ -24,7 +24,11 @@ const FAULTS = [
 const MANUAL = readFileSync(new URL("../../docs/running.md", import.meta.url), "utf8");
 /** Pools open their connections as they need them, so for those the test is the limit that the manual gives. */
 const MAX_MYSQL_CONNECTIONS = Number(/up to (\d+) connections/.exec(MANUAL)[1]);
-const HEAP_GROWTH_MB = 10;
+/**
+ * What a count may grow by. Timers and keys differ by one or two between quiet moments, where a leak grows with each
+ * fault, and ten minutes have each kind about a dozen times.
+ */
+const SLACK = { heap: 10, timers: 2, keys: 2 };
 /** Longer than a connection can wait for a reply, and than a gate's lease. */
 const SETTLE_MS = 13_000;
 
@@ -39,6 +43,14 @@ async function countWhenQuiet(stage) {
       least[name] = Math.min(least[name] ?? count, count);
     await sleep(130);
   }
+  const lasting = (await stage.redis.client.keys("*")).filter((key) => !key.endsWith(":counter"));
+  console.log(
+    `Redis has, beside counters: ${lasting
+      .map((key) => key.split("}:")[1])
+      .sort()
+      .slice(0, 30)
+      .join(" ")}`,
+  );
   return least;
 }
 
@@ -81,7 +93,7 @@ export async function soak(stage, seconds) {
   console.table(
     Object.fromEntries(Object.keys(after).map((name) => [name, { before: before[name], after: after[name] }])),
   );
-  const limitOf = (name) =>
-    name.includes("MySQL") ? MAX_MYSQL_CONNECTIONS : before[name] + (name.includes("heap") ? HEAP_GROWTH_MB : 0);
+  const slackOf = (name) => Object.entries(SLACK).find(([kind]) => name.includes(kind))?.[1] ?? 0;
+  const limitOf = (name) => (name.includes("MySQL") ? MAX_MYSQL_CONNECTIONS : before[name] + slackOf(name));
   return Object.keys(after).filter((name) => after[name] > limitOf(name));
 }
