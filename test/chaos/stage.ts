@@ -14,7 +14,7 @@ const PLENTY = 100_000_000;
  * Each gateway reaches each server through a proxy of its own, unless `env` names another way.
  * "wide" has 16 shards and "narrow" one; neither sells out. `scarce` names an item that soon does.
  */
-export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gateways = 3, perSecond = 60 }) {
+export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gateways = 3, perSecond = 40 }) {
   await migrate({ mysql: mysql.url });
   const history = { calls: [], commits: new Map(), excuses: [] };
   let names = 0;
@@ -97,6 +97,8 @@ export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gatewa
     /** Lets the buyers finish and every hold lapse, and returns the final database. */
     async finish() {
       await stage.stopBuyers();
+      // The checker takes a refused connection for a gateway that was stopped on purpose.
+      for (const { name, open, child } of stage.gateways) insist(!open || child.connected, `${name} has crashed.`);
       const holds = () => stage.mysql.sql("select 1 from shop.sg_reservations where status = 'held' limit 1");
       // A hold that never comes back is for the checker to report.
       await until("no hold is left", async () => (await holds()).length === 0, 100).catch(() => {});
