@@ -6,7 +6,7 @@ import type { Search, Server } from "../dev-servers/server.js";
 import { createGateway } from "../gateway/create-gateway.js";
 import { migrate } from "../gateway/migrate.js";
 import { listen } from "./serve.js";
-import { createLogger, type ListenSettings, listenSettings } from "./settings.js";
+import { createLogger, type ListenSettings, listenSettings, mysqlUrl, redisUrl } from "./settings.js";
 import { untilStopped } from "./until-stopped.js";
 
 const SAMPLE = { sku: "sample-ticket", stock: 1000 };
@@ -26,7 +26,9 @@ export function dev({ dataDir }: { dataDir: string }): Promise<void> {
     const servers = await findServers(search, composeContainers(search));
     cleanUp.add(servers.stop);
 
-    const options = { mysql: servers.mysql.url, redis: servers.redis.url, logger };
+    const { mysql, redis } = servers;
+    // The TLS variables are for the servers that the user has named.
+    const options = { mysql: mysql.ours ? mysql.url : mysqlUrl(), redis: redis.ours ? redis.url : redisUrl(), logger };
     await migrate(options);
     const gateway = await createGateway(options);
     cleanUp.add(() => gateway.close());

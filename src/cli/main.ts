@@ -11,7 +11,11 @@ import { UsageError, VERSION } from "./settings.js";
 const ENVIRONMENT_HELP = `
 Environment:
   MYSQL_URL            mysql://user:password@host:3306/database
-  REDIS_URL            redis://host:6379
+  REDIS_URL            redis://host:6379, or redis+cluster:// or redis+sentinel://
+  MYSQL_TLS_CA, REDIS_TLS_CA
+                       PEM file of your own authority; _CERT and _KEY name a client certificate
+  STOCKGATE_TLS_CERT, STOCKGATE_TLS_KEY
+                       PEM files with which to serve HTTPS
   HOST, PORT           where to listen (127.0.0.1 and 8080); other hosts need both keys
   STOCKGATE_API_KEY    bearer key for a shop: read items, reserve, confirm, release, extend
   STOCKGATE_ADMIN_KEY  bearer key for everything

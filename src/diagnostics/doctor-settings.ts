@@ -4,7 +4,7 @@ import { advice, danger, type Finding } from "./finding.js";
 /** The global variables and status, and the limit on this account's connections (0 for none). */
 export type ServerSettings = { variables: Settings; status: Settings; accountConnectionLimit: number };
 
-export const GATEWAY_CONNECTIONS = 18;
+export const GATEWAY_CONNECTIONS = 21;
 const LONGEST_UNDETECTED_DEADLOCK_SECONDS = 5;
 
 export function unsupportedServer(what: string): Finding {

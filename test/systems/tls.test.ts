@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import { get } from "node:https";
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { makeCertificates } from "../support/certificates.js";
+import { startDev } from "../support/dev.js";
 import { runCli, startCli } from "../support/processes.js";
 import { order, silentLogger } from "../support/world.js";
 import { useYard } from "../support/yard.js";
@@ -48,6 +50,12 @@ test("the service takes its certificates from the environment, and speaks HTTPS 
   const [reply] = await once(get(`${address}/readyz`, { ca: certificates.pem.ca }), "response");
   expect(await json(reply)).toEqual({ ok: true });
   expect(service.output.stdout).not.toContain("Redis");
+});
+
+test("dev takes them too, for the servers that it is given", async () => {
+  const dev = await startDev(join(shared.yard.folder, "dev"), shared.env);
+  expect(await dev.buy()).toMatchObject({ status: "confirmed" });
+  expect(dev.output.stdout).not.toMatch(/BEGIN|secret|not answering/);
 });
 
 test.each([
