@@ -17,6 +17,8 @@ export default defineConfig({
         globalSetup: "test/support/global-setup.ts",
         // Races need the cores to themselves.
         fileParallelism: false,
+        // Loading the libraries again would cost a second for each file.
+        isolate: false,
         testTimeout,
         hookTimeout: testTimeout,
         expect: { requireAssertions: true, poll: { interval: 10, timeout: 15_000 } },

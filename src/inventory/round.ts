@@ -27,7 +27,7 @@ type RoundOptions = {
   pool: Pool;
   gates: GatePass | null;
   rowWaitMs: number;
-  /** Given to a round that other items wait behind, so that it can cut a blocked write short. */
+  /** With this, the round cuts a blocked write short. */
   control: Pool | null;
   /** Take the buyers for newcomers, until a refusal or a duplicate key says otherwise. */
   guess: boolean;
@@ -69,6 +69,7 @@ export class Round {
       if (error instanceof Abort) return error.end === "start_again" ? await this.play() : error.end;
       if (this.guessing && isFailure(error, "duplicate")) {
         this.guessing = false;
+        for (const call of this.calls) call.putBack();
         return await this.play();
       }
       if (error instanceof CommitUnknown && this.written) return { kind: "commit_unknown", written: this.written };
@@ -92,7 +93,7 @@ export class Round {
     for (const [call, itemIds] of decision.borrowers) call.borrowsFrom = [...call.borrowsFrom, ...itemIds];
     const newcomers = areNewcomers(view, decision) ? decision.books.created.size : 0;
     // A buyer who seems to lose may have won before.
-    const guessedWrong = this.guessing && newcomers === 0;
+    const guessedWrong = this.guessing && live.length > 0 && newcomers === 0;
     if (guessedWrong) this.guessing = false;
     // Waiting for a sibling now could be out of key order, so a round that has to borrow starts again with all of them.
     if (guessedWrong || decision.borrowers.size > 0) throw new Abort("start_again");

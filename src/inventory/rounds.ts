@@ -106,8 +106,9 @@ export class Rounds {
       return this.setAside(calls, [gates], "gate");
     }
 
-    const control = sideItemId === null ? this.context.pools.general : null;
-    const guess = this.newcomers.areExpected(calls);
+    // A guess meets a locked key only in its INSERT, whose wait has to be cut short by force.
+    const guess = this.newcomers.areExpected(calls) && (sideItemId === null || !this.lanes.lockedLane(sideItemId));
+    const control = sideItemId === null || guess ? this.context.pools.general : null;
     const round = new Round(calls, { pool: this.poolFor(sideItemId), gates, rowWaitMs, control, guess });
     const end = await round.play();
     this.newcomers.countRound(end.kind === "committed" ? end.written.newcomers : 0);

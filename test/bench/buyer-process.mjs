@@ -4,13 +4,17 @@ import { once } from "node:events";
 import { createGateway } from "../../dist/index.js";
 import { measure, userOf } from "./measure.mjs";
 
+/** So that one turn's holds do not lapse in the next. */
+const HOLD_MS = 86_400_000;
+
 const { urls, sku, load, firstUser } = JSON.parse(process.env.BENCH_TASK);
 const gateway = await createGateway(urls);
 process.send("ready");
 await once(process, "message");
 const figures = await measure(async (index) => {
   const lines = [{ sku, quantity: 1 }];
-  const result = await gateway.reserve({ userId: userOf(firstUser + index), idempotencyKey: randomUUID(), lines });
+  const order = { userId: userOf(firstUser + index), idempotencyKey: randomUUID(), lines, holdMs: HOLD_MS };
+  const result = await gateway.reserve(order);
   if (!result.ok) throw new Error(result.message);
 }, load);
 await gateway.close();

@@ -37,10 +37,10 @@ function won(result) {
 const reserveOnly = async (gateway, user) => won(await gateway.reserve(order(user)));
 
 const hotItem =
-  ({ shards, options = {}, users = userOf, buy = reserveOnly, figure = "held" } = {}) =>
+  ({ stock = STOCK, shards, options = {}, users = userOf, buy = reserveOnly, figure = "held" } = {}) =>
   (database, load) =>
     withGateway(database, options, async (gateway) => {
-      await gateway.items.create({ sku: "hot", stock: STOCK, perUserLimit: 1, shards });
+      await gateway.items.create({ sku: "hot", stock, perUserLimit: 1, shards });
       const figures = await measure((index) => buy(gateway, users(index)), load);
       await checkBooks(gateway, "hot", { [figure]: figures.calls });
       return figures;
@@ -49,8 +49,8 @@ const hotItem =
 export const headline = hotItem();
 export const withoutRedis = hotItem({ options: { redis: null } });
 export const hundredShards = hotItem({ shards: 100 });
-/** The worst case: every id is a multiple of the shard count. */
-export const skewedUsers = hotItem({ users: (index) => userOf(index) * 16 });
+/** The worst case: every id is a multiple of the shard count, and that shard's 20,000 units soon run out. */
+export const skewedUsers = hotItem({ stock: 320_000, users: (index) => userOf(index) * 16 });
 
 /** Such a crowd is never taken for newcomers, so every round reads keys and totals. */
 export const withRetries = hotItem({

@@ -18,8 +18,8 @@ const LOOKUPS = {
   user: (user) => [{ userId: user }, 1],
   key: (user) => [{ idempotencyKey: keyOf(user) }, 1],
   payment: (user) => [{ paymentId: `pay-${user}` }, 1],
-  item: () => [{ sku: "past" }, PAGE],
-  status: () => [{ status: "confirmed" }, PAGE],
+  item: () => [{ sku: "rare" }, PAGE],
+  status: () => [{ status: "held" }, PAGE],
 };
 
 export async function compareLookups(servers) {
@@ -33,6 +33,11 @@ export async function compareLookups(servers) {
       await database.sql("insert into sg_payments select concat('pay-', user_id), id from sg_reservations");
       const gateway = await createGateway({ mysql: database.urls.mysql, jobs: false });
       cleanUp.add(gateway.close);
+      // Few among many, so that a scan could not find them quickly.
+      await gateway.items.create({ sku: "rare", stock: PAGE });
+      for (let user = 0; user < PAGE; user++) {
+        await gateway.reserve({ userId: `rare-${user}`, idempotencyKey: "k", lines: [{ sku: "rare", quantity: 1 }] });
+      }
       shops.push({ size, gateway });
     }
     const rows = [];

@@ -12,9 +12,9 @@ import { median, printRows, shown } from "./show.js";
 
 const LOAD = { callers: 256, warmUpMs: 3000, measureMs: 3000 };
 const TRIAL_LOAD = { ...LOAD, warmUpMs: 500, measureMs: 1500 };
-const POOL_SIZES = [2, 8, 32, 96];
+const POOL_SIZES = [2, 4, 8, 16, 32, 64];
 const MOST_LOCK_COST = 2;
-const CHARTED = ["oneRow", "conditional", "shards", "skipLocked", "stockgate", "noRedis", "ceiling"];
+const CHARTED = ["oneRow", "conditional", "shards", "skipLocked", "stockgate", "retries", "noRedis", "ceiling"];
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -42,7 +42,8 @@ async function describeDurableServer({ sql }) {
 
 async function bestPoolSize(urls, run) {
   const trials = [];
-  for (const size of POOL_SIZES) {
+  // The first trial runs on cold code, so that size gets another.
+  for (const size of [POOL_SIZES[0], ...POOL_SIZES]) {
     trials.push({ size, ...(await inScratchDatabase(urls, (database) => run(database, TRIAL_LOAD, size))) });
   }
   return trials.sort((a, b) => b.perSecond - a.perSecond)[0].size;

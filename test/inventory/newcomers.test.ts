@@ -90,6 +90,28 @@ describe("a round that took its buyers for newcomers", () => {
     await world.expectBooks(sku, { held: 1 });
   });
 
+  test("does not guess again for an item whose rows were found locked, whoever buys other items", async () => {
+    const [sku, other] = await together(2, () => world.item(10_000));
+    const id = await world.hold(sku, "ada");
+    const { gateway, proxy } = await afterNewcomers();
+    await world.holdOpen("update sg_reservations set idempotency_key = 'kept' where id = uuid_to_bin(?)", [id]);
+    const tryKey = () => gateway.reserve(order(sku, "ada", { idempotencyKey: "kept", waitMs: 100 }));
+    expect(await tryKey()).toMatchObject({ code: "busy" });
+    await together(200, (user) => gateway.reserve(order(other, user)));
+    proxy.forget();
+    expect(await tryKey()).toMatchObject({ code: "busy" });
+    expect(proxy.count(/insert into/)).toBe(0);
+  });
+
+  test("routes its buyers again when their item has changed, with no second start", async () => {
+    const sku = await world.item(10);
+    const { gateway, proxy } = await afterNewcomers();
+    await gateway.reserve(order(sku, "ada"));
+    await world.gateway.items.update(sku, { perUserLimit: 1 });
+    expect(await gateway.reserve(order(sku, "bo"))).toMatchObject({ ok: true });
+    expect(proxy.count(/rollback;/)).toBe(0);
+  });
+
   test("is followed by rounds that read first, once it was wrong", async () => {
     const request = order(await world.item(10), "ada");
     await world.gateway.reserve(request);
