@@ -80,7 +80,7 @@ function explain(error: unknown, table: UserTable, field: string): unknown {
     const advice = "If drizzle() is given a casing, give createGateway the same as locks.casing";
     return invalidRequest("table", `"${table.name}" declares a column that the database lacks. ${advice}`);
   }
-  if (/^ER_(?:CANT_AGGREGATE_.COLLATIONS|IMPOSSIBLE_STRING_CONVERSION)$/.test(code)) {
+  if (/^ER_(?:CANT_AGGREGATE_.COLLATIONS|IMPOSSIBLE_STRING_CONVERSION|CANNOT_CONVERT_STRING)$/.test(code)) {
     return invalidRequest(field, `has a character that the primary key of "${table.name}" cannot hold`);
   }
   return error;
