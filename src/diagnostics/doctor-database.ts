@@ -1,5 +1,5 @@
 import { codeOf } from "../domain/errors.js";
-import { findTablesWithoutRowLocks } from "../mysql/catalog-queries.js";
+import { findTablesWithoutRowLocks, readReservationIndexBytes } from "../mysql/catalog-queries.js";
 import { requireMigrated } from "../mysql/migrate.js";
 import type { Pool } from "../mysql/pool.js";
 import { findReplicationSources, findRowToTestOn, lockTestRow, type Settings } from "../mysql/server-queries.js";
@@ -11,6 +11,8 @@ import { requirePerformanceSchema, Unreadable } from "./unreadable.js";
 
 const LONG_TRANSACTION_MS = 5000;
 const MAX_TRANSACTIONS_LISTED = 5;
+const MEGABYTE = 2 ** 20;
+const GIGABYTE = 2 ** 30;
 const BLOCKING_TEST = { timeoutMs: 5000 };
 
 export async function checkEngines(pool: Pool, variables: Settings): Promise<Finding[]> {
@@ -23,6 +25,21 @@ export async function checkEngines(pool: Pool, variables: Settings): Promise<Fin
   if (variables.default_storage_engine === "InnoDB") return findings;
   const message = `default_storage_engine is ${variables.default_storage_engine}, so your new tables get no row locks.`;
   return [...findings, advice(message, "SET PERSIST default_storage_engine = InnoDB;")];
+}
+
+/** A sale writes to these indexes at a random place, so once they outgrow memory each sale costs a read and a write. */
+export async function checkBufferPool(pool: Pool, variables: Settings): Promise<Finding[]> {
+  const indexBytes = await pool.read(readReservationIndexBytes);
+  const poolBytes = Number(variables.innodb_buffer_pool_size);
+  if (indexBytes <= poolBytes) return [];
+  const [indexes, bufferPool] = [indexBytes, poolBytes].map((bytes) => `${Math.round(bytes / MEGABYTE)} MB`);
+  const roomy = Math.ceil((2 * indexBytes) / GIGABYTE) * GIGABYTE;
+  return [
+    advice(
+      `The indexes of sg_reservations take ${indexes}, and the buffer pool holds ${bufferPool}. Sales wait for the disk.`,
+      `If the machine has the memory: SET PERSIST innodb_buffer_pool_size = ${roomy};`,
+    ),
+  ];
 }
 
 export async function checkReplication(pool: Pool): Promise<Finding[]> {

@@ -5,6 +5,7 @@ import { readDefaults, readStatus, readVariables } from "../mysql/server-queries
 import type { RedisTarget } from "../redis/target.js";
 import {
   checkBlocking,
+  checkBufferPool,
   checkEngines,
   checkMigrations,
   checkReplication,
@@ -36,6 +37,7 @@ const MYSQL_CHECKS: Record<string, MysqlCheck> = {
   durability: settings.checkDurability,
   timeouts: settings.checkTimeouts,
   connections: settings.checkConnections,
+  buffer_pool: ({ variables }, pool) => checkBufferPool(pool, variables),
   migrations: (_, pool) => checkMigrations(pool),
   mysql_clock: (_, pool) => checkClock("MySQL", async () => Date.parse(await pool.one(readClock))),
   long_transactions: (_, pool) => checkTransactions(pool),

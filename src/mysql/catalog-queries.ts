@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { groupBy } from "../domain/group-by.js";
-import { type Query, select } from "./query.js";
+import { type Query, select, write } from "./query.js";
 import type { Session } from "./session.js";
 
 export type TableName = { schema: string; name: string };
@@ -55,3 +55,17 @@ export const findTablesWithoutRowLocks: Query<{ name: string; engine: string }[]
     where table_schema = database() and engine <> 'InnoDB' order by table_name`,
   (row: { name: string; engine: string }) => row,
 );
+
+/** The size of the reservations' secondary indexes, as InnoDB last estimated it. 0 if there is no such table. */
+export async function readReservationIndexBytes(session: Session): Promise<number> {
+  const [, [bytes]] = await session.all([
+    // Otherwise the figure can be a day old, and reading it can write it.
+    write(sql`set information_schema_stats_expiry = 0`),
+    select(
+      sql`select index_length as bytes from information_schema.tables
+        where table_schema = database() and table_name = 'sg_reservations'`,
+      (row: { bytes: number }) => Number(row.bytes),
+    ),
+  ]);
+  return bytes ?? 0;
+}

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { diagnose } from "../../src/diagnostics/doctor.js";
 import { GATEWAY_CONNECTIONS } from "../../src/diagnostics/doctor-settings.js";
 import { createGateway } from "../../src/index.js";
+import { storeHistory } from "../bench/history.js";
 import { inTransaction, poolOn } from "../diagnostics/shop.js";
 import { readPage } from "../support/docs.js";
 import { envOf, runCli } from "../support/processes.js";
@@ -239,6 +240,24 @@ test("a server that lacks one of MySQL's variables, as MariaDB does", async () =
   proxy.rewrite((text) => text.replace("max_execution_time", "not_known_in_mysql"));
   const { findings } = await examine({ mysql: proxy.url });
   expect(findings).toMatchObject([{ check: "mysql", severity: "danger", message: expect.stringContaining("MariaDB") }]);
+});
+
+describe("with a small buffer pool", () => {
+  const cramped = useOwnServers("--innodb-buffer-pool-size=6M");
+
+  test("it is fine until the reservations' indexes outgrow it", async () => {
+    expect(await found(cramped.urls)).toBe("");
+    await storeHistory(cramped, 60_000);
+    await cramped.sql("analyze table sg_reservations");
+    expect((await examine(cramped.urls)).findings).toMatchObject([
+      {
+        check: "buffer_pool",
+        severity: "advice",
+        message: expect.stringContaining("holds 6 MB"),
+        remedy: expect.stringContaining(`innodb_buffer_pool_size = ${2 ** 30};`),
+      },
+    ]);
+  });
 });
 
 describe("with performance_schema off", () => {
