@@ -4,6 +4,7 @@ import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import type { Logger } from "../domain/logger.js";
 import type { Keys } from "./keys.js";
 import { repeated, SCRIPTS, type ScriptName } from "./scripts.js";
+import { idleClock, SLOW_MS, SlowReplies } from "./slow-replies.js";
 import {
   addressOf,
   errorsOfNodes,
@@ -52,6 +53,7 @@ export class RedisLink {
   private readonly client: RedisClient;
   private readonly subscriber: RedisClient;
   private readonly address: string;
+  private readonly slowReplies = new SlowReplies();
   private lastAdvice: string | undefined;
   private state: "working" | "tripped" | "closed" = "working";
   /** A script may then touch only one item's keys. */
@@ -127,8 +129,11 @@ export class RedisLink {
   /** `key` tells which node of a Cluster has to answer before the breaker closes again. */
   async attempt<Reply>(send: (client: RedisClient) => Promise<Reply>, key?: string): Promise<Reply | undefined> {
     if (this.state !== "working") return undefined;
+    const sentAt = idleClock();
     try {
-      return await send(this.client);
+      const reply = await send(this.client);
+      if (this.slowReplies.note(sentAt)) this.trip(new Error(`replies take over ${SLOW_MS} ms`), key);
+      return reply;
     } catch (error) {
       this.trip(error, key);
       return undefined;
@@ -164,10 +169,12 @@ export class RedisLink {
 
   private async probe(key: string): Promise<boolean> {
     if (this.client.status !== "ready") return false;
+    const sentAt = idleClock();
     // A write, since a full or read-only Redis still answers PING.
     const reply = await this.client.set(key, 1, "PX", PROBE_EVERY_MS).catch(() => null);
     if (reply === null && this.client instanceof Cluster && this.state !== "closed") this.client.refreshSlotsCache();
-    return reply !== null;
+    this.slowReplies.note(sentAt);
+    return reply !== null && idleClock() - sentAt <= SLOW_MS;
   }
 
   private probeLater(key: string): void {

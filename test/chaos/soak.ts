@@ -6,7 +6,7 @@ import { runFaults } from "./run-faults.js";
 const FAULTS = [
   "redis-frozen",
   "redis-out-of-memory",
-  "redis-slow",
+  "redis-slower",
   "redis-black-holed",
   "counter-too-high",
   "counter-too-low",

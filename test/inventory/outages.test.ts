@@ -25,6 +25,24 @@ describe("Redis", () => {
     expect(await gateway.reserve(order(gated, 1, { waitMs: 0 }))).toMatchObject({ code: "busy" });
   });
 
+  test("slow but answering, it is left out until it is quick again", async () => {
+    const log = [];
+    const logger = { ...silentLogger, warn: (_, line) => log.push(line), info: (_, line) => log.push(line) };
+    const { gateway, proxy } = await world.openBehindProxy("redis", { logger });
+    const sku = await world.item(5);
+    proxy.delay(250);
+    for (let user = 0; log.length === 0 && user < 3; user++) await gateway.reserve(order(sku, user));
+    expect(log).toEqual([expect.stringContaining("replies take over 50 ms")]);
+
+    await expect.poll(() => proxy.count(/:probe/)).toBeGreaterThan(1);
+    await world.redis.set(await world.gateKey(sku), "somebody", "PX", 60_000);
+    expect(await gateway.reserve(order(sku, 16, { waitMs: 0 }))).toMatchObject({ ok: true });
+    expect(log).toHaveLength(1);
+    proxy.delay(0);
+    await expect.poll(() => log.at(-1)).toContain("is answering again");
+    expect(await gateway.reserve(order(sku, 32, { waitMs: 0 }))).toMatchObject({ code: "busy" });
+  });
+
   test("an error at the re-check of the gate does not roll the round back", async () => {
     const [mysql, redis] = await Promise.all([startProxy(world.urls.mysql), startProxy(world.urls.redis)]);
     const gateway = await world.open({ mysql: mysql.url, redis: redis.url });

@@ -42,6 +42,12 @@ const redisFault = (disturb) => async (stage) => {
 
 const eachProxy = (stage, act) => stage.gateways.map(({ proxies }) => act(proxies.redis));
 
+const slowRedis = (delayMs) =>
+  redisFault(async (_redis, salesGoOn, stage) => {
+    eachProxy(stage, (proxy) => proxy.delay(delayMs));
+    await salesGoOn(2500).finally(() => eachProxy(stage, (proxy) => proxy.delay(0)));
+  });
+
 const wrongCounter = (values) => async (stage) => {
   const { client } = stage.redis;
   const sku = await stage.createItem("counted", { stock: 30, shards: 4 });
@@ -100,11 +106,10 @@ export const REDIS_FAULTS = {
     await rm(join(redis.dir, "dump.rdb"));
   }),
 
-  "redis-slow": redisFault(async (_redis, salesGoOn, stage) => {
-    const delayMs = stage.random.pick([30, 150, 450]);
-    eachProxy(stage, (proxy) => proxy.delay(delayMs));
-    await salesGoOn(1000).finally(() => eachProxy(stage, (proxy) => proxy.delay(0)));
-  }),
+  // Just too quick for the breaker, plainly slow, and just inside a command's time limit.
+  "redis-slow": slowRedis(40),
+  "redis-slower": slowRedis(150),
+  "redis-slowest": slowRedis(450),
 
   "redis-black-holed": redisFault(async (_redis, _salesGoOn, stage) => {
     eachProxy(stage, (proxy) => proxy.blackHole());
