@@ -113,7 +113,7 @@ test("an import is all or nothing, names each fault, and is harmless to repeat i
 test("an import that is cut off leaves nothing, and the next takes every seat", async () => {
   const file = await saved(`sku,stock\n${times(2500, (seat) => `seat-${seat},1`).join("\n")}`);
   const proxy = await startProxy(world.urls.mysql);
-  void proxy.cutBefore(/'seat-2000', 1, 1/);
+  void proxy.cutBefore(/'seat-2000', \d+, 1, 1/);
   const seats = () =>
     world.sql("select count(*) as n from sg_items join sg_shards on item_id = id where sku like 'seat-%'");
   expect((await runCli(["items", "import", file], { MYSQL_URL: proxy.url })).code).toBe(1);
