@@ -99,8 +99,9 @@ async function slowClients(stage, gateway) {
     for (const part of parts) socket.write(part);
     return socket.resume();
   };
-  const lines = [{ sku: "wide", quantity: 1 }];
-  const peak = await sendCrowd(stage, gateway, { lines, callers: 100, ms: 3000 });
+  // As long as the slow clients last. The peak is taken before and after, since a machine's pace drifts.
+  const buyers = { lines: [{ sku: "wide", quantity: 1 }], callers: 100, ms: 8000 };
+  const before = await sendCrowd(stage, gateway, buyers);
 
   const [from, mostOfABody] = [Date.now(), Buffer.alloc(1_000_000, " ")];
   const slow = [
@@ -118,10 +119,11 @@ async function slowClients(stage, gateway) {
   });
   stage.excuse("dead", { gateway: "nobody", from: 0 });
   await Promise.all(vanished);
-  const { perSecond } = await sendCrowd(stage, gateway, { lines, callers: 100, ms: 3000 });
-  stage.measure("sold, % of peak", (perSecond * 100) / peak.perSecond, { atLeast: 70 });
+  const { perSecond } = await sendCrowd(stage, gateway, buyers);
   await until("every slow client is cut off", () => slow.every((socket) => socket.destroyed), 100);
   stage.measure("slow clients cut off after, ms", Date.now() - from, { under: 15_000 });
+  const after = await sendCrowd(stage, gateway, buyers);
+  stage.measure("sold, % of peak", (perSecond * 200) / (before.perSecond + after.perSecond), { atLeast: 70 });
 }
 
 /** Made through the library, which is quicker than HTTP, and with deadlines as close together as `holdMs` allows. */
