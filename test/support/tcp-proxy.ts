@@ -124,12 +124,13 @@ export async function openProxy(targetUrl, { record = true } = {}) {
       client.on("end", cut).on("close", cut);
       forward();
       await new Promise((resolve) => upstream.once("data", resolve).once("close", resolve));
-      report(() => {
+      const send = () => {
         link.joined = true;
         upstream.off("data", keep);
         client.write(Buffer.concat(kept));
         if (upstream.destroyed) client.end();
-      });
+      };
+      report(Object.assign(send, { clientHasGone: () => client.destroyed }));
     }),
     /** Cuts only the client off at the next matching message. Resolves with the function that delivers it late. */
     strand: trap(({ link, client, forward }, report) => {

@@ -90,8 +90,9 @@ export const MYSQL_FAULTS = {
 
   "commit-arrives-late": lostCommit("strand", ({ sprung }) => sleep(300).then(sprung)),
 
-  "commit-reply-black-holed": lostCommit("holdReply", ({ stage, victim, from }) =>
-    stage.stallSince(from, { among: [victim] }),
+  // Its other lanes sell meanwhile, so sales alone do not show that the fault is over.
+  "commit-reply-black-holed": lostCommit("holdReply", ({ sprung }) =>
+    until("the gateway gives the connection up", sprung.clientHasGone, 50),
   ),
 
   "commit-reply-cut-and-mysql-away": lostCommit("cutAfter", async ({ stage, victim, from, proxy }) => {
