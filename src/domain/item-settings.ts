@@ -21,7 +21,6 @@ export function toNewItem(input: CreateItemInput): NewItem {
     ...normalise(input),
     sku,
     stock,
-    version: 1,
     rehearsal: false,
     shards: shards ?? defaultShards(stock),
     pools: pools ?? [],

@@ -6,7 +6,7 @@ export type ItemSettings = Pick<
   "sku" | "shards" | "perUserLimit" | "opensAt" | "closesAt" | "paused" | "pools" | "category"
 > & { id: number; version: number; rehearsal: boolean };
 
-export type NewItem = Omit<ItemSettings, "id"> & { stock: number };
+export type NewItem = Omit<ItemSettings, "id" | "version"> & { stock: number };
 
 export type ShardKey = { itemId: number; shard: number };
 

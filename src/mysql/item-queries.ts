@@ -54,7 +54,7 @@ export function listItems(after: string, limit: number): Query<ItemState[]> {
   );
 }
 
-export function insertItems(added: readonly NewItem[]): Query<void> {
+export function insertItems(added: readonly (NewItem & Pick<ItemSettings, "version">)[]): Query<void> {
   const rows = added.map((item) => [
     item.sku,
     item.version,

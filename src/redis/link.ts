@@ -127,7 +127,10 @@ export class RedisLink {
   }
 
   /** `key` tells which node of a Cluster has to answer before the breaker closes again. */
-  async attempt<Reply>(send: (client: RedisClient) => Promise<Reply>, key?: string): Promise<Reply | undefined> {
+  private async attempt<Reply>(
+    send: (client: RedisClient) => Promise<Reply>,
+    key?: string,
+  ): Promise<Reply | undefined> {
     if (this.state !== "working") return undefined;
     const sentAt = idleClock();
     try {
