@@ -1,24 +1,24 @@
 import type { Isolation, LockMode, LockRecord } from "../domain/lock-options.js";
-import { within } from "../domain/within.js";
 import type { CallbackPool } from "../mysql/callback-pool.js";
-import { isFailure } from "../mysql/failure.js";
-import { ping } from "../mysql/lock-queries.js";
+import { isFailure, MysqlFailure } from "../mysql/failure.js";
+import { ping, TABLE_WAIT_MS } from "../mysql/lock-queries.js";
 import type { Session } from "../mysql/session.js";
 import { SILENCE_LIMIT_SECONDS } from "../mysql/transaction.js";
 import type { LockTransaction, UserDrizzle } from "../mysql/user-drizzle.js";
-import { type Gates, NO_GATES } from "../redis/gates.js";
+import type { Gates } from "../redis/gates.js";
+import { GateTurn } from "./gate-turn.js";
 import type { KeyLines, Line } from "./line.js";
 import { busy, stillLocked } from "./lock-errors.js";
 import { type CallbackContext, CallbackRun } from "./run-callback.js";
 
 /** How long past the wait MySQL may take to answer at all. Opening a connection is work, not waiting. */
 export const REPLY_GRACE_MS = 1000;
-/** The same for Redis, after which the call goes on without it. */
-const GATE_GRACE_MS = 25;
 /** For the check of the gate and the COMMIT, or for the ROLLBACK. */
 const ENDING_MS = 5000;
 /** After a hold this long, MySQL may have ended the transaction for its silence without our having heard yet. */
 const LONG_HOLD_MS = SILENCE_LIMIT_SECONDS * 1000 - 500;
+/** A try at the rows waits for a locked table in spite of its NOWAIT, and must leave time for the ordinary way. */
+const SHORTCUT_NEEDS_WAIT_MS = 2 * TABLE_WAIT_MS;
 
 export type Settings = {
   name: string;
@@ -33,8 +33,11 @@ export type Settings = {
 export type Plan<Held, Result> = {
   /** Stand for the locks in this process and in Redis. Sorted, with none twice. */
   digests: readonly string[];
-  /** Takes the row locks, or none if `waitLeftMs` is null. Any number of tries must be harmless. */
-  take(session: Session, waitLeftMs: (() => number) | null): Promise<Held>;
+  /**
+   * Takes the row locks, or none if `waitLeftMs` is null. Any number of tries must be harmless.
+   * A write cannot be told not to wait, so `beforeWrite` comes first, and may throw.
+   */
+  take(session: Session, waitLeftMs: (() => number) | null, beforeWrite?: () => Promise<void>): Promise<Held>;
   work(tx: LockTransaction, held: Held, context: CallbackContext): Result | PromiseLike<Result>;
 };
 
@@ -46,79 +49,112 @@ export type Resources = {
   drizzle: UserDrizzle;
 };
 
-/** One run of a callback: this process's line for each key, the gates, a connection, the rows, the callback, COMMIT. */
+/**
+ * One run of a callback: this process's line for each key, the gates, a connection, the rows, the callback, COMMIT.
+ * Where nobody seems to be waiting, it takes a shortcut: it asks for the gates and the rows in the same round trip.
+ */
 export class Attempt<Held, Result> {
   readonly startedAt = performance.now();
   lockedAt: number | null = null;
-  gate: LockRecord["gate"] = "unused";
-  private pass = NO_GATES;
   private readonly waitLeftMs = (): number => Math.max(0, this.startedAt + this.settings.waitMs - performance.now());
+  private readonly turn: GateTurn;
 
   constructor(
     private readonly resources: Resources,
     private readonly settings: Settings,
     private readonly plan: Plan<Held, Result>,
-  ) {}
+  ) {
+    this.turn = new GateTurn(resources.gates, { name: settings.name, digests: plan.digests }, this.waitLeftMs);
+  }
+
+  get gate(): LockRecord["gate"] {
+    return this.turn.state;
+  }
 
   async run(): Promise<Result> {
-    const { keyLines, connections } = this.resources;
+    const { keyLines } = this.resources;
     const { name, mode, gate } = this.settings;
     const digests = mode === "observe" ? [] : this.plan.digests;
     let entered = 0;
-    let connected = false;
+    let queued = false;
     try {
       for (const digest of digests) {
-        if (!(await keyLines.enter(digest, this.waitLeftMs()))) throw stillLocked(name);
+        const place = keyLines.enter(digest, this.waitLeftMs());
+        queued ||= place !== true;
+        if (place !== true && !(await place)) throw stillLocked(name);
         entered += 1;
       }
-      if (gate && digests.length > 0) await this.enterGates(digests);
-      connected = await connections.enter(this.waitLeftMs());
-      if (!connected) throw busy("Every connection for callbacks is in use (see locks.poolSize).");
-      return await this.transact();
+      if (gate && digests.length > 0) {
+        try {
+          if (!queued && this.mayTakeShortcut()) return await this.transact(this.lockBesideGates);
+        } catch (error) {
+          if (this.lockedAt !== null || !isFailure(error, "lock_wait")) throw error;
+        }
+        await this.turn.wait();
+      }
+      return await this.transact(this.lock);
     } catch (error) {
-      await within(GATE_GRACE_MS, this.pass.passOn());
+      await this.turn.leave();
       throw error;
     } finally {
-      if (connected) connections.leave();
       for (const digest of digests.slice(0, entered)) keyLines.leave(digest);
     }
   }
 
-  private async enterGates(digests: readonly string[]): Promise<void> {
-    const entering = this.resources.gates.enterLocks(digests, this.waitLeftMs);
-    const pass = await within(this.waitLeftMs() + GATE_GRACE_MS, entering);
-    if (pass === undefined) return void entering.then((late) => late?.passOn());
-    if (pass === null) {
-      this.gate = "refused";
-      throw stillLocked(this.settings.name);
-    }
-    this.pass = pass;
-    if (pass !== NO_GATES) this.gate = "held";
+  /** Two calls on the shortcut can each get one half, the gates or the rows. With no time to wait, both would fail. */
+  private mayTakeShortcut(): boolean {
+    const { gates, connections } = this.resources;
+    return gates.lastLockWasFree && connections.hasRoom && this.settings.waitMs >= SHORTCUT_NEEDS_WAIT_MS;
   }
+
+  private readonly lock = (session: Session): Promise<Held> =>
+    this.plan.take(session, this.settings.mode === "observe" ? null : this.waitLeftMs);
+
+  /** Without the gates it waits for no row and keeps none, so it cannot hold a connection or pass those in the line. */
+  private readonly lockBesideGates = async (session: Session): Promise<Held> => {
+    const { turn } = this;
+    // MySQL is asked first, as the slower of the two.
+    const taking = this.plan.take(session, () => (turn.isThrough ? this.waitLeftMs() : 0), this.requireGates);
+    void turn.ask();
+    const held = await taking;
+    if (!turn.isThrough) await this.requireGates();
+    return held;
+  };
+
+  private readonly requireGates = async (): Promise<void> => {
+    if (!(await this.turn.isThroughAtOnce())) throw new MysqlFailure("lock_wait", "The gates are not free.");
+  };
 
   /** Starts again only while the callback has not run. */
-  private async transact(): Promise<Result> {
-    const { isolation, waitMs, timeoutMs } = this.settings;
+  private async transact(lock: (session: Session) => Promise<Held>): Promise<Result> {
+    const { connections, pool } = this.resources;
+    const { name, isolation, waitMs, timeoutMs } = this.settings;
     const longestWaitMs = Math.max(waitMs, timeoutMs);
-    for (let reconnected = false; ; ) {
-      try {
-        const settings = { timeoutMs: this.waitLeftMs() + REPLY_GRACE_MS, isolation, longestWaitMs };
-        return await this.resources.pool.transact(settings, (session) => this.lockAndWork(session));
-      } catch (error) {
-        if (this.lockedAt !== null) throw error;
-        // A connection may have died unnoticed while it was idle.
-        if (isFailure(error, "connection") && !reconnected) reconnected = true;
-        else if (!isFailure(error, "deadlock")) throw error;
-        else if (this.waitLeftMs() === 0) throw stillLocked(this.settings.name);
+    if (!(await connections.enter(this.waitLeftMs()))) {
+      throw busy("Every connection for callbacks is in use (see locks.poolSize).");
+    }
+    try {
+      for (let reconnected = false; ; ) {
+        try {
+          const settings = { timeoutMs: this.waitLeftMs() + REPLY_GRACE_MS, isolation, longestWaitMs };
+          return await pool.transact(settings, (session) => this.work(session, lock(session)));
+        } catch (error) {
+          if (this.lockedAt !== null) throw error;
+          // A connection may have died unnoticed while it was idle.
+          if (isFailure(error, "connection") && !reconnected) reconnected = true;
+          else if (!isFailure(error, "deadlock")) throw error;
+          else if (this.waitLeftMs() === 0) throw stillLocked(name);
+        }
       }
+    } finally {
+      connections.leave();
     }
   }
 
-  private async lockAndWork(session: Session): Promise<Result> {
+  private async work(session: Session, locking: Promise<Held>): Promise<Result> {
     const { plan, settings } = this;
-    const taking = plan.take(session, settings.mode === "observe" ? null : this.waitLeftMs);
     const callback = new CallbackRun(session, this.resources.drizzle, settings);
-    const held = await taking;
+    const held = await locking;
     this.lockedAt = performance.now();
     session.setDeadline(settings.timeoutMs + ENDING_MS);
     let result: Result;
@@ -127,18 +163,9 @@ export class Attempt<Held, Result> {
     } finally {
       session.setDeadline(ENDING_MS);
     }
-    if (!(await this.pass.passOn())) await this.requireNoOtherHolder();
+    await this.turn.checkAndPassOn();
     // A COMMIT that fails would leave the outcome unknown, where this says for sure that nothing was written.
     if (performance.now() - this.lockedAt > LONG_HOLD_MS) await session.one(ping);
     return result;
-  }
-
-  /** A gate that was flushed or has lapsed, and that nobody else wants, is no reason to undo work done under the lock. */
-  private async requireNoOtherHolder(): Promise<void> {
-    this.gate = "lost";
-    const again = await this.resources.gates.enterLocks(this.plan.digests, () => 0);
-    if (again) return void (await again.passOn());
-    const { name } = this.settings;
-    throw busy(`The gate of "${name}" was lost before COMMIT to another call, so the callback was rolled back.`);
   }
 }

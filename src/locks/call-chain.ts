@@ -21,14 +21,16 @@ export class CallChain {
     return false;
   }
 
-  async run<Result>(holder: Holder, callback: () => Result | PromiseLike<Result>): Promise<Result> {
+  run<Result>(holder: Holder, callback: () => Result | PromiseLike<Result>): Promise<Result> {
     this.running.add(holder);
-    try {
-      // A Drizzle query starts only when it is awaited, which must happen inside.
-      return await this.storage.run(holder, async () => callback());
-    } finally {
-      this.end(holder);
-    }
+    return this.storage.run(holder, async () => {
+      try {
+        // A Drizzle query starts only when it is awaited, which must happen inside.
+        return await callback();
+      } finally {
+        this.end(holder);
+      }
+    });
   }
 
   /** Following call chains slows every promise in the process, so it is on only while a callback runs. */

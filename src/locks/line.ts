@@ -12,9 +12,13 @@ export class Line {
     return this.taken === 0;
   }
 
+  get hasRoom(): boolean {
+    return this.taken < this.places;
+  }
+
   /** Whether a place came free in time. One that did must be given back with `leave`. */
   enter(waitMs: number): boolean | Promise<boolean> {
-    if (this.taken < this.places) {
+    if (this.hasRoom) {
       this.taken += 1;
       return true;
     }

@@ -18,12 +18,15 @@ export async function lockKeys(
   session: Session,
   keys: readonly NamedKey[],
   waitLeftMs: () => number,
+  beforeWrite?: () => Promise<void>,
 ): Promise<(string | null)[]> {
   const results: (string | null)[] = [];
   // One by one: a missing row locks its gap, which would hold up other new keys during a wait for the next row.
   for (const [index, key] of keys.entries()) {
     const [result] = await session.one(lockKeyRow(key, waitLeftMs()));
     if (result === undefined) {
+      await session.one(rollback);
+      await beforeWrite?.();
       await createRows(session, keys.slice(index), waitLeftMs);
       return lockKeys(session, keys, waitLeftMs);
     }
@@ -34,7 +37,6 @@ export async function lockKeys(
 
 /** In a transaction of their own: if a row could be rolled back, those who wait for it would deadlock. */
 async function createRows(session: Session, keys: readonly NamedKey[], waitLeftMs: () => number): Promise<void> {
-  await session.one(rollback);
   // MySQL cannot limit an INSERT's wait to less than a second.
   session.setDeadline(Math.max(waitLeftMs(), INSERT_MS), () => new MysqlFailure("lock_wait", "The key is locked."));
   await session.one(createKeyRows(keys));

@@ -53,7 +53,7 @@ export function once<Value>(
       defaultName: "once",
       field: "key",
       digests: [key.digest],
-      take: (session, waitLeftMs) => lockKeys(session, [key], waitLeftMs ?? (() => 0)),
+      take: (session, waitLeftMs, beforeWrite) => lockKeys(session, [key], waitLeftMs ?? (() => 0), beforeWrite),
       async work(tx, [earlier], context) {
         if (earlier) return { value: JSON.parse(earlier).value, replayed: true };
         const stored = toStored(await callback(tx, context));

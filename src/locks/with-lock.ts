@@ -15,7 +15,7 @@ export function withLock<Result>(
 ): Promise<Result> {
   const given = oneOrMany(keyOrKeys, { field: "key", most: MAX_KEYS }, (key, field) => parse(keyRule, key, field));
   requireCallback(callback);
-  const keys = Array.from(new Set(given), (key) => ({ key, digest: digestOf("key", key) }));
+  const keys = [...new Set(given)].map((key) => ({ key, digest: digestOf("key", key) }));
   keys.sort((a, b) => (a.digest < b.digest ? -1 : 1));
   return locker.run(
     {
@@ -23,7 +23,8 @@ export function withLock<Result>(
       defaultName: "withLock",
       field: "key",
       digests: keys.map(({ digest }) => digest),
-      take: (session, waitLeftMs) => (waitLeftMs ? lockKeys(session, keys, waitLeftMs) : Promise.resolve([])),
+      take: (session, waitLeftMs, beforeWrite) =>
+        waitLeftMs ? lockKeys(session, keys, waitLeftMs, beforeWrite) : Promise.resolve([]),
       work: (tx, _held, context) => callback(tx, context),
     },
     parseOptions(options),

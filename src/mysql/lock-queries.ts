@@ -7,7 +7,7 @@ const UNUSED_ROW_SECONDS = 60;
 /** A shorter time limit could end a read that is not waiting at all. */
 const SHORTEST_WAIT_MS = 5;
 /** NOWAIT covers rows only, and not a table that LOCK TABLES or an ALTER has. */
-const TABLE_WAIT_MS = 250;
+export const TABLE_WAIT_MS = 250;
 
 /** `digest` is in hexadecimal. */
 export type NamedKey = { key: string; digest: string };

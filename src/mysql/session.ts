@@ -6,6 +6,8 @@ import { statementText } from "./statement-text.js";
 
 type Results<Queries> = { -readonly [Index in keyof Queries]: Queries[Index] extends Query<infer R> ? R : never };
 
+const withoutSql = (_error: Error, failure: MysqlFailure): Error => failure;
+
 /** One checked-out connection. */
 export class Session {
   private failure: MysqlFailure | null = null;
@@ -50,8 +52,9 @@ export class Session {
   }
 
   async one<Result>(query: Query<Result>): Promise<Result> {
-    const [result] = await this.all([query]);
-    return result;
+    if (this.preamble.length > 0 || !query.sql) return (await this.all([query]))[0];
+    const [reply] = await this.exchange(statementText(query.sql, this.connection), withoutSql);
+    return query.read(reply);
   }
 
   /** Runs the queries in order in one round trip. MySQL stops at the first that fails. */
@@ -61,7 +64,7 @@ export class Session {
     const statements = all.flatMap(({ sql }) => (sql ? [statementText(sql, this.connection)] : []));
     this.preamble = [];
     const text = statements.join(";\n");
-    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
+    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, withoutSql);
     const results = statements.length === 1 ? [reply] : (reply as unknown[]);
     return all.map((query) => query.read(query.sql ? results.shift() : [])).slice(preamble.length) as Results<Queries>;
   }

@@ -45,6 +45,8 @@ export const NO_GATES = new GatePass(null, "", []);
 
 /** Keeps processes from queueing on MySQL's row locks. Safety never rests on it: a lease can lapse at any moment. */
 export class Gates {
+  /** Whether the latest of the user's locks had its gates at the first asking: a sign that the next will too. */
+  lastLockWasFree = false;
   private readonly wakers = new Map<string, () => void>();
 
   constructor(private readonly link: RedisLink | null) {
@@ -73,7 +75,13 @@ export class Gates {
     const { link } = this;
     if (!link) return NO_GATES;
     const groups = digests.map((digest, id): GateGroup => ({ id, keys: link.keys.ofLock(digest) }));
-    const pass = await this.enterGroups(link, groups, waitLeftMs);
+    let queued = false;
+    const pass = await this.enterGroups(link, groups, () => {
+      queued = true;
+      this.lastLockWasFree = false;
+      return waitLeftMs();
+    });
+    this.lastLockWasFree = !queued && pass !== NO_GATES;
     return pass instanceof GatePass ? pass : null;
   }
 
