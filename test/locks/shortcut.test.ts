@@ -1,0 +1,171 @@
+// A gateway whose last lock was free asks for the next one's gate and row at once.
+import { describe, expect, test } from "vitest";
+import { startProxy } from "../support/proxy.js";
+import { together } from "../support/world.js";
+import { counters, failureOf, holding, holdKey, readThenWrite, useLockWorld } from "./support.js";
+
+const world = useLockWorld();
+const nothing = () => {};
+const patiently = { waitMs: 30_000 };
+const TRY = /for update nowait/;
+
+async function waitingAtGates() {
+  const lines = (await world.redisKeys()).filter((key) => key.endsWith(":line"));
+  return (await Promise.all(lines.map((line) => world.redis.llen(line)))).reduce((sum, length) => sum + length, 0);
+}
+
+/** A gateway that has just found `key` free, behind a proxy to MySQL. `gate` is that key's name in Redis. */
+async function afterFreeLock(key, locks = {}, options = {}) {
+  const proxy = await startProxy(world.urls.mysql);
+  const { gateway, records } = await world.openRecorded(locks, { mysql: proxy.url, ...options });
+  const [gate] = await gateway.withLock(key, world.gateKeys);
+  proxy.forget();
+  records.length = 0;
+  return { proxy, gateway, records, gate };
+}
+
+test("the gate is taken while the row is still being asked for, and the row is asked for once", async () => {
+  const { proxy, gateway, records, gate } = await afterFreeLock("free");
+  const tried = proxy.hold(TRY);
+  const call = gateway.withLock("free", () => "ran");
+  const goOn = await tried;
+  await expect.poll(world.gateKeys).toEqual([gate]);
+  goOn();
+  expect(await call).toBe("ran");
+  expect([proxy.count(/for update/), proxy.count(/rollback/)]).toEqual([1, 0]);
+  expect(records).toMatchObject([{ outcome: "committed", gate: "held" }]);
+  expect(await world.gateKeys()).toEqual([]);
+});
+
+test("with the row but not the gate, it runs nothing, and gives back the row and the connection", async () => {
+  const { proxy, gateway, gate } = await afterFreeLock("half", { poolSize: 1 });
+  await world.redis.set(gate, "another");
+  let runs = 0;
+  const call = gateway.withLock("half", () => ++runs, patiently);
+  await expect.poll(() => proxy.count(/rollback/)).toBe(1);
+  expect(proxy.count(TRY)).toBe(1);
+  expect(await gateway.withLock("other key", () => "had a connection")).toBe("had a connection");
+  expect(await world.gateway.withLock("half", () => "had the row", { gate: false, waitMs: 0 })).toBe("had the row");
+  expect(runs).toBe(0);
+  await world.redis.del(gate);
+  expect(await call).toBe(1);
+});
+
+test("with the gate but not the row, it keeps the gate and waits for the row", async () => {
+  const { gateway, records, gate } = await afterFreeLock("other half");
+  const release = await holdKey(world.gateway, "other half", { gate: false });
+  const call = gateway.withLock("other half", () => "ran", patiently);
+  await world.rowWaiters(1);
+  expect(await world.gateKeys()).toEqual([gate]);
+  await release();
+  expect(await call).toBe("ran");
+  expect(records).toMatchObject([{ outcome: "committed", gate: "held" }]);
+});
+
+test("it passes nobody who is in the line, and nobody passes it", async () => {
+  const [before, after] = await together(2, () => world.open());
+  const { gateway, gate } = await afterFreeLock("fair");
+  await world.redis.set(gate, "another");
+  const served = [];
+  const calls = [];
+  for (const [place, caller] of [before, gateway, after].entries()) {
+    calls.push(caller.withLock("fair", () => served.push(place), patiently));
+    await expect.poll(waitingAtGates).toBe(place + 1);
+  }
+  await world.redis.del(gate);
+  await Promise.all(calls);
+  expect(served).toEqual([0, 1, 2]);
+});
+
+describe.each([
+  ["withLock", (gateway, work, options?) => gateway.withLock("taken", work, options)],
+  ["withLock on two keys", (gateway, work, options?) => gateway.withLock(["taken", "too"], work, options)],
+  ["lockRows", (gateway, work, options?) => gateway.lockRows(counters, 1, work, options)],
+])("%s", (_, lock) => {
+  test("tries a held lock once, and then waits at the gate", async () => {
+    const { proxy, gateway } = await afterFreeLock("warm");
+    await lock(gateway, nothing);
+    const release = await holding((work) => lock(world.gateway, work));
+    proxy.forget();
+    const call = lock(gateway, () => "ran", patiently);
+    await expect.poll(async () => [proxy.count(/rollback/), await waitingAtGates()]).toEqual([1, 1]);
+    expect([proxy.count(TRY), proxy.count(/for update/)]).toEqual([1, 1]);
+    await release();
+    expect(await call).toBe("ran");
+  });
+
+  test("leaves no trace when the wait runs out", async () => {
+    const { gateway, records } = await afterFreeLock("warm");
+    const release = await holding((work) => lock(world.gateway, work));
+    expect(await failureOf(lock(gateway, nothing, { waitMs: 500 }))).toMatchObject({ code: "busy" });
+    expect(records).toMatchObject([{ outcome: "busy", holdMs: null }]);
+    await expect.poll(waitingAtGates).toBe(0);
+    await release();
+    expect(await world.gateKeys()).toEqual([]);
+  });
+
+  test("loses no update when gateways that have found it free all come at once", async () => {
+    const gateways = await together(4, () => world.open());
+    for (let round = 0; round < 10; round++) {
+      for (const gateway of gateways) await lock(gateway, nothing);
+      await together(4, (index) => lock(gateways[index], (tx) => readThenWrite(tx), patiently));
+    }
+    expect([await world.valueOf(), await world.gateKeys()]).toEqual([40, []]);
+  });
+});
+
+test.each(["withLock", "once"])("%s makes a new key's row only once it has the gate", async (call) => {
+  const { proxy, gateway } = await afterFreeLock("warm");
+  const [gate] = await failureOf(
+    world.gateway[call]("new", async () => {
+      throw await world.gateKeys();
+    }),
+  );
+  await world.sql("delete from sg_locks where lock_key = 'new'");
+  await world.redis.set(gate, "another");
+  const waiter = gateway[call]("new", nothing, patiently);
+  // One ends the look for the row, and one the whole try.
+  await expect.poll(() => proxy.count(/rollback/)).toBe(2);
+  expect(proxy.count(/insert/)).toBe(0);
+  await world.redis.del(gate);
+  await waiter;
+  expect(proxy.count(/insert/)).toBe(1);
+});
+
+test("it asks for the gate first if the wait is short, or if the last lock was taken", async () => {
+  const { proxy, gateway, gate } = await afterFreeLock("cautious");
+  async function triesWith(options) {
+    proxy.forget();
+    await gateway.withLock("cautious", nothing, options);
+    return proxy.count(TRY);
+  }
+  expect([await triesWith({ waitMs: 499 }), await triesWith({ waitMs: 500 })]).toEqual([0, 1]);
+
+  await world.redis.set(gate, "another");
+  const turnedAway = gateway.withLock("cautious", nothing, patiently);
+  await expect.poll(waitingAtGates).toBe(1);
+  await world.redis.del(gate);
+  await turnedAway;
+  expect([await triesWith(patiently), await triesWith(patiently)]).toEqual([0, 1]);
+});
+
+test("it does not keep the row while Redis is frozen, and then goes on without Redis", async () => {
+  const redis = await startProxy(world.urls.redis);
+  const { proxy, gateway, records } = await afterFreeLock("frozen", {}, { redis: redis.url });
+  redis.become("silent");
+  expect(await gateway.withLock("frozen", () => proxy.count(/rollback/))).toBe(1);
+  expect(records).toMatchObject([{ outcome: "committed", gate: "unused" }]);
+});
+
+test("a try that fails gives up its gate, or its place in the line", async () => {
+  const { gateway } = await afterFreeLock("warm");
+  expect(await failureOf(gateway.lockRows(counters, 404, nothing))).toMatchObject({ code: "missing_rows" });
+  await expect.poll(world.gateKeys).toEqual([]);
+
+  const [gate] = await gateway.lockRows(counters, 10, world.gateKeys);
+  await world.sql("delete from counters where id = 10");
+  await world.redis.set(gate, "another");
+  expect(await failureOf(gateway.lockRows(counters, 10, nothing, patiently))).toMatchObject({ code: "missing_rows" });
+  await expect.poll(waitingAtGates).toBe(0);
+  expect(await world.redis.getdel(gate)).toBe("another");
+});
