@@ -126,13 +126,11 @@ export class Pool {
   private checkOut(timeoutMs: number): Promise<PoolConnection> {
     return new Promise((resolve, reject) => {
       let late = false;
-      let answered = false;
-      let timer: NodeJS.Timeout | undefined;
-      const giveUp = (): void => {
+      const timer = setTimeout(() => {
         late = true;
         const allInUse = this.open.size >= this.size;
         reject(allInUse ? new MysqlFailure("overload", "No MySQL connection came free.") : this.noReply());
-      };
+      }, timeoutMs);
       const ask = (): void =>
         this.driver.getConnection((error, connection) => {
           if (!error && !late && (this.configured.get(connection) ?? this.losses) < this.losses) {
@@ -141,17 +139,12 @@ export class Pool {
             ask();
             return;
           }
-          answered = true;
           clearTimeout(timer);
           if (error) reject(explainConnectError(error, this.options));
           else if (late) connection.release();
           else resolve(connection);
         });
       ask();
-      // An idle connection has come by then, and needs no timer.
-      process.nextTick(() => {
-        if (!answered) timer = setTimeout(giveUp, timeoutMs);
-      });
     });
   }
 
