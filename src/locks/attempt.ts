@@ -19,6 +19,8 @@ const ENDING_MS = 5000;
 const LONG_HOLD_MS = SILENCE_LIMIT_SECONDS * 1000 - 500;
 /** A try at the rows waits for a locked table in spite of its NOWAIT, and must leave time for the ordinary way. */
 const SHORTCUT_NEEDS_WAIT_MS = 2 * TABLE_WAIT_MS;
+/** A try that fails costs MySQL two statements, so it pays only where locks are nearly always free. */
+const SHORTCUT_NEEDS_FREE_LOCKS = 16;
 
 export type Settings = {
   name: string;
@@ -104,7 +106,8 @@ export class Attempt<Held, Result> {
   /** Two calls on the shortcut can each get one half, the gates or the rows. With no time to wait, both would fail. */
   private mayTakeShortcut(): boolean {
     const { gates, connections } = this.resources;
-    return gates.lastLockWasFree && connections.hasRoom && this.settings.waitMs >= SHORTCUT_NEEDS_WAIT_MS;
+    const isQuiet = gates.freeLocksInARow >= SHORTCUT_NEEDS_FREE_LOCKS && connections.hasRoom;
+    return isQuiet && this.settings.waitMs >= SHORTCUT_NEEDS_WAIT_MS;
   }
 
   private readonly lock = (session: Session): Promise<Held> =>

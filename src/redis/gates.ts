@@ -45,8 +45,8 @@ export const NO_GATES = new GatePass(null, "", []);
 
 /** Keeps processes from queueing on MySQL's row locks. Safety never rests on it: a lease can lapse at any moment. */
 export class Gates {
-  /** Whether the latest of the user's locks had its gates at the first asking: a sign that the next will too. */
-  lastLockWasFree = false;
+  /** How many of the user's locks in a row have had their gates at the first asking. */
+  freeLocksInARow = 0;
   private readonly wakers = new Map<string, () => void>();
 
   constructor(private readonly link: RedisLink | null) {
@@ -78,10 +78,10 @@ export class Gates {
     let queued = false;
     const pass = await this.enterGroups(link, groups, () => {
       queued = true;
-      this.lastLockWasFree = false;
+      this.freeLocksInARow = 0;
       return waitLeftMs();
     });
-    this.lastLockWasFree = !queued && pass !== NO_GATES;
+    this.freeLocksInARow = queued || pass === NO_GATES ? 0 : this.freeLocksInARow + 1;
     return pass instanceof GatePass ? pass : null;
   }
 

@@ -1,4 +1,4 @@
-// A gateway whose last lock was free asks for the next one's gate and row at once.
+// A gateway whose last locks were free asks for the next one's gate and row at once.
 import { describe, expect, test } from "vitest";
 import { startProxy } from "../support/proxy.js";
 import { together } from "../support/world.js";
@@ -8,16 +8,22 @@ const world = useLockWorld();
 const nothing = () => {};
 const patiently = { waitMs: 30_000 };
 const TRY = /for update nowait/;
+const FREE_IN_A_ROW = 16;
+
+async function findFree(gateway, key) {
+  for (let count = 0; count < FREE_IN_A_ROW; count++) await gateway.withLock(key, nothing);
+}
 
 async function waitingAtGates() {
   const lines = (await world.redisKeys()).filter((key) => key.endsWith(":line"));
   return (await Promise.all(lines.map((line) => world.redis.llen(line)))).reduce((sum, length) => sum + length, 0);
 }
 
-/** A gateway that has just found `key` free, behind a proxy to MySQL. `gate` is that key's name in Redis. */
-async function afterFreeLock(key, locks = {}, options = {}) {
+/** A gateway that has kept finding `key` free, behind a proxy to MySQL. `gate` is that key's name in Redis. */
+async function afterFreeLocks(key, locks = {}, options = {}) {
   const proxy = await startProxy(world.urls.mysql);
   const { gateway, records } = await world.openRecorded(locks, { mysql: proxy.url, ...options });
+  await findFree(gateway, key);
   const [gate] = await gateway.withLock(key, world.gateKeys);
   proxy.forget();
   records.length = 0;
@@ -25,7 +31,7 @@ async function afterFreeLock(key, locks = {}, options = {}) {
 }
 
 test("the gate is taken while the row is still being asked for, and the row is asked for once", async () => {
-  const { proxy, gateway, records, gate } = await afterFreeLock("free");
+  const { proxy, gateway, records, gate } = await afterFreeLocks("free");
   const tried = proxy.hold(TRY);
   const call = gateway.withLock("free", () => "ran");
   const goOn = await tried;
@@ -38,7 +44,7 @@ test("the gate is taken while the row is still being asked for, and the row is a
 });
 
 test("with the row but not the gate, it runs nothing, and gives back the row and the connection", async () => {
-  const { proxy, gateway, gate } = await afterFreeLock("half", { poolSize: 1 });
+  const { proxy, gateway, gate } = await afterFreeLocks("half", { poolSize: 1 });
   await world.redis.set(gate, "another");
   let runs = 0;
   const call = gateway.withLock("half", () => ++runs, patiently);
@@ -52,7 +58,7 @@ test("with the row but not the gate, it runs nothing, and gives back the row and
 });
 
 test("with the gate but not the row, it keeps the gate and waits for the row", async () => {
-  const { gateway, records, gate } = await afterFreeLock("other half");
+  const { gateway, records, gate } = await afterFreeLocks("other half");
   const release = await holdKey(world.gateway, "other half", { gate: false });
   const call = gateway.withLock("other half", () => "ran", patiently);
   await world.rowWaiters(1);
@@ -64,7 +70,7 @@ test("with the gate but not the row, it keeps the gate and waits for the row", a
 
 test("it passes nobody who is in the line, and nobody passes it", async () => {
   const [before, after] = await together(2, () => world.open());
-  const { gateway, gate } = await afterFreeLock("fair");
+  const { gateway, gate } = await afterFreeLocks("fair");
   await world.redis.set(gate, "another");
   const served = [];
   const calls = [];
@@ -83,7 +89,7 @@ describe.each([
   ["lockRows", (gateway, work, options?) => gateway.lockRows(counters, 1, work, options)],
 ])("%s", (_, lock) => {
   test("tries a held lock once, and then waits at the gate", async () => {
-    const { proxy, gateway } = await afterFreeLock("warm");
+    const { proxy, gateway } = await afterFreeLocks("warm");
     await lock(gateway, nothing);
     const release = await holding((work) => lock(world.gateway, work));
     proxy.forget();
@@ -95,7 +101,7 @@ describe.each([
   });
 
   test("leaves no trace when the wait runs out", async () => {
-    const { gateway, records } = await afterFreeLock("warm");
+    const { gateway, records } = await afterFreeLocks("warm");
     const release = await holding((work) => lock(world.gateway, work));
     expect(await failureOf(lock(gateway, nothing, { waitMs: 500 }))).toMatchObject({ code: "busy" });
     expect(records).toMatchObject([{ outcome: "busy", holdMs: null }]);
@@ -104,18 +110,18 @@ describe.each([
     expect(await world.gateKeys()).toEqual([]);
   });
 
-  test("loses no update when gateways that have found it free all come at once", async () => {
+  test("loses no update when gateways that have found their locks free all come at once", async () => {
     const gateways = await together(4, () => world.open());
-    for (let round = 0; round < 10; round++) {
-      for (const gateway of gateways) await lock(gateway, nothing);
+    for (let round = 0; round < 5; round++) {
+      await together(4, (index) => findFree(gateways[index], `own ${index}`));
       await together(4, (index) => lock(gateways[index], (tx) => readThenWrite(tx), patiently));
     }
-    expect([await world.valueOf(), await world.gateKeys()]).toEqual([40, []]);
+    expect([await world.valueOf(), await world.gateKeys()]).toEqual([20, []]);
   });
 });
 
 test.each(["withLock", "once"])("%s makes a new key's row only once it has the gate", async (call) => {
-  const { proxy, gateway } = await afterFreeLock("warm");
+  const { proxy, gateway } = await afterFreeLocks("warm");
   const [gate] = await failureOf(
     world.gateway[call]("new", async () => {
       throw await world.gateKeys();
@@ -132,8 +138,8 @@ test.each(["withLock", "once"])("%s makes a new key's row only once it has the g
   expect(proxy.count(/insert/)).toBe(1);
 });
 
-test("it asks for the gate first if the wait is short, or if the last lock was taken", async () => {
-  const { proxy, gateway, gate } = await afterFreeLock("cautious");
+test("it asks for the gate first if the wait is short, or if a recent lock was taken", async () => {
+  const { proxy, gateway, gate } = await afterFreeLocks("cautious");
   async function triesWith(options) {
     proxy.forget();
     await gateway.withLock("cautious", nothing, options);
@@ -146,19 +152,21 @@ test("it asks for the gate first if the wait is short, or if the last lock was t
   await expect.poll(waitingAtGates).toBe(1);
   await world.redis.del(gate);
   await turnedAway;
-  expect([await triesWith(patiently), await triesWith(patiently)]).toEqual([0, 1]);
+  proxy.forget();
+  await findFree(gateway, "cautious");
+  expect([proxy.count(TRY), await triesWith(patiently)]).toEqual([0, 1]);
 });
 
 test("it does not keep the row while Redis is frozen, and then goes on without Redis", async () => {
   const redis = await startProxy(world.urls.redis);
-  const { proxy, gateway, records } = await afterFreeLock("frozen", {}, { redis: redis.url });
+  const { proxy, gateway, records } = await afterFreeLocks("frozen", {}, { redis: redis.url });
   redis.become("silent");
   expect(await gateway.withLock("frozen", () => proxy.count(/rollback/))).toBe(1);
   expect(records).toMatchObject([{ outcome: "committed", gate: "unused" }]);
 });
 
 test("a try that fails gives up its gate, or its place in the line", async () => {
-  const { gateway } = await afterFreeLock("warm");
+  const { gateway } = await afterFreeLocks("warm");
   expect(await failureOf(gateway.lockRows(counters, 404, nothing))).toMatchObject({ code: "missing_rows" });
   await expect.poll(world.gateKeys).toEqual([]);
 
