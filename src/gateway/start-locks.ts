@@ -11,6 +11,7 @@ import { Locker } from "../locks/locker.js";
 import { once } from "../locks/once.js";
 import { RowLocks } from "../locks/row-locks.js";
 import type { Callback } from "../locks/run-callback.js";
+import { Shortcut } from "../locks/shortcut.js";
 import { type AnyMachine, transition } from "../locks/transition.js";
 import { withLock } from "../locks/with-lock.js";
 import { CallbackPool } from "../mysql/callback-pool.js";
@@ -41,7 +42,14 @@ export function startLocks<Schema extends AnySchema>(
   cleanUp.add(() => pool.close());
   const drizzle = new UserDrizzle(settings.schema ?? undefined, settings.casing ?? undefined);
   const locker = new Locker(
-    { keyLines: new KeyLines(maxWaiting), gates, connections: new Line(pool.size, maxWaiting), pool, drizzle },
+    {
+      keyLines: new KeyLines(maxWaiting),
+      gates,
+      shortcut: new Shortcut(),
+      connections: new Line(pool.size, maxWaiting),
+      pool,
+      drizzle,
+    },
     { modes: new Map(Object.entries(settings.modes ?? {})), observe: observerOf(settings, meter, logger), logger },
   );
   cleanUp.add(() => locker.close());

@@ -1,7 +1,7 @@
 import type { Isolation, LockMode, LockRecord } from "../domain/lock-options.js";
 import type { CallbackPool } from "../mysql/callback-pool.js";
-import { isFailure, MysqlFailure } from "../mysql/failure.js";
-import { ping, TABLE_WAIT_MS } from "../mysql/lock-queries.js";
+import { isFailure } from "../mysql/failure.js";
+import { ping } from "../mysql/lock-queries.js";
 import type { Session } from "../mysql/session.js";
 import { SILENCE_LIMIT_SECONDS } from "../mysql/transaction.js";
 import type { LockTransaction, UserDrizzle } from "../mysql/user-drizzle.js";
@@ -10,6 +10,7 @@ import { GateTurn } from "./gate-turn.js";
 import type { KeyLines, Line } from "./line.js";
 import { busy, stillLocked } from "./lock-errors.js";
 import { type CallbackContext, CallbackRun } from "./run-callback.js";
+import { NotThroughGates, type Shortcut, type Take } from "./shortcut.js";
 
 /** How long past the wait MySQL may take to answer at all. Opening a connection is work, not waiting. */
 export const REPLY_GRACE_MS = 1000;
@@ -17,10 +18,6 @@ export const REPLY_GRACE_MS = 1000;
 const ENDING_MS = 5000;
 /** After a hold this long, MySQL may have ended the transaction for its silence without our having heard yet. */
 const LONG_HOLD_MS = SILENCE_LIMIT_SECONDS * 1000 - 500;
-/** A try at the rows waits for a locked table in spite of its NOWAIT, and must leave time for the ordinary way. */
-const SHORTCUT_NEEDS_WAIT_MS = 2 * TABLE_WAIT_MS;
-/** A try that fails costs MySQL two statements, so it pays only where locks are nearly always free. */
-const SHORTCUT_NEEDS_FREE_LOCKS = 16;
 
 export type Settings = {
   name: string;
@@ -35,17 +32,14 @@ export type Settings = {
 export type Plan<Held, Result> = {
   /** Stand for the locks in this process and in Redis. Sorted, with none twice. */
   digests: readonly string[];
-  /**
-   * Takes the row locks, or none if `waitLeftMs` is null. Any number of tries must be harmless.
-   * A write cannot be told not to wait, so `beforeWrite` comes first, and may throw.
-   */
-  take(session: Session, waitLeftMs: (() => number) | null, beforeWrite?: () => Promise<void>): Promise<Held>;
+  take: Take<Held>;
   work(tx: LockTransaction, held: Held, context: CallbackContext): Result | PromiseLike<Result>;
 };
 
 export type Resources = {
   keyLines: KeyLines;
   gates: Gates;
+  shortcut: Shortcut;
   connections: Line;
   pool: CallbackPool;
   drizzle: UserDrizzle;
@@ -74,8 +68,8 @@ export class Attempt<Held, Result> {
   }
 
   async run(): Promise<Result> {
-    const { keyLines } = this.resources;
-    const { name, mode, gate } = this.settings;
+    const { keyLines, connections, shortcut } = this.resources;
+    const { name, mode, gate, waitMs } = this.settings;
     const digests = mode === "observe" ? [] : this.plan.digests;
     let entered = 0;
     let queued = false;
@@ -88,11 +82,12 @@ export class Attempt<Held, Result> {
       }
       if (gate && digests.length > 0) {
         try {
-          if (!queued && this.mayTakeShortcut()) return await this.transact(this.lockBesideGates);
+          const isQuiet = !queued && connections.hasRoom;
+          if (isQuiet && shortcut.isOpen(waitMs)) return await this.transact(this.lockByShortcut);
         } catch (error) {
-          if (this.lockedAt !== null || !isFailure(error, "lock_wait")) throw error;
+          if (!(error instanceof NotThroughGates)) throw error;
         }
-        await this.turn.wait();
+        await this.turn.wait().finally(() => shortcut.noteLock(this.turn.wasFree));
       }
       return await this.transact(this.lock);
     } catch (error) {
@@ -103,30 +98,11 @@ export class Attempt<Held, Result> {
     }
   }
 
-  /** Two calls on the shortcut can each get one half, the gates or the rows. With no time to wait, both would fail. */
-  private mayTakeShortcut(): boolean {
-    const { gates, connections } = this.resources;
-    const isQuiet = gates.freeLocksInARow >= SHORTCUT_NEEDS_FREE_LOCKS && connections.hasRoom;
-    return isQuiet && this.settings.waitMs >= SHORTCUT_NEEDS_WAIT_MS;
-  }
-
   private readonly lock = (session: Session): Promise<Held> =>
     this.plan.take(session, this.settings.mode === "observe" ? null : this.waitLeftMs);
 
-  /** Without the gates it waits for no row and keeps none, so it cannot hold a connection or pass those in the line. */
-  private readonly lockBesideGates = async (session: Session): Promise<Held> => {
-    const { turn } = this;
-    // MySQL is asked first, as the slower of the two.
-    const taking = this.plan.take(session, () => (turn.isThrough ? this.waitLeftMs() : 0), this.requireGates);
-    void turn.ask();
-    const held = await taking;
-    if (!turn.isThrough) await this.requireGates();
-    return held;
-  };
-
-  private readonly requireGates = async (): Promise<void> => {
-    if (!(await this.turn.isThroughAtOnce())) throw new MysqlFailure("lock_wait", "The gates are not free.");
-  };
+  private readonly lockByShortcut = (session: Session): Promise<Held> =>
+    this.resources.shortcut.take(session, this.turn, this.plan.take, this.waitLeftMs);
 
   /** Starts again only while the callback has not run. */
   private async transact(lock: (session: Session) => Promise<Held>): Promise<Result> {

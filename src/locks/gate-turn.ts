@@ -27,6 +27,11 @@ export class GateTurn {
     return Boolean(this.pass);
   }
 
+  /** Whether it got the gates at the first asking. */
+  get wasFree(): boolean {
+    return this.state === "held" && !this.turnedAway;
+  }
+
   /** Takes the gates or joins their line, unless it has done so already. It never rejects. */
   ask(): Promise<void> {
     const patienceMs = (): number => {

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import type { QueryOptions } from "mysql2";
 import { codeOf, invalidRequest, StockgateError } from "../domain/errors.js";
-import { MysqlFailure } from "./failure.js";
+import { closedByServer, MysqlFailure } from "./failure.js";
 import type { Send } from "./hold-connection.js";
 import type { Session } from "./session.js";
 
@@ -22,7 +22,7 @@ export class CallbackClient {
   private accepting = true;
   private stoppedBy: Error | null = null;
   private readonly onLost = (): void => {
-    const failure = new MysqlFailure("connection", "MySQL closed the connection.");
+    const failure = closedByServer();
     this.session.abandon(failure);
     this.onEnded(failure);
   };

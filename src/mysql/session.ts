@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
-import { MysqlFailure } from "./failure.js";
+import { closedByServer, MysqlFailure } from "./failure.js";
 import type { Query } from "./query.js";
 import { statementText } from "./statement-text.js";
 
@@ -72,6 +72,15 @@ export class Session {
   /** A user's statement, with the driver's own reply and error. */
   passThrough(statement: QueryOptions, values: unknown[]): Promise<[unknown, FieldPacket[]]> {
     return this.exchange({ ...statement, values }, (error) => error);
+  }
+
+  /** Waits for something other than MySQL. No statement would notice a lost connection meanwhile, so this throws. */
+  async idleUntil<Value>(other: Promise<Value>): Promise<Value> {
+    const onLost = (): void => this.abandon(closedByServer());
+    this.connection.on("error", onLost).on("end", onLost);
+    const value = await other.finally(() => this.connection.off("error", onLost).off("end", onLost));
+    if (this.failure) throw this.failure;
+    return value;
   }
 
   /** Drops the connection, which makes the server roll back, and fails the statement in flight. */

@@ -45,8 +45,6 @@ export const NO_GATES = new GatePass(null, "", []);
 
 /** Keeps processes from queueing on MySQL's row locks. Safety never rests on it: a lease can lapse at any moment. */
 export class Gates {
-  /** How many of the user's locks in a row have had their gates at the first asking. */
-  freeLocksInARow = 0;
   private readonly wakers = new Map<string, () => void>();
 
   constructor(private readonly link: RedisLink | null) {
@@ -75,13 +73,7 @@ export class Gates {
     const { link } = this;
     if (!link) return NO_GATES;
     const groups = digests.map((digest, id): GateGroup => ({ id, keys: link.keys.ofLock(digest) }));
-    let queued = false;
-    const pass = await this.enterGroups(link, groups, () => {
-      queued = true;
-      this.freeLocksInARow = 0;
-      return waitLeftMs();
-    });
-    this.freeLocksInARow = queued || pass === NO_GATES ? 0 : this.freeLocksInARow + 1;
+    const pass = await this.enterGroups(link, groups, waitLeftMs);
     return pass instanceof GatePass ? pass : null;
   }
 

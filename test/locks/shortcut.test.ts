@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { startProxy } from "../support/proxy.js";
 import { together } from "../support/world.js";
-import { counters, failureOf, holding, holdKey, readThenWrite, useLockWorld } from "./support.js";
+import { bump, counters, failureOf, holding, holdKey, readThenWrite, useLockWorld } from "./support.js";
 
 const world = useLockWorld();
 const nothing = () => {};
@@ -57,15 +57,20 @@ test("with the row but not the gate, it runs nothing, and gives back the row and
   expect(await call).toBe(1);
 });
 
-test("with the gate but not the row, it keeps the gate and waits for the row", async () => {
-  const { gateway, records, gate } = await afterFreeLocks("other half");
+test("with the gate but not the row, it keeps the gate and its connection, and waits for the row", async () => {
+  const { proxy, gateway, records, gate } = await afterFreeLocks("other half", { poolSize: 1 });
   const release = await holdKey(world.gateway, "other half", { gate: false });
-  const call = gateway.withLock("other half", () => "ran", patiently);
+  const served = [];
+  const call = gateway.withLock("other half", () => served.push("first"), patiently);
+  const later = gateway.withLock("later", () => served.push("later"), { ...patiently, gate: false });
   await world.rowWaiters(1);
   expect(await world.gateKeys()).toEqual([gate]);
   await release();
-  expect(await call).toBe("ran");
-  expect(records).toMatchObject([{ outcome: "committed", gate: "held" }]);
+  await Promise.all([call, later]);
+  expect(served).toEqual(["first", "later"]);
+  expect(records[0]).toMatchObject({ outcome: "committed", gate: "held" });
+  await gateway.withLock("other half", nothing);
+  expect(proxy.count(TRY)).toBe(1);
 });
 
 test("it passes nobody who is in the line, and nobody passes it", async () => {
@@ -111,10 +116,13 @@ describe.each([
   });
 
   test("loses no update when gateways that have found their locks free all come at once", async () => {
-    const gateways = await together(4, () => world.open());
+    const proxy = await startProxy(world.urls.mysql);
+    const gateways = await together(4, () => world.open({ mysql: proxy.url }));
     for (let round = 0; round < 5; round++) {
       await together(4, (index) => findFree(gateways[index], `own ${index}`));
+      proxy.forget();
       await together(4, (index) => lock(gateways[index], (tx) => readThenWrite(tx), patiently));
+      expect(proxy.count(TRY)).toBeGreaterThan(0);
     }
     expect([await world.valueOf(), await world.gateKeys()]).toEqual([20, []]);
   });
@@ -165,15 +173,72 @@ test("it does not keep the row while Redis is frozen, and then goes on without R
   expect(records).toMatchObject([{ outcome: "committed", gate: "unused" }]);
 });
 
-test("a try that fails gives up its gate, or its place in the line", async () => {
+test("a try that fails gives up its gate", async () => {
   const { gateway } = await afterFreeLocks("warm");
   expect(await failureOf(gateway.lockRows(counters, 404, nothing))).toMatchObject({ code: "missing_rows" });
   await expect.poll(world.gateKeys).toEqual([]);
+});
 
+test("a row is not called missing while the gate's holder may still make it", async () => {
+  const { proxy, gateway } = await afterFreeLocks("warm");
   const [gate] = await gateway.lockRows(counters, 10, world.gateKeys);
   await world.sql("delete from counters where id = 10");
   await world.redis.set(gate, "another");
-  expect(await failureOf(gateway.lockRows(counters, 10, nothing, patiently))).toMatchObject({ code: "missing_rows" });
-  await expect.poll(waitingAtGates).toBe(0);
-  expect(await world.redis.getdel(gate)).toBe("another");
+  proxy.forget();
+  const call = gateway.lockRows(counters, 10, (_tx, rows) => rows, patiently);
+  await expect.poll(() => proxy.count(/rollback/)).toBe(1);
+  await world.sql("insert into counters values (10, 7)");
+  await world.redis.del(gate);
+  expect(await call).toEqual([{ id: 10, value: 7 }]);
+});
+
+test("a wait that runs out with the gate in hand is not begun again", async () => {
+  const { proxy, gateway } = await afterFreeLocks("warm");
+  const inserts = proxy.hold(/insert/);
+  const call = failureOf(gateway.withLock("slow to make", nothing, { waitMs: 500 }));
+  await inserts;
+  expect(await call).toMatchObject({ code: "busy" });
+  expect([proxy.count(/for update/), proxy.count(/insert/)]).toEqual([1, 1]);
+});
+
+test("a connection lost while Redis has yet to answer is replaced before the callback runs", async () => {
+  const redis = await startProxy(world.urls.redis);
+  const { proxy, gateway } = await afterFreeLocks("cut", {}, { redis: redis.url });
+  const replies = Promise.all([proxy.holdReply(TRY), redis.holdReply(/eval/i)]);
+  let runs = 0;
+  const call = gateway.withLock("cut", (tx) => bump(tx).then(() => ++runs));
+  const [giveRow, giveGate] = await replies;
+  giveRow();
+  await world.redis.ping();
+  proxy.cutAll();
+  await world.redis.ping();
+  giveGate();
+  expect([await call, await world.valueOf()]).toEqual([1, 1]);
+});
+
+test("a gate that comes after its call has failed is passed on", async () => {
+  const redis = await startProxy(world.urls.redis);
+  const { proxy, gateway, gate } = await afterFreeLocks("late", {}, { redis: redis.url });
+  const [tried, granted] = [proxy.hold(TRY), redis.holdReply(/eval/i)];
+  const call = failureOf(gateway.withLock("late", nothing));
+  const [, giveGate] = await Promise.all([tried, granted]);
+  // Its lease must not be what removes it.
+  await world.redis.persist(gate);
+  proxy.become("refusing");
+  expect(await call).toMatchObject({ code: "unavailable" });
+  expect(await world.gateKeys()).toEqual([gate]);
+  giveGate();
+  await expect.poll(world.gateKeys).toEqual([]);
+});
+
+test("a call that has queued in its process, or must queue for a connection, asks for the gate first", async () => {
+  const { proxy, gateway } = await afterFreeLocks("queued", { poolSize: 1 });
+  for (const key of ["queued", "needs a connection"]) {
+    const release = await holdKey(gateway, "queued");
+    proxy.forget();
+    const call = gateway.withLock(key, nothing, patiently);
+    await release();
+    await call;
+    expect(proxy.count(TRY)).toBe(0);
+  }
 });

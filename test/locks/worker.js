@@ -1,4 +1,4 @@
-// A process of its own for the tests to race, freeze and kill. Arguments: "count" or "hold", and the lock's options.
+// A process of its own for the tests to race, freeze and kill. Arguments: one of `JOBS`, and the lock's options.
 import { once } from "node:events";
 import { sql } from "drizzle-orm";
 import { createGateway } from "../../dist/index.js";
@@ -30,11 +30,20 @@ async function call(work) {
   outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
 }
 
-async function count() {
-  for (let calls = 0; calls < 5000 && !toldToStop; calls++) await call(readThenWrite);
+async function count(freeLocksBetween) {
+  for (let calls = 0; calls < 5000 && !toldToStop; calls++) {
+    for (let free = 0; free < freeLocksBetween; free++) await gateway.withLock(`own ${process.pid}`, () => {});
+    await call(readThenWrite);
+  }
 }
 
+const JOBS = {
+  hold: () => call(hold),
+  crowd: () => Promise.all([count(0), count(0), count(0)]),
+  shortcut: () => count(16),
+};
+
 console.log("ready");
-await (job === "hold" ? call(hold) : Promise.all([count(), count(), count()]));
+await JOBS[job]();
 await gateway.close();
 console.log(JSON.stringify(outcomes));

@@ -18,33 +18,36 @@ async function startOwnRedis() {
   return { url: servers.redis.url, client, pid: Number(/process_id:(\d+)/.exec(await client.info("server"))[1]) };
 }
 
-test("three processes lose no update while Redis is flushed, frozen and killed, and a holder is killed", async () => {
-  const redis = await startOwnRedis();
-  const urls = { ...world.urls, redis: redis.url };
-  const victim = startWorker("hold", { timeoutMs: 60_000 }, urls);
-  await victim.waitFor(/holding/);
-  const workers = times(3, () => startWorker("count", { waitMs: 30_000 }, urls));
-  for (const worker of workers) await worker.waitFor(/ready/);
-  const goesOn = async () => {
-    const before = await world.valueOf();
-    await expect.poll(() => world.valueOf()).toBeGreaterThan(before + 10);
-  };
+test.each(["crowd", "shortcut"])(
+  "%s: no update is lost when Redis is flushed, frozen or killed, or a holder killed",
+  async (job) => {
+    const redis = await startOwnRedis();
+    const urls = { ...world.urls, redis: redis.url };
+    const victim = startWorker("hold", { timeoutMs: 60_000 }, urls);
+    await victim.waitFor(/holding/);
+    const workers = times(3, () => startWorker(job, { waitMs: 30_000 }, urls));
+    for (const worker of workers) await worker.waitFor(/ready/);
+    const goesOn = async () => {
+      const before = await world.valueOf();
+      await expect.poll(() => world.valueOf()).toBeGreaterThan(before + 10);
+    };
 
-  expect(await world.valueOf()).toBe(0);
-  victim.child.kill("SIGKILL");
-  await goesOn();
-  for (const _flush of times(10, String)) {
-    await redis.client.flushall();
+    expect(await world.valueOf()).toBe(0);
+    victim.child.kill("SIGKILL");
     await goesOn();
-  }
-  redis.client.disconnect();
-  for (const signal of ["SIGSTOP", "SIGCONT", "SIGKILL"]) {
-    process.kill(redis.pid, signal);
-    await goesOn();
-  }
+    for (const _flush of times(10, String)) {
+      await redis.client.flushall();
+      await goesOn();
+    }
+    redis.client.disconnect();
+    for (const signal of ["SIGSTOP", "SIGCONT", "SIGKILL"]) {
+      process.kill(redis.pid, signal);
+      await goesOn();
+    }
 
-  const outcomes = await Promise.all(workers.map((worker) => worker.stop()));
-  // A call whose gate was flushed under it is rolled back, and says so.
-  for (const { busy: _lostGate, ...others } of outcomes) expect(Object.keys(others)).toEqual(["committed"]);
-  expect(await world.valueOf()).toBe(outcomes.reduce((sum, { committed }) => sum + committed, 0));
-});
+    const outcomes = await Promise.all(workers.map((worker) => worker.stop()));
+    // A call whose gate was flushed under it is rolled back, and says so.
+    for (const { busy: _lostGate, ...others } of outcomes) expect(Object.keys(others)).toEqual(["committed"]);
+    expect(await world.valueOf()).toBe(outcomes.reduce((sum, { committed }) => sum + committed, 0));
+  },
+);
