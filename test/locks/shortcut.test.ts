@@ -194,11 +194,15 @@ test("a row is not called missing while the gate's holder may still make it", as
 
 test("a wait that runs out with the gate in hand is not begun again", async () => {
   const { proxy, gateway } = await afterFreeLocks("warm");
-  const inserts = proxy.hold(/insert/);
-  const call = failureOf(gateway.withLock("slow to make", nothing, { waitMs: 500 }));
-  await inserts;
+  await world.holdOpen("select 1 from counters where id = 1 for update");
+  // A table's first use looks it up, so the gate is there before the row is asked for.
+  const lookedUp = proxy.hold(/information_schema/);
+  const call = failureOf(gateway.lockRows(counters, 1, nothing, { waitMs: 500 }));
+  const goOn = await lookedUp;
+  await expect.poll(world.gateKeys).toHaveLength(1);
+  goOn();
   expect(await call).toMatchObject({ code: "busy" });
-  expect([proxy.count(/for update/), proxy.count(/insert/)]).toEqual([1, 1]);
+  expect(proxy.count(/for update/)).toBe(1);
 });
 
 test("a connection lost while Redis has yet to answer is replaced before the callback runs", async () => {
