@@ -17,8 +17,13 @@ export async function untilRedisIsBackAtWork(stage) {
   await client.set(gate, "somebody", "PX", 60_000);
   const isGated = async (gateway) => (await buy(gateway, "1", { waitMs: 0 })).code === "busy";
   await Promise.all(stage.gateways.map((each) => until(`${each.name} heeds the gate`, () => isGated(each), 50)));
+  // Only a buyer makes a counter, and one who came just before the breaker closed has met the gate without doing so.
+  const isCounted = async (gateway) => (await isGated(gateway)) && Number(await client.get(counter)) > 390_000;
+  for (const each of stage.gateways) {
+    await client.del(counter);
+    await until(`${each.name} makes the counter`, () => isCounted(each), 50);
+  }
   await client.del(gate);
-  await until("the counter is there", async () => Number(await client.get(counter)) > 390_000);
 
   const [first] = stage.gateways;
   await until(
