@@ -68,8 +68,8 @@ export class Attempt<Held, Result> {
   }
 
   async run(): Promise<Result> {
-    const { keyLines, connections, shortcut } = this.resources;
-    const { name, mode, gate, waitMs } = this.settings;
+    const { keyLines } = this.resources;
+    const { name, mode, gate } = this.settings;
     const digests = mode === "observe" ? [] : this.plan.digests;
     let entered = 0;
     let queued = false;
@@ -80,15 +80,7 @@ export class Attempt<Held, Result> {
         if (place !== true && !(await place)) throw stillLocked(name);
         entered += 1;
       }
-      if (gate && digests.length > 0) {
-        try {
-          const isQuiet = !queued && connections.hasRoom;
-          if (isQuiet && shortcut.isOpen(waitMs)) return await this.transact(this.lockByShortcut);
-        } catch (error) {
-          if (!(error instanceof NotThroughGates)) throw error;
-        }
-        await this.turn.wait().finally(() => shortcut.noteLock(this.turn.wasFree));
-      }
+      if (gate && digests.length > 0) return await this.transactThroughGates(queued);
       return await this.transact(this.lock);
     } catch (error) {
       await this.turn.leave();
@@ -96,6 +88,19 @@ export class Attempt<Held, Result> {
     } finally {
       for (const digest of digests.slice(0, entered)) keyLines.leave(digest);
     }
+  }
+
+  private async transactThroughGates(hasQueued: boolean): Promise<Result> {
+    const { connections, shortcut } = this.resources;
+    if (!hasQueued && connections.hasRoom && shortcut.isOpen(this.settings.waitMs)) {
+      try {
+        return await this.transact(this.lockByShortcut);
+      } catch (error) {
+        if (!(error instanceof NotThroughGates)) throw error;
+      }
+    }
+    await this.turn.wait().finally(() => shortcut.noteLock(this.turn.wasFree));
+    return this.transact(this.lock);
   }
 
   private readonly lock = (session: Session): Promise<Held> =>

@@ -15,7 +15,7 @@ export function withLock<Result>(
 ): Promise<Result> {
   const given = oneOrMany(keyOrKeys, { field: "key", most: MAX_KEYS }, (key, field) => parse(keyRule, key, field));
   requireCallback(callback);
-  const keys = [...new Set(given)].map((key) => ({ key, digest: digestOf("key", key) }));
+  const keys = Array.from(new Set(given), (key) => ({ key, digest: digestOf("key", key) }));
   keys.sort((a, b) => (a.digest < b.digest ? -1 : 1));
   return locker.run(
     {

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import type { QueryOptions } from "mysql2";
 import { codeOf, invalidRequest, StockgateError } from "../domain/errors.js";
-import { closedByServer, MysqlFailure } from "./failure.js";
+import { MysqlFailure } from "./failure.js";
 import type { Send } from "./hold-connection.js";
 import type { Session } from "./session.js";
 
@@ -21,11 +21,7 @@ export class CallbackClient {
   private pending = 0;
   private accepting = true;
   private stoppedBy: Error | null = null;
-  private readonly onLost = (): void => {
-    const failure = closedByServer();
-    this.session.abandon(failure);
-    this.onEnded(failure);
-  };
+  private endWatch: (() => void) | undefined;
 
   /** `onEnded` hears that MySQL has ended the transaction, and must call `stop`. */
   constructor(
@@ -35,7 +31,7 @@ export class CallbackClient {
 
   /** Must be followed by `stop`. */
   start(): void {
-    this.session.connection.on("error", this.onLost).on("end", this.onLost);
+    this.endWatch = this.session.watchForLoss(this.onEnded);
   }
 
   showLife(): void {
@@ -80,7 +76,7 @@ export class CallbackClient {
   stop(reason?: Error): void {
     this.accepting = false;
     this.stoppedBy ??= reason ?? (this.busy ? usedTooLate() : null);
-    this.session.connection.off("error", this.onLost).off("end", this.onLost);
+    this.endWatch?.();
   }
 
   private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {

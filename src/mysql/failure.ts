@@ -46,10 +46,6 @@ export class MysqlFailure extends Error {
   }
 }
 
-export function closedByServer(): MysqlFailure {
-  return new MysqlFailure("connection", "MySQL closed the connection.");
-}
-
 export function isFailure(error: unknown, ...kinds: FailureKind[]): error is MysqlFailure {
   return error instanceof MysqlFailure && kinds.includes(error.kind);
 }

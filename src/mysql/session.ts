@@ -1,12 +1,10 @@
 import type { Duplex } from "node:stream";
 import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
-import { closedByServer, MysqlFailure } from "./failure.js";
+import { MysqlFailure } from "./failure.js";
 import type { Query } from "./query.js";
 import { statementText } from "./statement-text.js";
 
 type Results<Queries> = { -readonly [Index in keyof Queries]: Queries[Index] extends Query<infer R> ? R : never };
-
-const withoutSql = (_error: Error, failure: MysqlFailure): Error => failure;
 
 /** One checked-out connection. */
 export class Session {
@@ -52,9 +50,8 @@ export class Session {
   }
 
   async one<Result>(query: Query<Result>): Promise<Result> {
-    if (this.preamble.length > 0 || !query.sql) return (await this.all([query]))[0];
-    const [reply] = await this.exchange(statementText(query.sql, this.connection), withoutSql);
-    return query.read(reply);
+    const [result] = await this.all([query]);
+    return result;
   }
 
   /** Runs the queries in order in one round trip. MySQL stops at the first that fails. */
@@ -64,7 +61,7 @@ export class Session {
     const statements = all.flatMap(({ sql }) => (sql ? [statementText(sql, this.connection)] : []));
     this.preamble = [];
     const text = statements.join(";\n");
-    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, withoutSql);
+    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
     const results = statements.length === 1 ? [reply] : (reply as unknown[]);
     return all.map((query) => query.read(query.sql ? results.shift() : [])).slice(preamble.length) as Results<Queries>;
   }
@@ -74,11 +71,20 @@ export class Session {
     return this.exchange({ ...statement, values }, (error) => error);
   }
 
-  /** Waits for something other than MySQL. No statement would notice a lost connection meanwhile, so this throws. */
+  /** Between statements nothing else notices a lost connection. Returns the function that ends the watch. */
+  watchForLoss(onLost?: (failure: MysqlFailure) => void): () => void {
+    const lose = (): void => {
+      const failure = new MysqlFailure("connection", "MySQL closed the connection.");
+      this.abandon(failure);
+      onLost?.(failure);
+    };
+    this.connection.on("error", lose).on("end", lose);
+    return () => void this.connection.off("error", lose).off("end", lose);
+  }
+
+  /** Waits for something other than MySQL, and throws if the connection was lost meanwhile. */
   async idleUntil<Value>(other: Promise<Value>): Promise<Value> {
-    const onLost = (): void => this.abandon(closedByServer());
-    this.connection.on("error", onLost).on("end", onLost);
-    const value = await other.finally(() => this.connection.off("error", onLost).off("end", onLost));
+    const value = await other.finally(this.watchForLoss());
     if (this.failure) throw this.failure;
     return value;
   }

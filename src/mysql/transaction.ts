@@ -44,7 +44,7 @@ export function transact<Result>(
       throw error;
     }
     try {
-      await (implicit ? session.one(commit) : session.all([commit, stopWatching]));
+      await session.all([commit, ...afterwards]);
     } catch (cause) {
       giveUp();
       throw new CommitUnknown("COMMIT got no reply.", { cause });
