@@ -64,6 +64,7 @@ services:
     environment:
       <<: *servers
       # Empty rather than required, so that the other services start without them. The gateway itself insists.
+      STOCKGATE_KEYS: ${STOCKGATE_KEYS:-}
       STOCKGATE_API_KEY: ${STOCKGATE_API_KEY:-}
       STOCKGATE_ADMIN_KEY: ${STOCKGATE_ADMIN_KEY:-}
     ports:

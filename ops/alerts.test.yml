@@ -194,3 +194,35 @@ tests:
           - exp_labels: { code: internal, severity: critical }
             exp_annotations:
               { summary: "Calls have ended in internal. Read the gateway's log, and run `stockgate audit`." }
+
+  - name: Consumers
+    interval: 1m
+    input_series:
+      - { series: 'stockgate_consumer_stalled_seconds{kind="consumer", name="over"}', values: 61x10 }
+      - { series: 'stockgate_consumer_stalled_seconds{kind="consumer", name="under"}', values: 59x10 }
+      - { series: 'stockgate_consumer_set_aside_events{name="over"}', values: 1x10 }
+      - { series: 'stockgate_consumer_set_aside_events{name="under"}', values: 0x10 }
+    alert_rule_test:
+      - alertname: StockgateConsumerStuck
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { kind: consumer, name: over, severity: warning }
+            exp_annotations: { summary: "The consumer over has stalled. Run `stockgate doctor`." }
+      - alertname: StockgateEventsSetAside
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { name: over, severity: warning }
+            exp_annotations: { summary: "The webhook over has set events aside. Run `stockgate webhooks list`." }
+
+  - name: Queues
+    interval: 1m
+    input_series:
+      - { series: 'stockgate_oldest_overdue_grant_seconds{job="over", grants="turn"}', values: 6x10 }
+      - { series: 'stockgate_oldest_overdue_grant_seconds{job="under", grants="turn"}', values: 4x10 }
+    alert_rule_test:
+      - alertname: StockgateGrantsOverdue
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { job: over, severity: critical }
+            exp_annotations:
+              { summary: "A draw or a turn is 6s overdue. Its rows are locked, or no process runs the jobs." }

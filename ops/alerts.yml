@@ -67,6 +67,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "A hold is {{ $value | humanizeDuration }} overdue. Its rows are locked, or no process runs the jobs."
+      - alert: StockgateGrantsOverdue
+        expr: max by (job) (stockgate_oldest_overdue_grant_seconds) > 5
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "A draw or a turn is {{ $value | humanizeDuration }} overdue. Its rows are locked, or no process runs the jobs."
       - alert: StockgateQueueLong
         expr: stockgate_queue_depth > 5000
         for: 1m
@@ -88,6 +94,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.name }} keeps losing its gate. A process stalls, or Redis drops keys."
+      - alert: StockgateConsumerStuck
+        expr: max by (job, kind, name) (stockgate_consumer_stalled_seconds) > 60
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "The {{ $labels.kind }} {{ $labels.name }} has stalled. Run `stockgate doctor`."
+      - alert: StockgateEventsSetAside
+        expr: max by (job, name) (stockgate_consumer_set_aside_events) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "The webhook {{ $labels.name }} has set events aside. Run `stockgate webhooks list`."
       # A code's series starts with its first call, which `increase` cannot see.
       - alert: StockgateCallsFailed
         expr: |

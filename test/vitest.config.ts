@@ -1,26 +1,35 @@
 import { defineConfig } from "vitest/config";
 
-// The install tests download packages, and the systems tests start clusters and other programs, so each runs apart.
+/** These start servers or programs of their own, wait out a fault, or migrate many times. */
+const SYSTEMS = [
+  "test/{systems,chaos}/*.test.ts",
+  "test/http/flash-sale.test.ts",
+  "test/engine/{outages,locked-rows}.test.ts",
+  "test/store/migrate.test.ts",
+  "test/project/docs.test.ts",
+  "test/tools/{sql-review,review-against-server}.test.ts",
+];
+/** These download packages. */
+const INSTALL = ["test/install/*.test.ts"];
+
 const PROJECTS = [
-  { name: "suite", folder: "!(install|systems)", testTimeout: 60_000 },
-  { name: "systems", folder: "systems", testTimeout: 180_000 },
-  { name: "install", folder: "install", testTimeout: 600_000 },
+  { name: "suite", include: ["test/**/*.test.ts"], exclude: [...SYSTEMS, ...INSTALL], testTimeout: 60_000 },
+  { name: "systems", include: SYSTEMS, testTimeout: 180_000 },
+  { name: "install", include: INSTALL, testTimeout: 600_000 },
 ];
 
 export default defineConfig({
   test: {
-    projects: PROJECTS.map(({ name, folder, testTimeout }) => ({
+    projects: PROJECTS.map((project) => ({
       test: {
-        name,
+        ...project,
         root: `${import.meta.dirname}/..`,
-        include: [`test/${folder}/*.test.ts`],
         globalSetup: "test/support/global-setup.ts",
         // Races need the cores to themselves.
         fileParallelism: false,
         // Loading the libraries again would cost a second for each file.
         isolate: false,
-        testTimeout,
-        hookTimeout: testTimeout,
+        hookTimeout: project.testTimeout,
         expect: { requireAssertions: true, poll: { interval: 10, timeout: 15_000 } },
       },
     })),

@@ -1,11 +1,15 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
-import { addDiagnosticCommands } from "./diagnostic-commands.js";
-import { addItemCommands } from "./item-commands.js";
-import { addRehearseCommand } from "./rehearse.js";
-import { runAudit, runMigrate, runRebalance } from "./reports.js";
-import { addReservationCommands } from "./reservation-commands.js";
+import { addConsumerCommands } from "./commands/consumers.js";
+import { addDiagnosticCommands } from "./commands/diagnostics.js";
+import { addEndingCommands } from "./commands/endings.js";
+import { addItemCommands } from "./commands/items.js";
+import { addQueueCommands } from "./commands/queues.js";
+import { addRehearseCommand } from "./commands/rehearse.js";
+import { runAudit, runMigrate, runRebalance } from "./commands/reports.js";
+import { addReservationCommands } from "./commands/reservations.js";
+import { addUnitCommands } from "./commands/units.js";
 import { UsageError, VERSION } from "./settings.js";
 
 const ENVIRONMENT_HELP = `
@@ -16,9 +20,14 @@ Environment:
                        PEM file of your own authority; _CERT and _KEY name a client certificate
   STOCKGATE_TLS_CERT, STOCKGATE_TLS_KEY
                        PEM files with which to serve HTTPS
-  HOST, PORT           where to listen (127.0.0.1 and 8080); other hosts need both keys
+  HOST, PORT           where to listen (127.0.0.1 and 8080); other hosts need keys
+  STOCKGATE_KEYS       bearer keys as name:role:key, comma-separated; the roles are shop, support and admin
+  STOCKGATE_PUBLIC_PORT, STOCKGATE_PUBLIC_HOST
+                       where to serve only the page of a buyer in a queue, with no key
   STOCKGATE_API_KEY    bearer key for a shop: read items, reserve, confirm, release, extend
   STOCKGATE_ADMIN_KEY  bearer key for everything
+  STOCKGATE_WEBHOOK_URL, STOCKGATE_WEBHOOK_SECRET
+                       where to send events, and the whsec_ secrets that sign them, comma-separated
   LOG_LEVEL            debug, info, warn, error or silent
 
 Exit code: 0 fine, 1 a finding or a failure, 2 wrong usage.`;
@@ -38,26 +47,30 @@ program
   .command("dev")
   .description("find or start MySQL and Redis, migrate, and serve a sample item")
   .option("--data-dir <folder>", "where local servers keep their data", ".stockgate")
-  .action(async (options) => (await import("./dev.js")).dev(options));
+  .action(async (options) => (await import("./commands/dev.js")).dev(options));
 program
   .command("serve")
   .description("run the HTTP service and the jobs")
   .option("--no-jobs", "leave expiry and rebalancing to another process")
-  .action(async (options) => (await import("./serve.js")).serve(options));
+  .action(async (options) => (await import("./commands/serve.js")).serve(options));
 program
   .command("worker")
   .description("run only the jobs: expiry and rebalancing")
-  .action(async () => (await import("./serve.js")).worker());
+  .action(async () => (await import("./commands/serve.js")).worker());
 program
   .command("migrate")
   .description("create or update Stockgate's tables")
   .option(...JSON_OPTION)
   .action(runMigrate);
 addItemCommands(program);
+addUnitCommands(program);
 addReservationCommands(program);
+addQueueCommands(program);
+addConsumerCommands(program);
+addEndingCommands(program);
 program
   .command("audit")
-  .description("check items' figures against their reservations")
+  .description("check items' figures against their reservations, and their queues")
   .argument(...SKUS_ARGUMENT)
   .option(...JSON_OPTION)
   .action(runAudit);
@@ -76,7 +89,9 @@ function report(error: unknown): number {
   const badInput = error instanceof StockgateError && error.code === "invalid_request";
   // The library calls these options mysql and redis; here they came from the environment.
   const message = badInput
-    ? error.message.replace(/^(mysql|redis) /, (_, option: string) => `${option.toUpperCase()}_URL `)
+    ? error.message
+        .replace(/^(mysql|redis) /, (_, option: string) => `${option.toUpperCase()}_URL `)
+        .replace(/^webhooks\[0\]\.(\w+)/, (_, field: string) => `STOCKGATE_WEBHOOK_${field.toUpperCase()}`)
     : messageOf(error);
   console.error(`stockgate: ${message}`);
   return badInput || error instanceof UsageError ? 2 : 1;

@@ -2,16 +2,25 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { createSecureContext } from "node:tls";
 import { type Logger, pino } from "pino";
+import type { WebhookSettings } from "../domain/consumers.js";
 import { codeOf } from "../domain/errors.js";
 import { isLoopback } from "../domain/loopback.js";
-import type { AccessKeys } from "../http/access.js";
+import { name as nameRule } from "../domain/values.js";
+import { type AccessKeys, type NamedKey, ROLES } from "../http/access.js";
 
 /** The command was called or configured wrongly: exit 2. */
 export class UsageError extends Error {}
 
 type TlsFiles = { ca?: string; cert?: string; key?: string };
 
-export type ListenSettings = AccessKeys & { host: string; port: number; tls?: TlsFiles | undefined };
+export type ListenSettings = AccessKeys & {
+  host: string;
+  port: number;
+  tls?: TlsFiles | undefined;
+  /** Of the listener for buyers' browsers, which is closed without a port. */
+  publicHost: string;
+  publicPort: number | undefined;
+};
 
 export const VERSION: string = createRequire(import.meta.url)("../../package.json").version;
 
@@ -45,15 +54,17 @@ function tlsFiles(prefix: string, parts: (keyof TlsFiles)[] = ["ca", "cert", "ke
   return Object.keys(files).length > 0 ? files : undefined;
 }
 
-/** Adds to the TLS options that a URL has as JSON in its query. */
-function withTls(url: string, parameter: "ssl" | "tls", options: object | undefined): string {
-  if (!options) return url;
-  const [start, ...rest] = url.split("?");
-  const query = new URLSearchParams(rest.join("?"));
+/** Adds to the TLS options that a URL has in its query. Those that it has as JSON win. */
+function withTls(url: string, parameter: "ssl" | "tls", files: TlsFiles | undefined): string {
+  if (!files) return url;
+  const [, start, rest] = /^([^?#]*)\??([^#]*)/.exec(url) ?? [];
+  const query = new URLSearchParams(rest);
+  const json = query.getAll(parameter).find((value) => value.trimStart().startsWith("{"));
+  if (json) query.delete(parameter, json);
   try {
-    query.set(parameter, JSON.stringify({ ...options, ...JSON.parse(query.get(parameter) ?? "{}") }));
+    query.append(parameter, JSON.stringify({ ...files, ...JSON.parse(json ?? "{}") }));
   } catch {
-    throw new UsageError(`Beside a _TLS_ variable, ?${parameter}= in the URL must be a JSON object.`);
+    throw new UsageError(`?${parameter}= in the URL is not valid JSON.`);
   }
   return `${start}?${query}`;
 }
@@ -69,24 +80,64 @@ export function redisUrl(): string | undefined {
   return url && withTls(url, "tls", tlsFiles("REDIS"));
 }
 
+export function webhookSettings(): WebhookSettings[] {
+  const [url, secrets] = [variable("STOCKGATE_WEBHOOK_URL"), variable("STOCKGATE_WEBHOOK_SECRET")];
+  if (url && secrets) return [{ name: "default", url, secret: secrets.trim().split(/[\s,]+/) }];
+  if (url || secrets) throw new UsageError("Set both STOCKGATE_WEBHOOK_URL and STOCKGATE_WEBHOOK_SECRET, or neither.");
+  return [];
+}
+
 export function bearerKey(name: string): string | undefined {
   const key = variable(name);
   if (key === undefined || /^[!-~]+$/.test(key)) return key;
   throw new UsageError(`${name} must be printable ASCII with no space or line break, to fit in a header.`);
 }
 
+/** No message shows any part of an entry, since a misplaced part may be the key. */
+function namedKeys(others: readonly (string | undefined)[]): NamedKey[] {
+  const text = variable("STOCKGATE_KEYS");
+  const entries =
+    text
+      ?.split(",")
+      .map((entry) => entry.trim())
+      .filter(Boolean) ?? [];
+  if (text && entries.length === 0) throw new UsageError("STOCKGATE_KEYS is set, but lists no key.");
+  const taken = new Set(others);
+  return entries.map((entry, index) => {
+    const fault = (rule: string): UsageError => new UsageError(`Entry ${index + 1} of STOCKGATE_KEYS ${rule}.`);
+    const [, name, roleName, key] = /^([^:]*):([^:]*):(.+)$/s.exec(entry) ?? [];
+    if (name === undefined || !key) throw fault("must be name:role:key, with a comma before the next");
+    const role = ROLES.find((each) => each === roleName);
+    if (!role) throw fault(`must have one of the roles ${ROLES.join(", ")}`);
+    if (!nameRule.safeParse(name).success)
+      throw fault("must have a name of 1 to 128 characters, with no space at either end");
+    if (!/^[!-~]+$/.test(key)) throw fault("must have a key of printable ASCII with no space or line break");
+    if (taken.has(key)) throw fault("has a key that is given twice");
+    taken.add(key);
+    return { name, role, key };
+  });
+}
+
+function portIn(name: string): number | undefined {
+  const port = variable(name);
+  if (port === undefined) return undefined;
+  if (/^\d{1,5}$/.test(port) && Number(port) <= 65_535) return Number(port);
+  throw new UsageError(`${name} must be a number from 0 to 65535.`);
+}
+
 export function listenSettings(): ListenSettings {
   const host = variable("HOST") ?? "127.0.0.1";
-  const port = variable("PORT") ?? "8080";
-  if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535) throw new UsageError("PORT must be a number from 0 to 65535.");
+  const port = portIn("PORT") ?? 8080;
+  const [publicHost, publicPort] = [variable("STOCKGATE_PUBLIC_HOST") ?? host, portIn("STOCKGATE_PUBLIC_PORT")];
   const apiKey = bearerKey("STOCKGATE_API_KEY");
   const adminKey = bearerKey("STOCKGATE_ADMIN_KEY");
-  if (!isLoopback(host) && !(apiKey && adminKey)) {
+  const keys = namedKeys([apiKey, adminKey]);
+  if (!isLoopback(host) && !(apiKey && adminKey) && keys.length === 0) {
     throw new UsageError(
-      `HOST=${host} is open to other machines, so set both STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY.`,
+      `HOST=${host} is open to other machines, so set both STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY, or STOCKGATE_KEYS.`,
     );
   }
-  return { host, port: Number(port), apiKey, adminKey, tls: tlsFiles("STOCKGATE", ["cert", "key"]) };
+  return { host, port, publicHost, publicPort, apiKey, adminKey, keys, tls: tlsFiles("STOCKGATE", ["cert", "key"]) };
 }
 
 export function createLogger(defaultLevel: "info" | "warn"): Logger {

@@ -1,22 +1,29 @@
 import type { AdjustResult, Item, Refusal, Reservation, ReservationResult } from "../domain/types.js";
 import { printable, printJson, table } from "./terminal.js";
 
-export type JsonOption = { json?: boolean };
+export type JsonOption = { json?: boolean | undefined };
 
-function linesOf({ lines }: Reservation): string {
+export function linesOf({ lines }: Pick<Reservation, "lines">): string {
   return lines
-    .map(({ sku, quantity, refunded }) => `${quantity} × ${sku}${refunded > 0 ? ` (${refunded} refunded)` : ""}`)
+    .map(({ sku, quantity, refunded, units = [] }) => {
+      const ids = units.length > 0 ? ` [${units.join(", ")}]` : "";
+      return `${quantity} × ${sku}${refunded > 0 ? ` (${refunded} refunded)` : ""}${ids}`;
+    })
     .join(", ");
 }
 
-function describe(value: Item | Reservation): string {
-  const shown = "lines" in value ? { ...value, lines: linesOf(value) } : value;
+export function describe(value: Item | Reservation): string {
+  return describeFields("lines" in value ? { ...value, lines: linesOf(value) } : value);
+}
+
+export function describeFields(shown: object): string {
+  const width = Math.max(14, ...Object.keys(shown).map((name) => name.length + 1));
   const text = (field: unknown): string => {
     if (Array.isArray(field)) return field.join(", ") || "-";
     return field !== null && typeof field === "object" ? JSON.stringify(field) : String(field ?? "-");
   };
   return Object.entries(shown)
-    .map(([name, field]) => `${name.padEnd(14)}${printable(text(field))}`)
+    .map(([name, field]) => `${name.padEnd(width)}${printable(text(field))}`)
     .join("\n");
 }
 
@@ -24,8 +31,10 @@ function describe(value: Item | Reservation): string {
 export function showResult(result: AdjustResult | ReservationResult, { json }: JsonOption): void {
   if (!result.ok) process.exitCode = 1;
   if (json) printJson(result);
-  else if (!result.ok) console.error(`stockgate: ${printable(result.message)} (${result.code})`);
-  else {
+  else if (!result.ok) {
+    const ids = "units" in result && result.units.length > 0 ? `: ${result.units.join(", ")}` : "";
+    console.error(printable(`stockgate: ${result.message} (${result.code}${ids})`));
+  } else {
     console.log(describe("item" in result ? result.item : result.reservation));
     if (result.replayed) console.log("\nThis was so already; nothing changed.");
   }
@@ -48,13 +57,14 @@ export function itemTable(items: readonly Item[]): string {
       .filter(Boolean)
       .join("; ");
   return table(
-    ["sku", "stock", "available", "held", "sold", "limit", "notes"],
+    ["sku", "stock", "available", "held", "sold", "state", "limit", "notes"],
     items.map((item) => [
       item.sku,
       item.stock,
       item.available,
       item.held,
       item.sold,
+      item.state,
       item.perUserLimit ?? "",
       notesOf(item),
     ]),

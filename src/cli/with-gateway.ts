@@ -1,12 +1,13 @@
 import type { Gateway } from "../gateway/gateway.js";
+import type { Importer } from "../inventory/importer.js";
 import { mysqlUrl } from "./settings.js";
 
 /** For commands that end by themselves. They need no Redis: the next buyer repairs a counter that they outdate. */
-export async function withGateway(work: (gateway: Gateway) => Promise<void>): Promise<void> {
-  const { createGateway } = await import("../gateway/create-gateway.js");
-  const gateway = await createGateway({ mysql: mysqlUrl(), jobs: false });
+export async function withGateway(work: (gateway: Gateway, importer: Importer) => Promise<void>): Promise<void> {
+  const { startGateway } = await import("../gateway/create-gateway.js");
+  const { gateway, importer } = await startGateway({ mysql: mysqlUrl(), jobs: false });
   try {
-    await work(gateway);
+    await work(gateway, importer);
   } finally {
     await gateway.close();
   }

@@ -1,12 +1,14 @@
+import { ConnectionPool } from "../mysql/connection-pool.js";
 import { toStartupError } from "../mysql/failure.js";
-import { Pool } from "../mysql/pool.js";
 import { toDriverOptions } from "../mysql/target.js";
 import { mysqlUrl } from "./settings.js";
 
 /** For commands that must work where a gateway would not start, such as on an unmigrated database. */
-export async function withPool<Result>(work: (pool: Pool, database: string) => Promise<Result>): Promise<Result> {
+export async function withPool<Result>(
+  work: (pool: ConnectionPool, database: string) => Promise<Result>,
+): Promise<Result> {
   const options = toDriverOptions(mysqlUrl());
-  const pool = new Pool(options, 2);
+  const pool = new ConnectionPool(options, 2);
   try {
     return await work(pool, options.database ?? "");
   } catch (error) {

@@ -1,32 +1,78 @@
-import { Books, type View } from "./books.js";
-import { type Answer, isItemCommand, type Routed } from "./commands.js";
-import { decideChange } from "./decide-change.js";
-import { decideItem } from "./decide-item.js";
-import { decideReserve } from "./decide-reserve.js";
+import { attribute } from "./attribution.js";
+import { type Answer, type Command, type Routed, rulesOf } from "./command.js";
 import type { StockgateError } from "./errors.js";
+import { settleFence } from "./fence.js";
+import { Ledger, type View } from "./ledger.js";
+import { hasQueues } from "./queues/entries.js";
+import { wantQueues, wantQueuesStock } from "./queues/guard.js";
+import { isSoldWhole } from "./records.js";
+import { findReservation } from "./reservation-changes.js";
+import { isSameCart } from "./routing.js";
+import { Rows } from "./rows.js";
+import type { WriterWork } from "./writers.js";
 
 export type Decision<R extends Routed> = {
-  books: Books;
-  /** An error is for input that only the locked rows show to be invalid. */
+  ledger: Ledger;
   answers: Map<R, Answer | StockgateError>;
   /** Who needs all the shards of which items. Any entry voids the decision: "not enough" takes every shard in view. */
   borrowers: Map<R, number[]>;
+  /** Commands whose reservation has been amended, archived or erased since they were routed, each as it must be routed now. */
+  outdated: Map<R, Command>;
+  writerWork: WriterWork[number][];
 };
 
-/** Applies the commands to the view in order. It does no I/O and leaves its arguments as they were. */
-export function decide<R extends Routed>(view: View, commands: readonly R[], newId: () => string): Decision<R> {
-  const books = new Books(view, commands, newId);
-  const decision: Decision<R> = { books, answers: new Map(), borrowers: new Map() };
-  // The others were routed by the settings as they are, so updates go last.
-  const isUpdate = ({ command }: R): boolean => command.kind === "update";
-  for (const routed of [...commands.filter((each) => !isUpdate(each)), ...commands.filter(isUpdate)]) {
-    decision.answers.set(routed, decideOne(books, routed));
-    if (books.needAllShards.length > 0) decision.borrowers.set(routed, books.needAllShards.splice(0));
+/** An empty working copy in which the commands have declared what they read first. */
+export function declareReads(commands: readonly Routed[]): Rows {
+  const rows = new Rows();
+  for (const { command, claims } of commands) {
+    rulesOf(command).reads?.(rows, command, claims);
+    if (!claims.some(({ item }) => isSoldWhole(item))) continue;
+    wantQueues(rows, claims, "lines" in command ? command.userId : null);
+    for (const { item } of claims) if (item.unitCount !== null) rows.want("unitStates", { itemId: item.id });
   }
+  return rows;
+}
+
+export function declareNextReads(view: View, commands: readonly Routed[]): void {
+  const { rows } = view;
+  for (const { claims } of commands) if (hasQueues(claims)) wantQueuesStock(rows, claims);
+  // What a command reads next may depend on that stock.
+  if (commands.some(({ claims }) => hasQueues(claims)) && rows.hasUnread) return;
+  for (const { command, claims } of commands) rulesOf(command).readsNext?.(rows, command, claims, view);
+}
+
+/** Applies the commands to the view in order. It does no I/O, and uses up `view.rows`. */
+export function decide<R extends Routed>(view: View, commands: readonly R[], newId: () => string): Decision<R> {
+  const ledger = new Ledger(view, newId);
+  const decision: Decision<R> = {
+    ledger,
+    answers: new Map(),
+    borrowers: new Map(),
+    outdated: new Map(),
+    writerWork: [],
+  };
+  const decideOne = (routed: R): void => {
+    const { command, claims, fence } = routed;
+    const amended = withCurrentLines(view.rows, command);
+    if (amended) return void decision.outdated.set(routed, amended);
+    for (const { item } of claims) ledger.stockOf(item);
+    ledger.lastReported = undefined;
+    const eventsBefore = ledger.events.length;
+    const answer = rulesOf(command).decide(ledger, command, claims);
+    if (command.by) attribute(ledger.events.slice(eventsBefore), command.by);
+    if (command.write && "reservation" in answer && answer.ok && !answer.replayed) {
+      decision.writerWork.push({ ...command.write, reservation: answer.reservation });
+    }
+    decision.answers.set(routed, fence ? settleFence(ledger, fence, answer) : answer);
+    if (ledger.needAllShards.length > 0) decision.borrowers.set(routed, ledger.needAllShards.splice(0));
+  };
+  for (const routed of commands) if (!rulesOf(routed.command).goesLast) decideOne(routed);
+  for (const routed of commands) if (rulesOf(routed.command).goesLast) decideOne(routed);
   return decision;
 }
 
-function decideOne(books: Books, { command, draws }: Routed): Answer | StockgateError {
-  if (command.kind === "reserve") return decideReserve(books, command, draws);
-  return isItemCommand(command) ? decideItem(books, command, draws) : decideChange(books, command, draws);
+function withCurrentLines(rows: Rows, command: Command): Command | null {
+  if (!("reservationId" in command)) return null;
+  const { lines, userId } = findReservation(rows, command) ?? command;
+  return userId === command.userId && isSameCart(lines, command.lines) ? null : { ...command, lines, userId };
 }

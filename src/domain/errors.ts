@@ -4,12 +4,15 @@ export type LockErrorCode = "timeout" | "version_conflict" | "missing_rows";
 export type ErrorCode =
   | "invalid_request"
   | "not_migrated"
+  | "cursor_expired"
   | "busy"
   | "deadlock"
   | "unavailable"
   | "outcome_unknown"
   | "internal"
   | LockErrorCode;
+
+const BRAND = Symbol.for("stockgate.error");
 
 /** Everything Stockgate throws. The message is one line, and holds no SQL and no password. */
 export class StockgateError extends Error {
@@ -30,7 +33,14 @@ export class StockgateError extends Error {
     if (options.field !== undefined) this.field = options.field;
     if (options.missing !== undefined) this.missing = options.missing;
   }
+
+  /** A program may load both the ES module and the CommonJS build, and an error of one is an instance of both. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: A subclass inherits this method, and keeps the ordinary test.
+    return this === StockgateError ? value instanceof Error && BRAND in value : super[Symbol.hasInstance](value);
+  }
 }
+Object.defineProperty(StockgateError.prototype, BRAND, { value: true });
 
 /** `rule` continues a sentence that starts with the field's name. */
 export function invalidRequest(field: string, rule: string): StockgateError {

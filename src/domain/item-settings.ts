@@ -1,7 +1,14 @@
-import type { SettingChanges } from "./commands.js";
 import type { CreateItemInput, UpdateItemInput } from "./inputs.js";
-import type { NewItem } from "./records.js";
+import type { ItemSettings, NewItem } from "./records.js";
 import { defaultShards } from "./routing.js";
+import { clashIn, toUnits } from "./units/new-units.js";
+
+/** `shards: null` asks for the default number. */
+export type SettingChanges = Partial<
+  Pick<ItemSettings, "perUserLimit" | "opensAt" | "closesAt" | "paused" | "category" | "maxHoldMs"> & {
+    shards: number | null;
+  }
+>;
 
 /** Each setting as it is stored, where `null` and an absent field both give the default. */
 function normalise(input: UpdateItemInput): Required<SettingChanges> {
@@ -12,18 +19,27 @@ function normalise(input: UpdateItemInput): Required<SettingChanges> {
     closesAt: input.closesAt ? new Date(input.closesAt).toISOString() : null,
     paused: input.paused ?? false,
     category: input.category ?? null,
+    maxHoldMs: input.maxHoldMs ?? null,
   };
 }
 
+/** Throws for units that clash. */
 export function toNewItem(input: CreateItemInput): NewItem {
-  const { sku, stock, shards, pools } = input;
+  const units = input.units ? toUnits(input.units, 0) : null;
+  const clash = units && clashIn("units", units);
+  if (clash) throw clash;
+  const stock = input.stock ?? units?.length ?? 0;
   return {
     ...normalise(input),
-    sku,
+    sku: input.sku,
     stock,
     rehearsal: false,
-    shards: shards ?? defaultShards(stock),
-    pools: pools ?? [],
+    shards: input.shards ?? (units ? 1 : defaultShards(stock)),
+    pools: input.pools ?? [],
+    queues: [],
+    secret: input.secret ?? false,
+    units,
+    unitCount: units?.length ?? null,
   };
 }
 
@@ -33,6 +49,7 @@ export function toSettingChanges(input: UpdateItemInput): SettingChanges {
 }
 
 /** Why `pool` cannot be a pool, in words that follow "pools", or null if it can. */
-export function nestingRule({ sku, pools }: Pick<NewItem, "sku" | "pools">): string | null {
+export function nestingRule({ sku, pools, unitCount }: Pick<NewItem, "sku" | "pools" | "unitCount">): string | null {
+  if (unitCount !== null) return `cannot have named units, as "${sku}" has`;
   return pools.length === 0 ? null : `cannot nest: "${sku}" has pools of its own. List each pool on this item instead`;
 }

@@ -1,7 +1,16 @@
 import { type Shard, sumOf } from "./records.js";
 
 /** A shard is running low below this fraction of an even share. */
-export const LOW_SHARE_DIVISOR = 4;
+const LOW_SHARE_DIVISOR = 4;
+
+export function isRunningLow(
+  shard: Pick<Shard, "available" | "demand">,
+  item: { available: number; shards: number },
+): boolean {
+  // With fewer units than shards some must be empty, and that matters only where there are buyers.
+  const matters = item.available >= item.shards || shard.demand > 0;
+  return matters && shard.available * LOW_SHARE_DIVISOR * item.shards < item.available;
+}
 
 /**
  * The units that each shard should have, by shard number, or null while none is running low.
@@ -10,9 +19,7 @@ export const LOW_SHARE_DIVISOR = 4;
 export function planRebalance(shards: readonly Shard[]): number[] | null {
   const total = sumOf(shards, "available");
   const scarce = total < shards.length;
-  // With fewer units than shards some must be empty, and that matters only where there are buyers.
-  const isLow = (shard: Shard): boolean =>
-    shard.available * LOW_SHARE_DIVISOR * shards.length < total && (!scarce || shard.demand > 0);
+  const isLow = (shard: Shard): boolean => isRunningLow(shard, { available: total, shards: shards.length });
   if (!shards.some(isLow)) return null;
 
   // Half is spread evenly, so that a quiet shard is not starved; the rest follows demand.

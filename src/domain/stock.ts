@@ -1,10 +1,11 @@
-import type { ItemSettings, Shard } from "./records.js";
-import { sumOf, toItem } from "./records.js";
+import { toItem } from "./item.js";
+import { type ItemSettings, type Shard, shardVersionOf, sumOf } from "./records.js";
 import { splitEvenly } from "./routing.js";
-import type { Figure } from "./transitions.js";
+import type { UnitState } from "./transitions.js";
 import type { Item } from "./types.js";
 
-export function evenShards({ id, version, shards }: ItemSettings, units: number): Shard[] {
+export function evenShards(item: ItemSettings, units: number): Shard[] {
+  const [{ id, shards }, version] = [item, shardVersionOf(item)];
   return splitEvenly(units, shards).map((available, shard) => {
     return { itemId: id, shard, version, available, held: 0, sold: 0, demand: 0 };
   });
@@ -47,11 +48,11 @@ export class Stock {
     return this.available + sumOf(this.shards, "held") + sumOf(this.shards, "sold");
   }
 
-  toItem(): Item {
-    return toItem({ settings: this.item, stock: this.total, shards: this.shards });
+  toItem(now: string): Item {
+    return toItem({ settings: this.item, stock: this.total, shards: this.shards }, now);
   }
 
-  move(homeShard: number, units: number, from: Figure, to: Figure): void {
+  move(homeShard: number, units: number, from: UnitState, to: UnitState): void {
     const home = this.home(homeShard);
     if (from === "available") {
       this.borrowUpTo(home, units);
@@ -91,7 +92,7 @@ export class Stock {
     this.item = { ...settings, version };
     this.updated = true;
     this.changed.clear();
-    for (const shard of this.shards) this.changed.add(Object.assign(shard, { version }));
+    for (const shard of this.shards) this.changed.add(Object.assign(shard, { version: shardVersionOf(this.item) }));
   }
 
   /** `targets` is by shard number. Returns how many units changed shard. */

@@ -4,7 +4,12 @@ import type { ReservationStatus } from "./types.js";
 export type ReservationEvent = "confirm" | "release" | "expire" | "extend" | "refund";
 
 /** What guards may ask. They are functions because most transitions never need the answer. */
-export type Facts = { isOverdue?(): boolean; canTakeStockAgain?(): boolean; leavesNothing?(): boolean };
+export type Facts = {
+  isOverdue?(): boolean;
+  canTakeStockAgain?(): boolean;
+  leavesNothing?(): boolean;
+  mayRevive?(): boolean;
+};
 
 type Transition = Rule<ReservationStatus, ReservationEvent, (facts: Facts) => boolean | undefined>;
 
@@ -19,6 +24,7 @@ const TRANSITIONS: readonly Transition[] = [
   { from: "confirmed", event: "refund", to: "confirmed" },
   { from: "expired", event: "confirm", to: "confirmed", guard: (facts) => facts.canTakeStockAgain?.() },
   { from: "expired", event: "confirm", to: "refund_due" },
+  { from: "expired", event: "extend", to: "held", guard: (facts) => facts.mayRevive?.() },
   { from: "expired", event: "release", to: "released" },
   { from: "released", event: "confirm", to: "refund_due" },
   { from: "released", event: "release", to: "released" },
@@ -33,10 +39,15 @@ export function nextStatus(from: ReservationStatus, event: ReservationEvent, fac
   return rulesFor(TRANSITIONS, from, event).find(({ guard }) => !guard || guard(facts))?.to ?? null;
 }
 
-export type Figure = "available" | "held" | "sold";
+export type UnitState = "available" | "held" | "sold";
 
-/** Which of an item's figures counts the units of a reservation in this status. */
-export function figureOf(status: ReservationStatus): Figure {
+/** The state of the units of a reservation in this status. */
+export function unitStateOf(status: ReservationStatus): UnitState {
   if (status === "held") return "held";
   return status === "confirmed" ? "sold" : "available";
+}
+
+/** Whether a confirm has arrived, in time or not. */
+export function isPaid(status: ReservationStatus): boolean {
+  return status === "confirmed" || status === "refund_due" || status === "refunded";
 }

@@ -1,3 +1,5 @@
+export const ITEM_STATES = ["on_sale", "sold_out", "paused", "not_open", "closed"] as const;
+
 export type Item = {
   sku: string;
   /** Always `available + held + sold`. */
@@ -5,6 +7,10 @@ export type Item = {
   available: number;
   held: number;
   sold: number;
+  /** The units that a buyer could take now, given its pools. 0 unless it is on sale. */
+  sellable: number;
+  /** Given its pools, and by the database's clock. */
+  state: (typeof ITEM_STATES)[number];
   shards: number;
   /** Available units, by shard. */
   shardStock: number[];
@@ -16,6 +22,12 @@ export type Item = {
   /** Items that each unit of this one also draws on. */
   pools: string[];
   category: string | null;
+  /** The longest that a hold on it may last, from its creation. */
+  maxHoldMs: number | null;
+  /** Its units are seats or codes, each with an id. */
+  hasUnits: boolean;
+  /** Its units' ids are shown only on a confirmed reservation. */
+  secret: boolean;
 };
 
 export type ItemPage = { items: Item[]; next: string | null };
@@ -24,7 +36,8 @@ export const RESERVATION_STATUSES = ["held", "confirmed", "released", "expired",
 export type ReservationStatus = (typeof RESERVATION_STATUSES)[number];
 
 export type Units = { sku: string; quantity: number };
-export type ReservationLine = Units & { refunded: number };
+/** `units` are the ids of its seats or codes, less those that have been refunded. `secret` goes with codes. */
+export type ReservationLine = Units & { refunded: number; units?: string[]; secret?: true };
 
 export type Reservation = {
   id: string;
@@ -37,28 +50,19 @@ export type Reservation = {
   /** The hold's deadline while it is `held` or `expired`; otherwise null. */
   expiresAt: string | null;
   paymentId: string | null;
+  /** Payments that came after it was paid, and were refused. Absent if there is none. */
+  secondPayments?: string[];
   metadata: object | null;
 };
 
 export type ReservationPage = { reservations: Reservation[]; next: string | null };
 
-export type Event = {
-  /** Its place in the feed, in decimal digits. It serves as a cursor too. */
-  id: string;
-  at: string;
-  /** Such as `reservation.held` or `item.adjusted`. More types may come. */
-  type: string;
-  reservationId?: string;
-  sku?: string;
-  data: Record<string, unknown>;
-};
+type Refused<Code extends string, Details = object> = Code extends string
+  ? { ok: false; code: Code; message: string } & Details
+  : never;
 
-/** `next` is a cursor on an empty page too: ask again with it later. */
-export type EventPage = { events: Event[]; next: string };
-
-type Refused<Code extends string, Details = object> = { ok: false; code: Code; message: string } & Details;
-
-export type Busy = Refused<"busy">;
+/** In an overload, `retryAfterMs` says how long to stay away. */
+export type Busy = Refused<"busy", { retryAfterMs?: number }>;
 export type UnknownItem = Refused<"unknown_item", { sku: string }>;
 
 /** An ordinary "no". The call moved no stock. */
@@ -72,18 +76,56 @@ export type Refusal =
   | Refused<"closed", { sku: string; closesAt: string }>
   | Refused<"paused" | "item_exists", { sku: string }>
   | Refused<"insufficient_stock", { sku: string; available: number }>
-  | Refused<
-      "invalid_state" | "already_paid" | "refund_due" | "over_refund" | "key_reused",
-      { reservation: Reservation }
-    >;
+  | Refused<"invalid_state" | "already_paid" | "refund_due" | "over_refund", { reservation: Reservation }>
+  | Refused<"key_reused", { reservation: Reservation }>
+  | Refused<"not_your_turn" | "item_in_queue", { sku: string; queue: string }>
+  | Refused<"unknown_queue" | "unknown_entry" | "queue_exists" | "queue_ended", { queue: string }>
+  | Refused<"units_taken" | "unknown_unit", { sku: string; units: string[] }>
+  | Refused<"not_together", { sku: string; largest: number }>;
+
+export type RefusalOf<Code extends Refusal["code"]> = Extract<Refusal, { code: Code }>;
 
 export type ItemResult = { ok: true; item: Item; replayed: boolean } | Refusal;
-export type AdjustResult = ItemResult | Refused<"key_reused", { sku: string }>;
-export type ReservationResult = { ok: true; reservation: Reservation; replayed: boolean } | Refusal;
+/** What `adjust` really answers. */
+export type Adjusted = Exclude<ItemResult, { code: "key_reused" }> | Refused<"key_reused", { sku: string }>;
+export type AdjustResult = ItemResult | Adjusted;
+/** `short` is how many more units are held or sold than the count has, and so by how much the figure stays above it. */
+export type SetStockResult =
+  { ok: true; item: Item; short: number; replayed: boolean } | Extract<Adjusted, { ok: false }>;
+export type Changed = { ok: true; reservation: Reservation; replayed: boolean };
+
+/** Holds the result of any write to a reservation. Each call's own type names only the refusals that it can give. */
+export type ReservationResult = Changed | Refusal;
+
+export type NotOnSale = RefusalOf<"paused" | "not_open" | "closed">;
+export type CannotSeat = RefusalOf<"units_taken" | "unknown_unit" | "not_together">;
+export type CannotTake = RefusalOf<"sold_out" | "limit_reached" | "not_your_turn"> | CannotSeat;
+type ChangeResult = Changed | RefusalOf<"busy" | "unknown_reservation" | "invalid_state">;
+
+export type ReserveResult =
+  | Changed
+  | NotOnSale
+  | CannotTake
+  | RefusalOf<"busy" | "unknown_item" | "invalid_state" | "already_paid" | "key_reused">;
+export type ConfirmResult = ChangeResult | RefusalOf<"already_paid" | "refund_due">;
+export type ReleaseResult = ChangeResult;
+/** Only with `revive` can it lack stock. */
+export type ExtendResult = ChangeResult | NotOnSale | CannotTake;
+export type AmendResult = ChangeResult | NotOnSale | CannotTake | RefusalOf<"unknown_item" | "key_reused">;
+export type RefundResult = ChangeResult | RefusalOf<"over_refund" | "key_reused">;
 /** `moved` counts the units that changed shard. */
 export type RebalanceResult = { ok: true; moved: number } | Refusal;
 
-export const AUDIT_CHECKS = ["exists", "balance", "negative", "shards", "held", "sold", "user_totals"] as const;
+export const AUDIT_CHECKS = [
+  "exists",
+  "balance",
+  "negative",
+  "shards",
+  "held",
+  "sold",
+  "user_totals",
+  "units",
+] as const;
 export type AuditProblem = { check: (typeof AUDIT_CHECKS)[number]; message: string };
 export type Audit = { ok: boolean; problems: AuditProblem[] };
 export type AuditResult = Audit | (UnknownItem & Audit);

@@ -3,7 +3,10 @@ import { z } from "zod";
 export const DEFAULT_HOLD_MS = 600_000;
 export const DEFAULT_WAIT_MS = 3_000;
 export const DEFAULT_PAGE_SIZE = 100;
+export const MAX_SHARDS = 256;
 export const MAX_STOCK = 10 ** 12;
+export const MAX_UNITS = 500_000;
+export const MAX_UNITS_IN_A_LINE = 1000;
 const MAX_METADATA_BYTES = 4096;
 
 // Unpaired surrogates (Cs) are refused: they would all reach MySQL as U+FFFD, and so compare equal.
@@ -22,8 +25,18 @@ export function wholeNumber(least: number, most: number): z.ZodInt {
   return z.int(`must be ${rule}`).min(least).max(most).describe(rule);
 }
 
-export const name = text(NAME, NAME_RULE);
-export const key = text(KEY, "text of 1 to 255 characters");
+// The OpenAPI document is read by other languages, whose patterns may lack \p, \u and lookarounds, and differ on \s.
+// So it states the same rules in plainer terms, except for the one on surrogates, which has none.
+const CONTROLS = "\\x00-\\x1f\\x7f-\\x9f";
+const NAME_END = `[^${CONTROLS} \\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]`;
+
+export const name = text(NAME, NAME_RULE).meta({
+  pattern: `^${NAME_END}([^${CONTROLS}]*${NAME_END})?$`,
+  minLength: 1,
+  maxLength: 128,
+  not: { enum: [".", ".."] },
+});
+export const key = text(KEY, "text of 1 to 255 characters").meta({ pattern: undefined, minLength: 1, maxLength: 255 });
 export const flag = z.boolean("must be true or false");
 export const units = (least: number): z.ZodInt => wholeNumber(least, MAX_STOCK);
 
@@ -51,13 +64,20 @@ function refuseLossyValue(this: Record<string, unknown>, field: string, value: u
   return value;
 }
 
-function isSmallJsonObject(value: unknown): boolean {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
+/** Null for a value that JSON cannot hold as it is, or in so many bytes. */
+export function toJson(value: unknown, maxBytes: number): string | null {
   try {
-    return Buffer.byteLength(JSON.stringify(value, refuseLossyValue)) <= MAX_METADATA_BYTES;
+    const json = JSON.stringify(value, refuseLossyValue);
+    return Buffer.byteLength(json) <= maxBytes ? json : null;
   } catch {
-    return false;
+    return null;
   }
+}
+
+function isSmallJsonObject(value: unknown): boolean {
+  return (
+    typeof value === "object" && value !== null && !Array.isArray(value) && toJson(value, MAX_METADATA_BYTES) !== null
+  );
 }
 
 export const metadata = z

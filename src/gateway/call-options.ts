@@ -1,24 +1,48 @@
 import { z } from "zod";
+import { invalidRequest } from "../domain/errors.js";
 import { fields } from "../domain/inputs.js";
 import { parse } from "../domain/parse.js";
-import { isTransaction, type Transaction } from "../mysql/caller-transaction.js";
+import { toWriteRequest } from "../domain/writers.js";
+import type { Way } from "../inventory/reservations.js";
+import { isTransaction, type Transaction } from "../mysql/user/caller-transaction.js";
 
-type Options = {
+export type NoWriters = Record<never, never>;
+
+type InTransaction = {
   /**
    * Your own Drizzle transaction, on the gateway's database. The answer stands only if you commit: a rollback undoes
    * the call and its events, and leaves its key unused. The items stay locked until then, so keep it short.
    */
-  tx?: Transaction | null;
+  tx?: Transaction | null | undefined;
+  write?: undefined;
 };
 
+type WithWriter<Data> = {
+  [Name in keyof Data]: {
+    /** The writer that writes your rows in the same commit, if the call changes something. */
+    write: Name;
+    tx?: undefined;
+  } & (undefined extends Data[Name] ? { data?: Data[Name] } : { data: Data[Name] });
+}[keyof Data];
+
 /** A number is the index that `ids.map(gateway.release)` passes, and means nothing. */
-export type CallOptions = Options | number | null;
+export type CallOptions<Data = NoWriters> = InTransaction | WithWriter<Data> | number | null;
 
 const callOptions = fields({
   tx: z.custom<Transaction>(isTransaction, "must be the tx that Drizzle's db.transaction() passes in").nullish(),
+  write: z.string("must be the name of a writer").nullish(),
+  data: z.unknown().optional(),
 });
 
-export function transactionIn(options: unknown): Transaction | null {
+export function wayOf(options: unknown, writerNames: readonly string[]): Way | null {
   if (typeof options !== "object" || options === null) return null;
-  return parse(callOptions, options, "options").tx ?? null;
+  const { tx, write, data } = parse(callOptions, options, "options");
+  if (typeof write !== "string") {
+    if (data !== undefined) throw invalidRequest("data", "needs write, the name of the writer that gets it");
+    return tx ? { tx } : null;
+  }
+  if (tx) throw invalidRequest("write", "cannot be given with tx. Write your rows through tx yourself");
+  if (!writerNames.includes(write))
+    throw invalidRequest("write", "must name one of the writers given to createGateway");
+  return { write: toWriteRequest(write, data) };
 }

@@ -1,54 +1,67 @@
-import { auditItem } from "../diagnostics/audit.js";
-import { watchLockWaits } from "../diagnostics/current-waits.js";
-import { exposeMetrics } from "../diagnostics/metrics.js";
-import { statsOf } from "../diagnostics/stats.js";
-import type { Change } from "../domain/commands.js";
+import { byOf } from "../domain/attribution.js";
+import type { Change, Result } from "../domain/command.js";
+import { toAmend } from "../domain/commands/amend.js";
+import { toRefund } from "../domain/commands/refund.js";
 import * as inputs from "../domain/inputs.js";
 import { toNewItem } from "../domain/item-settings.js";
 import { parse } from "../domain/parse.js";
-import type { ReservationResult } from "../domain/types.js";
 import { key, name } from "../domain/values.js";
-import { pageOfEvents } from "../inventory/events.js";
-import { adjustItem, createItem, getItem, pageOfItems, updateItem } from "../inventory/items.js";
-import { pageOfReservations } from "../inventory/lookups.js";
-import { rebalanceItem } from "../inventory/rebalance-item.js";
+import type { Engine } from "../engine/engine.js";
+import { Pace } from "../feed/pace.js";
+import { createImporter, type Importer } from "../inventory/importer.js";
+import { adjustItem, createItem, updateItem } from "../inventory/items.js";
+import { rebalanceItem } from "../inventory/rebalance.js";
 import { beginRehearsal, endRehearsal } from "../inventory/rehearsals.js";
-import { toRefund } from "../inventory/reservations.js";
+import { setItemStock } from "../inventory/set-stock.js";
+import { meters } from "../metrics/meter.js";
+import { exposeMetrics } from "../metrics/metrics.js";
+import { statsOf } from "../metrics/stats.js";
 import { toDriverOptions } from "../mysql/target.js";
-import type { AnySchema, NoSchema } from "../mysql/user-drizzle.js";
-import { transactionIn } from "./call-options.js";
-import { countStrays } from "./count-strays.js";
+import type { AnySchema, NoSchema } from "../mysql/user/user-drizzle.js";
+import { watchLockWaits } from "../tools/lock-waits/current-waits.js";
+import { wayOf } from "./call-options.js";
+import { endingCalls } from "./ending-calls.js";
 import type { Gateway } from "./gateway.js";
-import { InFlight } from "./in-flight.js";
-import { type GatewayOptions, gatewayOptions } from "./options.js";
+import { type DataOf, type GatewayOptions, gatewayOptions, type WritersFor } from "./options.js";
 import { startParts } from "./start-parts.js";
+import { startReads } from "./start-reads.js";
+import { supportCalls } from "./support-calls.js";
+
+/** Somebody is waiting for a lookup. */
+const REST_PER_MS_OF_INDEXING = 2;
 
 /** Connects to a migrated MySQL database. Redis need not be up yet. */
-export async function createGateway<Schema extends AnySchema = NoSchema>(
-  options: GatewayOptions<Schema>,
-): Promise<Gateway<Schema>> {
-  const calls = new InFlight();
-  const parts = await startParts<Schema>(parse(gatewayOptions, options, "options"), calls);
-  const { pools, writePath, reservations, meter, isReady, stop } = parts;
+export async function createGateway<
+  Schema extends AnySchema = NoSchema,
+  Writers extends WritersFor<Schema> = WritersFor<Schema>,
+>(options: GatewayOptions<Schema, Writers>): Promise<Gateway<Schema, DataOf<Writers>>> {
+  return (await startGateway(options)).gateway;
+}
+
+/** The gateway, and beside it what only the command line and the test helpers use. */
+export async function startGateway<
+  Schema extends AnySchema = NoSchema,
+  Writers extends WritersFor<Schema> = WritersFor<Schema>,
+>(
+  options: GatewayOptions<Schema, Writers>,
+): Promise<{ gateway: Gateway<Schema, DataOf<Writers>>; importer: Importer; engine: Engine }> {
+  const parts = await startParts<Schema>(parse(gatewayOptions, options, "options"));
+  const { calls, pools, engine, reservations, meter, isReady, stop } = parts;
   const skuOf = (sku: string): string => parse(name, sku, "sku");
   const idOf = (id: string): string => parse(key, id, "id");
-  const counted = countStrays(meter, writePath.catalog);
-  const change = (id: string, options: unknown, changeOf: () => Change): Promise<ReservationResult> =>
-    calls.write(() => {
-      const [validId, wanted, tx] = [idOf(id), changeOf(), transactionIn(options)];
-      return counted({ call: wanted.kind, inOwnTransaction: tx !== null }, reservations.change(validId, wanted, tx));
-    });
-  const metrics = exposeMetrics(meter, pools.general, isReady);
-  const lockWaits = watchLockWaits(pools.general, toDriverOptions(options.mysql).database ?? null);
+  const { writerNames } = engine.ports.store;
+  const change = <C extends Change>(id: string, options: unknown, changeOf: () => C): Promise<Result<C>> =>
+    calls.write(() => reservations.change(idOf(id), changeOf(), wayOf(options, writerNames)));
+  const indexing = new Pace(pools.reads, REST_PER_MS_OF_INDEXING, parts.closing);
+  const reads = startReads(engine, pools, indexing);
+  const metrics = exposeMetrics(meter, pools.reads, isReady);
+  const lockWaits = watchLockWaits(pools.reads, toDriverOptions(options.mysql).database ?? null);
+  const { cancel, archive, ...endings } = endingCalls(calls, engine, pools, parts.closing);
   let closed: Promise<void> | undefined;
 
-  return {
+  const gateway: Gateway<Schema, DataOf<Writers>> = {
     reserve: (input, options) =>
-      calls.write(() => {
-        const [order, tx] = [parse(inputs.reserveInput, input, "input"), transactionIn(options)];
-        const answer = reservations.reserve(order, tx);
-        return tx ? counted({ call: "reserve", inOwnTransaction: true, sku: order.lines[0]?.sku }, answer) : answer;
-      }),
+      calls.write(() => reservations.reserve(parse(inputs.reserveInput, input, "input"), wayOf(options, writerNames))),
     confirm: (id, input, options) =>
       change(id, options, () => ({
         kind: "confirm",
@@ -56,37 +69,59 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
       })),
     release: (id, options) => change(id, options, () => ({ kind: "release" })),
     extend: (id, input, options) =>
-      change(id, options, () => ({ kind: "extend", ...parse(inputs.extendInput, input, "input") })),
+      change(id, options, () => {
+        const { holdMs, revive } = parse(inputs.extendInput, input, "input");
+        return { kind: "extend", holdMs, revive: revive ?? false };
+      }),
+    amend: (id, input, options) => change(id, options, () => toAmend(parse(inputs.amendInput, input, "input"))),
     refund: (id, input, options) => change(id, options, () => toRefund(parse(inputs.refundInput, input, "input"))),
     items: {
-      create: (input) =>
-        calls.write(() => createItem(pools.general, toNewItem(parse(inputs.createItemInput, input, "input")))),
-      get: (sku) => calls.read(() => getItem(pools.general, skuOf(sku))),
-      list: (query) => calls.read(() => pageOfItems(pools.general, parse(inputs.listItemsQuery, query ?? {}, "query"))),
+      cancel,
+      archive,
+      create: (given) =>
+        calls.write(() => {
+          const input = parse(inputs.createItemRequest, given, "input");
+          return createItem(pools.reads, toNewItem(input), byOf(input));
+        }),
+      get: (sku) => calls.read(() => reads.item(skuOf(sku))),
+      getMany: (skus) => calls.read(() => Promise.all(parse(inputs.skuList, skus, "skus").map(reads.item))),
+      list: (query) => calls.read(() => reads.items(parse(inputs.listItemsQuery, query ?? {}, "query"))),
       update: (sku, changes) =>
-        calls.write(() => updateItem(writePath, skuOf(sku), parse(inputs.updateItemInput, changes, "changes"))),
+        calls.write(() =>
+          updateItem(pools.reads, engine, skuOf(sku), parse(inputs.updateItemInput, changes, "changes")),
+        ),
       adjust: (sku, input) =>
-        calls.write(() => adjustItem(writePath, skuOf(sku), parse(inputs.adjustInput, input, "input"))),
-      audit: (sku) => calls.read(() => auditItem(pools.general, skuOf(sku))),
-      rebalance: (sku) => calls.write(() => rebalanceItem(pools.general, writePath, skuOf(sku))),
+        calls.write(() => adjustItem(pools.reads, engine, skuOf(sku), parse(inputs.adjustInput, input, "input"))),
+      setStock: (sku, input) =>
+        calls.write(() => setItemStock(pools.reads, engine, skuOf(sku), parse(inputs.setStockInput, input, "input"))),
+      units: (sku) => calls.read(() => reads.units(skuOf(sku))),
+      availability: (sku) => calls.read(() => reads.availability(skuOf(sku))),
+      audit: (sku) => calls.read(() => reads.audit(skuOf(sku))),
+      rebalance: (sku) => calls.write(() => rebalanceItem(pools.reads, engine, skuOf(sku))),
     },
     reservations: {
-      get: (id) => calls.read(() => reservations.get(idOf(id))),
-      list: (query) =>
-        calls.read(() => pageOfReservations(pools.general, parse(inputs.listReservationsQuery, query ?? {}, "query"))),
+      ...supportCalls(calls, engine, indexing, reads.reservation),
+      get: (id) => calls.read(() => reads.reservation(idOf(id))),
+      list: (query) => calls.read(() => reads.reservations(parse(inputs.listReservationsQuery, query ?? {}, "query"))),
     },
+    queues: parts.queues,
+
     rehearsals: {
       begin: (input) =>
-        calls.write(() => beginRehearsal(pools.general, writePath, parse(inputs.rehearsalInput, input, "input"))),
-      end: (sku) => calls.write(() => endRehearsal(pools.general, writePath, skuOf(sku))),
+        calls.write(() => beginRehearsal(pools.longWork, engine, parse(inputs.rehearsalInput, input, "input"))),
+      end: (sku) => calls.write(() => endRehearsal(pools.longWork, engine, skuOf(sku))),
     },
     events: {
-      list: (query) =>
-        calls.read(() => pageOfEvents(pools.general, parse(inputs.listEventsQuery, query ?? {}, "query"))),
+      list: (query) => calls.read(() => reads.events(parse(inputs.listEventsQuery, query ?? {}, "query"))),
+      consume: parts.feed.consume,
     },
+    consumers: parts.feed.consumers,
+    webhooks: parts.feed.webhooks,
     ...parts.locks,
+    ...endings,
     metrics: () => calls.read(metrics),
     stats: () => statsOf(meter),
+    fleet: () => calls.read(() => parts.rollCall.read()),
     lockWaits: () => calls.read(lockWaits),
     isReady: () => calls.read(isReady).catch(() => false),
     close: () => {
@@ -94,4 +129,7 @@ export async function createGateway<Schema extends AnySchema = NoSchema>(
       return closed;
     },
   };
+  meters.set(gateway, meter);
+  const importer = createImporter(pools.longWork, engine, (work) => calls.read(work));
+  return { gateway, importer, engine };
 }

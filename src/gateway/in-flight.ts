@@ -1,6 +1,7 @@
 import { StockgateError } from "../domain/errors.js";
+import { toStockgateError } from "../domain/failure.js";
 import type { Busy } from "../domain/types.js";
-import { toStockgateError } from "../mysql/failure.js";
+import { WriterFailure } from "../domain/writers.js";
 
 /** The library's boundary: counts the calls under way so that closing can wait, and throws only `StockgateError`. */
 export class InFlight {
@@ -8,30 +9,17 @@ export class InFlight {
   private onDrained: (() => void) | null = null;
 
   read<Result>(operation: () => Promise<Result>): Promise<Result> {
-    return this.track(operation).catch((error) => {
-      throw toStockgateError(error);
-    });
+    return this.start(operation).then(this.end, this.failRead);
   }
 
   /** For a call that runs the user's code, whose errors pass through unchanged. */
-  async track<Result>(operation: () => Promise<Result>): Promise<Result> {
-    if (this.onDrained) throw new StockgateError("unavailable", "The gateway is closed.");
-    this.count += 1;
-    try {
-      return await operation();
-    } finally {
-      this.count -= 1;
-      if (this.count === 0) this.notifyDrained();
-    }
+  track<Result>(operation: () => Promise<Result>): Promise<Result> {
+    return this.start(operation).then(this.end, this.fail);
   }
 
   /** For a write, `busy` is a refusal like any other, wherever it arose. */
   write<Result>(operation: () => Promise<Result>): Promise<Result | Busy> {
-    return this.track(operation).catch((cause): Busy => {
-      const error = toStockgateError(cause);
-      if (error.code !== "busy") throw error;
-      return { ok: false, code: "busy", message: error.message };
-    });
+    return this.start(operation).then(this.end, this.failWrite);
   }
 
   drain(): Promise<void> {
@@ -41,7 +29,32 @@ export class InFlight {
     });
   }
 
-  private notifyDrained(): void {
-    this.onDrained?.();
+  private start<Result>(operation: () => Promise<Result>): Promise<Result> {
+    this.count += 1;
+    try {
+      if (this.onDrained) throw new StockgateError("unavailable", "The gateway is closed.");
+      return operation();
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
+
+  // All calls share these, since whatever a waiting call keeps is copied by each garbage collection.
+  private readonly end = <Result>(result: Result): Result => {
+    this.count -= 1;
+    if (this.count === 0) this.onDrained?.();
+    return result;
+  };
+
+  private readonly fail = (error: unknown): never => {
+    throw this.end(error);
+  };
+
+  private readonly failRead = (cause: unknown): never => this.fail(toStockgateError(cause));
+
+  private readonly failWrite = (cause: unknown): Busy => {
+    if (cause instanceof WriterFailure) return this.fail(cause.error);
+    const error = toStockgateError(cause);
+    return error.code === "busy" ? this.end({ ok: false, code: "busy", message: error.message }) : this.fail(error);
+  };
 }

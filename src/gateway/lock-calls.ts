@@ -1,11 +1,12 @@
 import type { MySqlTable } from "drizzle-orm/mysql-core";
+import type { Given } from "../domain/given.js";
 import type { LockOptions, OnceOptions } from "../domain/lock-options.js";
 import type { OnceResult } from "../locks/once.js";
-import type { CallbackContext } from "../locks/run-callback.js";
 import type { StateMachine } from "../locks/state-machine.js";
 import type { TransitionResult } from "../locks/transition.js";
-import type { AnySchema, LockTransaction } from "../mysql/user-drizzle.js";
-import type { Row, RowId } from "../mysql/user-table.js";
+import type { CallbackContext } from "../mysql/user/run-callback.js";
+import type { AnySchema, LockTransaction } from "../mysql/user/user-drizzle.js";
+import type { Row, RowId } from "../mysql/user/user-table.js";
 
 /**
  * Locks on your own data. A callback's `tx` commits when it returns and rolls back when it throws, and the lock lasts
@@ -17,7 +18,7 @@ export interface LockCalls<Schema extends AnySchema> {
   withLock<Result>(
     keyOrKeys: string | readonly string[],
     callback: (tx: LockTransaction<Schema>, context: CallbackContext) => Result | PromiseLike<Result>,
-    options?: LockOptions | null,
+    options?: Given<LockOptions> | null,
   ): Promise<Result>;
 
   /** Locks rows by primary key. `rows` is in key order, not that of `ids`. Throws `missing_rows` if any is not there. */
@@ -29,14 +30,14 @@ export interface LockCalls<Schema extends AnySchema> {
       rows: Row<Table>[],
       context: CallbackContext,
     ) => Result | PromiseLike<Result>,
-    options?: LockOptions | null,
+    options?: Given<LockOptions> | null,
   ): Promise<Result>;
 
   /** Commits the callback's writes together with its JSON result, which later calls with the key get in its place. */
   once<Value>(
     key: string,
     callback: (tx: LockTransaction<Schema>, context: CallbackContext) => Value | PromiseLike<Value>,
-    options?: OnceOptions | null,
+    options?: Given<OnceOptions> | null,
   ): Promise<OnceResult<Value>>;
 
   /** Applies an event to a row, under its lock. An event that the row's state does not allow is a value, `ok: false`. */
@@ -45,7 +46,7 @@ export interface LockCalls<Schema extends AnySchema> {
     id: RowId<Table>,
     event: NoInfer<Event>,
     ...rest: undefined extends Context
-      ? [context?: NoInfer<Context>, options?: LockOptions | null]
-      : [context: NoInfer<Context>, options?: LockOptions | null]
+      ? [context?: NoInfer<Context>, options?: Given<LockOptions> | null]
+      : [context: NoInfer<Context>, options?: Given<LockOptions> | null]
   ): Promise<TransitionResult<Row<Table>, State, Event>>;
 }

@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { type WebhookSettings, webhookList } from "../domain/consumers.js";
 import { fields } from "../domain/inputs.js";
 import { aFunction, type LockMode, type LockRecord, lockMode, oneOf } from "../domain/lock-options.js";
 import type { Logger } from "../domain/logger.js";
 import { flag, wholeNumber } from "../domain/values.js";
 import type { MysqlTarget } from "../mysql/target.js";
-import type { AnySchema, Casing } from "../mysql/user-drizzle.js";
+import type { AnySchema, Casing } from "../mysql/user/user-drizzle.js";
+import type { Writer } from "../mysql/user/writers.js";
 import type { RedisTarget } from "../redis/target.js";
 
 export type MigrateOptions = {
@@ -13,29 +15,44 @@ export type MigrateOptions = {
 };
 
 export type LockSettings<Schema extends AnySchema = AnySchema> = {
-  /** How many callbacks may run at once, each on a connection that sales never use. Default 10. */
-  poolSize?: number | null;
+  /** How many callbacks run at once, apart from nested calls. Sales never use their connections. Default 10. */
+  poolSize?: number | null | undefined;
   /** The mode of each lock name, for calls that give none. */
-  modes?: Record<string, LockMode> | null;
+  modes?: Record<string, LockMode> | null | undefined;
   /** Gets a record of every attempt at a lock, when it has ended. */
-  onRecord?: ((record: LockRecord) => unknown) | null;
+  onRecord?: ((record: LockRecord) => unknown) | null | undefined;
   /** As given to `drizzle()`. It is what `tx.query` needs. */
-  schema?: Schema | null;
+  schema?: Schema | null | undefined;
   /** As given to `drizzle()`. */
-  casing?: Casing | null;
+  casing?: Casing | null | undefined;
 };
 
-export type GatewayOptions<Schema extends AnySchema = AnySchema> = MigrateOptions & {
+export type WritersFor<Schema extends AnySchema> = Record<string, Writer<unknown, Schema>>;
+
+/** The type of each writer's `data`, by its name. */
+export type DataOf<Writers> = {
+  [Name in keyof Writers]: Writers[Name] extends (tx: never, changes: infer Changes) => unknown
+    ? Changes extends readonly { data: infer Data }[]
+      ? Data
+      : unknown
+    : never;
+};
+
+export type GatewayOptions<Schema extends AnySchema = AnySchema, Writers = WritersFor<Schema>> = MigrateOptions & {
   /** A `redis://` URL, or ioredis's options. Without it there is no gate, counter or rebalancer; sales stay exact. */
-  redis?: RedisTarget | null;
+  redis?: RedisTarget | null | undefined;
   /** Whether this process runs the expiry sweep and the rebalancer. At least one must. Default true. */
-  jobs?: boolean | null;
+  jobs?: boolean | null | undefined;
   /** How many purchases may wait before the next is `busy`, and as many other writes. Default 10,000. */
-  maxWaiting?: number | null;
+  maxWaiting?: number | null | undefined;
   /** A pino logger, or anything like one. By default warnings and errors go to standard error. */
-  logger?: Logger | null;
+  logger?: Logger | null | undefined;
   /** For `withLock`, `lockRows`, `once` and `transition`. */
-  locks?: LockSettings<Schema> | null;
+  locks?: LockSettings<Schema> | null | undefined;
+  /** By name. A call that names one has your rows written in its own commit. Their `tx` follows `locks.schema`. */
+  writers?: Writers | null | undefined;
+  /** Endpoints to send events to. Of the processes that are given a name, one at a time sends. */
+  webhooks?: readonly WebhookSettings[] | null | undefined;
 };
 
 /** A live pool or client has methods, and its fields are not options. */
@@ -56,6 +73,10 @@ export const gatewayOptions = fields({
   jobs: flag.nullish(),
   maxWaiting: wholeNumber(1, 1_000_000).nullish(),
   logger: z.custom<Logger>(isLogger, "must have info, warn and error methods").nullish(),
+  writers: z
+    .record(z.string(), aFunction<Writer<unknown, AnySchema>>(), "must be an object with a function for each name")
+    .nullish(),
+  webhooks: webhookList.nullish(),
   locks: fields({
     poolSize: wholeNumber(1, 1000).nullish(),
     modes: z.record(z.string(), lockMode, "must be an object with a mode for each lock name").nullish(),

@@ -1,31 +1,32 @@
 import type { MySqlTable } from "drizzle-orm/mysql-core";
-import type { PoolOptions } from "mysql2";
-import type { Meter } from "../diagnostics/meter.js";
 import type { CleanUp } from "../domain/clean-up.js";
 import { messageOf } from "../domain/errors.js";
 import type { LockRecord } from "../domain/lock-options.js";
 import type { Logger } from "../domain/logger.js";
-import { KeyLines, Line } from "../locks/line.js";
+import type { Gates } from "../engine/gates.js";
 import { lockRows, type RowsCallback } from "../locks/lock-rows.js";
 import { Locker } from "../locks/locker.js";
 import { once } from "../locks/once.js";
 import { RowLocks } from "../locks/row-locks.js";
-import type { Callback } from "../locks/run-callback.js";
+import { CALLS_PER_SEAT, Seats } from "../locks/seats.js";
+import { KeyMutexes } from "../locks/semaphore.js";
 import { Shortcut } from "../locks/shortcut.js";
 import { type AnyMachine, transition } from "../locks/transition.js";
 import { withLock } from "../locks/with-lock.js";
-import { CallbackPool } from "../mysql/callback-pool.js";
-import type { Pool } from "../mysql/pool.js";
-import { type AnySchema, UserDrizzle } from "../mysql/user-drizzle.js";
-import type { Gates } from "../redis/gates.js";
+import type { Meter } from "../metrics/meter.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
+import { CallbackPool } from "../mysql/user/callback-pool.js";
+import type { Callback } from "../mysql/user/run-callback.js";
+import { readThrown } from "../mysql/user/thrown.js";
+import type { AnySchema, UserDrizzle } from "../mysql/user/user-drizzle.js";
 import type { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
 import { DEFAULT_LOCK_POOL_SIZE, type LockSettings } from "./options.js";
 
 type Surroundings = {
-  driverOptions: PoolOptions;
-  control: Pool;
+  control: ConnectionPool;
   gates: Gates;
+  drizzle: UserDrizzle;
   maxWaiting: number;
   logger: Logger;
   calls: InFlight;
@@ -36,17 +37,17 @@ type Surroundings = {
 /** Wires the locks on the user's own data. Their pool opens no connection before its first use. */
 export function startLocks<Schema extends AnySchema>(
   settings: LockSettings<AnySchema>,
-  { driverOptions, control, gates, maxWaiting, logger, calls, cleanUp, meter }: Surroundings,
+  { control, gates, drizzle, maxWaiting, logger, calls, cleanUp, meter }: Surroundings,
 ): LockCalls<Schema> {
-  const pool = new CallbackPool(driverOptions, settings.poolSize ?? DEFAULT_LOCK_POOL_SIZE, control);
+  const seatCount = settings.poolSize ?? DEFAULT_LOCK_POOL_SIZE;
+  const pool = new CallbackPool(seatCount * CALLS_PER_SEAT, control);
   cleanUp.add(() => pool.close());
-  const drizzle = new UserDrizzle(settings.schema ?? undefined, settings.casing ?? undefined);
   const locker = new Locker(
     {
-      keyLines: new KeyLines(maxWaiting),
+      keyMutexes: new KeyMutexes(maxWaiting),
       gates,
       shortcut: new Shortcut(),
-      connections: new Line(pool.size, maxWaiting),
+      seats: new Seats(seatCount, maxWaiting),
       pool,
       drizzle,
     },
@@ -80,8 +81,12 @@ export function startLocks<Schema extends AnySchema>(
 /** Every record passes through here. A listener that fails must not turn a commit into an error. */
 function observerOf({ onRecord }: LockSettings<AnySchema>, meter: Meter, logger: Logger): (record: LockRecord) => void {
   const tell = async (record: LockRecord): Promise<unknown> => onRecord?.(record);
+  const report = (error: unknown): void => {
+    const message = readThrown(error, (value) => String(messageOf(value))) ?? "it threw a value that cannot be read";
+    logger.error({}, `locks.onRecord failed: ${message}`);
+  };
   return (record) => {
     meter.onLock(record);
-    if (onRecord) tell(record).catch((error) => logger.error({}, `locks.onRecord failed: ${messageOf(error)}`));
+    if (onRecord) tell(record).catch(report);
   };
 }

@@ -1,99 +1,156 @@
-import { Meter } from "../diagnostics/meter.js";
 import { CleanUp } from "../domain/clean-up.js";
 import type { Logger } from "../domain/logger.js";
+import { Engine } from "../engine/engine.js";
+import { expireHolds, SWEEP_PAUSE_MS } from "../engine/expire-holds.js";
+import type { Ports } from "../engine/ports.js";
+import { QUEUES_PAUSE_MS, serveQueues } from "../engine/serve-queues.js";
 import { CallerRounds } from "../inventory/caller-rounds.js";
-import type { Pools } from "../inventory/context.js";
-import { expireHolds } from "../inventory/expire-holds.js";
-import { rebalanceItem } from "../inventory/rebalance-item.js";
-import { ReservationFinder } from "../inventory/reservation-finder.js";
+import { findSkusRunningLow, rebalanceItem } from "../inventory/rebalance.js";
 import { Reservations } from "../inventory/reservations.js";
-import { WritePath } from "../inventory/write-path.js";
-import { startExpiry } from "../jobs/expiry.js";
-import { startKeySweep } from "../jobs/key-sweep.js";
 import { RebalanceQueue } from "../jobs/rebalance-queue.js";
 import { type RebalanceWork, startRebalanceWorker } from "../jobs/rebalance-worker.js";
+import { startSweep } from "../jobs/repeat.js";
 import { sweepKeys } from "../locks/named-keys.js";
-import { findSkusRunningLow } from "../mysql/item-queries.js";
-import { requireMigrated } from "../mysql/migrate.js";
-import { Pool, PRIMARY_ONLY } from "../mysql/pool.js";
+import { RollCall } from "../metrics/fleet.js";
+import { Meter } from "../metrics/meter.js";
+import { statsOf } from "../metrics/stats.js";
 import { toDriverOptions } from "../mysql/target.js";
-import type { AnySchema } from "../mysql/user-drizzle.js";
-import { Counter } from "../redis/counter.js";
-import { Gates } from "../redis/gates.js";
+import { type AnySchema, UserDrizzle } from "../mysql/user/user-drizzle.js";
+import { Writers } from "../mysql/user/writers.js";
 import { Keys } from "../redis/keys.js";
 import { RedisLink } from "../redis/link.js";
+import { redisPorts } from "../redis/ports.js";
 import { checkRedisTarget, type RedisTarget } from "../redis/target.js";
-import type { InFlight } from "./in-flight.js";
+import { requireMigrated } from "../store/migrate.js";
+import { mysqlStore } from "../store/mysql-store.js";
+import type { Consume, FeedCalls } from "./feed-calls.js";
+import { guardLogger } from "./guard-logger.js";
+import { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
+import { openPools, type Pools } from "./open-pools.js";
 import { DEFAULT_MAX_WAITING, type GatewayOptions, standardErrorLogger } from "./options.js";
 import { checkReadiness } from "./readiness.js";
+import { startFeed } from "./start-feed.js";
 import { startLocks } from "./start-locks.js";
+import { type QueueCalls, startQueues } from "./start-queues.js";
+import { systemClock, systemRandom } from "./system-ports.js";
 
 export type Parts<Schema extends AnySchema> = {
+  calls: InFlight;
   locks: LockCalls<Schema>;
+  feed: Consume<Schema> & FeedCalls;
   pools: Pools;
-  writePath: WritePath;
+  engine: Engine;
   reservations: Reservations;
+  queues: QueueCalls;
   meter: Meter;
+  rollCall: RollCall;
+  /** Fires when the gateway begins to close, which must not wait for work that takes minutes. */
+  closing: AbortSignal;
   isReady(): Promise<boolean>;
   stop(): Promise<void>;
 };
 
+const KEY_SWEEP_PAUSE_MS = 10_000;
+
 type RedisParts = { target: RedisTarget; keys: Keys; link: RedisLink; queue: RebalanceQueue };
 
 /** Opens and wires everything behind a gateway. If a step fails, what was opened is closed again. */
-export async function startParts<Schema extends AnySchema>(
-  options: GatewayOptions,
-  calls: InFlight,
-): Promise<Parts<Schema>> {
-  const logger = options.logger ?? standardErrorLogger;
+export async function startParts<Schema extends AnySchema>(options: GatewayOptions): Promise<Parts<Schema>> {
+  const logger = guardLogger(options.logger ?? standardErrorLogger);
   const maxWaiting = options.maxWaiting ?? DEFAULT_MAX_WAITING;
   const driverOptions = toDriverOptions(options.mysql);
   const redisTarget = options.redis ?? null;
   if (redisTarget !== null) checkRedisTarget(redisTarget);
 
-  const cleanUp = new CleanUp();
+  const [calls, cleanUp] = [new InFlight(), new CleanUp()];
   try {
-    // `rounds` never queues: three intakes, two rounds each of purchases and expiry, one of changes, finder and sweep.
-    const pools: Pools = {
-      rounds: new Pool(driverOptions, 10, PRIMARY_ONLY),
-      sideRounds: new Pool(driverOptions, 4),
-      general: new Pool(driverOptions, 6),
-    };
-    const readiness = new Pool(driverOptions, 1, PRIMARY_ONLY);
-    cleanUp.add(() => Promise.all([...Object.values(pools), readiness].map((pool) => pool.close())));
+    const pools = openPools(driverOptions, cleanUp);
     const installationId = await requireMigrated(pools.general);
     const redis = redisTarget === null ? null : await startRedis(redisTarget, installationId, logger, cleanUp);
 
-    const link = redis?.link ?? null;
-    const gates = new Gates(link);
     const meter: Meter = new Meter(() => ({
-      queues: { ...writePath.queues, locks: meter.lockCalls },
-      breaker: link?.breaker ?? null,
+      queues: { ...engine.waiting, locks: meter.lockCalls },
+      breaker: redis?.link.breaker ?? null,
+      ...engine.ownership,
     }));
-    const surroundings = { driverOptions, control: pools.general, gates, maxWaiting, logger, calls, cleanUp, meter };
+    const drizzle = new UserDrizzle(options.locks?.schema ?? undefined, options.locks?.casing ?? undefined);
+    const ports: Ports = {
+      clock: systemClock,
+      random: systemRandom,
+      store: mysqlStore(pools, new Writers(new Map(Object.entries(options.writers ?? {})), drizzle, pools.control)),
+      redis: redis && redisPorts(redis.link),
+      observer: meter,
+      onShardRanDry: ({ sku }) => redis?.queue.request(sku),
+    };
+    const rollCall = new RollCall(ports, () => ({ ...statsOf(meter), ordersShed: meter.ordersShed }));
+    cleanUp.add(() => rollCall.close());
+    const engine = new Engine(ports, maxWaiting);
+    cleanUp.add(() => engine.close());
+    const surroundings = {
+      control: pools.control,
+      gates: engine.gates,
+      drizzle,
+      maxWaiting,
+      logger,
+      calls,
+      cleanUp,
+      meter,
+    };
     const locks = startLocks<Schema>(options.locks ?? {}, surroundings);
-    const onShardRanDry = ({ sku }: { sku: string }): void => redis?.queue.request(sku);
-    const context = { pools, counter: new Counter(link), gates, observer: meter, onShardRanDry };
-    const writePath = new WritePath(context, maxWaiting);
-    const reservations = new Reservations(
-      writePath,
-      new ReservationFinder(pools.rounds, maxWaiting),
-      new CallerRounds(pools.general, writePath.catalog),
-    );
 
     if (options.jobs ?? true) {
-      cleanUp.add(startExpiry((signal) => expireHolds(pools.rounds, writePath, maxWaiting, signal), logger));
-      cleanUp.add(startKeySweep((signal) => sweepKeys(pools.general, signal), logger));
+      cleanUp.add(
+        startSweep((signal) => expireHolds(engine, signal), {
+          name: "The expiry sweep",
+          pauseMs: SWEEP_PAUSE_MS,
+          logger,
+        }),
+      );
+      cleanUp.add(
+        startSweep((signal) => sweepKeys(pools.reads, signal), {
+          name: "The sweep of lock keys",
+          pauseMs: KEY_SWEEP_PAUSE_MS,
+          logger,
+        }),
+      );
+      cleanUp.add(
+        startSweep((signal) => serveQueues(engine, signal), {
+          name: "The job of the queues",
+          pauseMs: QUEUES_PAUSE_MS,
+          logger,
+        }),
+      );
       const work: RebalanceWork = {
-        findSkusRunningLow: () => calls.read(() => pools.general.one(findSkusRunningLow())),
-        rebalance: (sku) => calls.write(() => rebalanceItem(pools.general, writePath, sku)),
+        findSkusRunningLow: () => calls.read(() => findSkusRunningLow(pools.reads)),
+        rebalance: (sku) => calls.write(() => rebalanceItem(pools.reads, engine, sku)),
       };
       if (redis) cleanUp.add(startRebalanceWorker(redis, work, logger));
     }
-    cleanUp.add(() => calls.drain());
-    const isReady = checkReadiness(readiness);
-    return { locks, pools, writePath, reservations, meter, isReady, stop: () => cleanUp.run() };
+    const feed = await startFeed<Schema>(options, { pools, installationId, logger, calls, cleanUp });
+    const queues = startQueues(engine, pools, calls, cleanUp);
+    const closing = new AbortController();
+    // One step, so that no call gets in once `close` has been called.
+    cleanUp.add(() => {
+      closing.abort();
+      return calls.drain();
+    });
+    const reservations = new Reservations(engine, new CallerRounds(pools.general, engine));
+    const isReady = checkReadiness(pools.readiness, pools.rounds.server);
+    return {
+      calls,
+      locks,
+      feed,
+      pools,
+      engine,
+      reservations,
+      queues,
+      meter,
+      rollCall,
+      closing: closing.signal,
+      isReady,
+      stop: () => cleanUp.run(),
+    };
   } catch (error) {
     await cleanUp.run();
     throw error;

@@ -1,18 +1,34 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { FastifyRequest } from "fastify";
 import { isLoopback } from "../domain/loopback.js";
+import type { Access } from "../domain/remote-calls.js";
 import type { Problem } from "./problem.js";
 
-export type AccessKeys = { apiKey?: string | undefined; adminKey?: string | undefined };
+export const ROLES = ["shop", "support", "admin"] as const;
 
-/** Who may call a route. */
-export type Access = "anyone" | "shop" | "admin";
+export type Caller = { name: string; role: (typeof ROLES)[number] };
+export type NamedKey = Caller & { key: string };
+
+/** `apiKey` and `adminKey` have their roles for names. */
+export type AccessKeys = {
+  apiKey?: string | undefined;
+  adminKey?: string | undefined;
+  keys?: readonly NamedKey[] | undefined;
+};
 
 declare module "fastify" {
   interface FastifyContextConfig {
     access?: Access;
+    /** Whether it changes anything. By default every method but GET and HEAD does. */
+    writes?: boolean;
+  }
+  interface FastifyRequest {
+    /** Set once its key has been accepted. */
+    caller?: Caller | undefined;
   }
 }
+
+const LOCAL_CALLER: Caller = { name: "admin", role: "admin" };
 
 /** Digests have one length, which a constant-time comparison needs. */
 function digest(key: string): Buffer {
@@ -20,22 +36,42 @@ function digest(key: string): Buffer {
 }
 
 /** Returns the check for each request: null lets it in. */
-export function createAccessCheck({ apiKey, adminKey }: AccessKeys): (request: FastifyRequest) => Problem | null {
-  const shop = apiKey ? digest(apiKey) : null;
-  const admin = adminKey ? digest(adminKey) : null;
+export function createAccessCheck({
+  apiKey,
+  adminKey,
+  keys = [],
+}: AccessKeys): (request: FastifyRequest) => Problem | null {
+  const unnamed = [
+    { name: "admin", role: "admin", key: adminKey },
+    { name: "shop", role: "shop", key: apiKey },
+  ] as const;
+  const known = [...unnamed, ...keys].flatMap(({ key, ...caller }) => (key ? { caller, digest: digest(key) } : []));
   return (request) => {
+    const { config } = request.routeOptions;
     // The matched route decides, not the URL's spelling, and a route that forgets to say is closed.
-    const access = request.routeOptions.config.access ?? (request.is404 ? accessToUnknown(request.url) : "admin");
+    const access = config.access ?? (request.is404 ? accessToUnknown(request.url) : "admin");
     if (access === "anyone") return null;
-    if (!shop && !admin) return refuseOtherSites(request);
+    if (known.length === 0) {
+      request.caller = LOCAL_CALLER;
+      return refuseOtherSites(request);
+    }
 
     const offered = digest(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? "");
-    if (admin && timingSafeEqual(offered, admin)) return null;
-    if (shop && timingSafeEqual(offered, shop)) {
-      return access === "shop" ? null : { code: "forbidden", message: "This route needs the admin key." };
-    }
-    return { code: "unauthorized", message: "Send a valid key as Authorization: Bearer <key>." };
+    request.caller = known.find((each) => timingSafeEqual(offered, each.digest))?.caller;
+    if (!request.caller) return { code: "unauthorized", message: "Send a valid key as Authorization: Bearer <key>." };
+    return refusalFor(request, access, config.writes ?? (request.method !== "GET" && request.method !== "HEAD"));
   };
+}
+
+/** For a request whose key has been accepted. */
+export function refusalFor(
+  { caller }: FastifyRequest,
+  access: Access,
+  writes: boolean,
+): { code: "forbidden"; message: string } | null {
+  if (caller?.role === "support") return writes ? { code: "forbidden", message: "A support key can only read." } : null;
+  if (caller?.role === "admin" || caller?.role === access) return null;
+  return { code: "forbidden", message: "This route needs the admin key." };
 }
 
 function accessToUnknown(url: string): Access {
@@ -51,6 +87,6 @@ function refuseOtherSites({ headers, hostname, protocol }: FastifyRequest): Prob
     (headers.origin !== undefined && headers.origin !== `${protocol}://${headers.host}`) ||
     (site !== undefined && site !== "same-origin" && site !== "none");
   if (!fromOtherSite) return null;
-  const advice = "Set STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY to serve others.";
+  const advice = "Set STOCKGATE_KEYS, or STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY, to serve others.";
   return { code: "forbidden", message: `With no key set, only local programs may call this service. ${advice}` };
 }

@@ -1,15 +1,20 @@
 import { Transform } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import { StockgateError } from "../domain/errors.js";
+import type { ShedOrders } from "./shed-orders.js";
 
 /** Ordinary orders are far smaller, and so are never refused here. */
 const LARGE_FROM_BYTES = 16 * 1024;
 const MAX_BYTES_IN_HAND = 16 * 1024 * 1024;
+export const BODY_BYTES = 1024 * 1024;
+/** For an admin, who may bring a whole seating plan. */
+export const PLAN_BODY_BYTES = 12 * 1024 * 1024;
 
 /** A body is kept until it is whole, so without a limit over all of them, slow clients could fill the memory. */
-export function limitLargeBodies(app: FastifyInstance): void {
+export function limitLargeBodies(app: FastifyInstance, shedOrders: ShedOrders): void {
   let inHand = 0;
-  app.addHook("preParsing", ({ headers }, reply, body, done) => {
+  app.addHook("preParsing", (request, reply, body, done) => {
+    const { headers } = request;
     if (!headers["transfer-encoding"] && !(Number(headers["content-length"]) > LARGE_FROM_BYTES)) return done();
     let [received, counted] = [0, 0];
     const counter = new Transform({
@@ -19,6 +24,7 @@ export function limitLargeBodies(app: FastifyInstance): void {
         const fits = inHand + bytes <= MAX_BYTES_IN_HAND;
         counted += fits ? bytes : 0;
         inHand += fits ? bytes : 0;
+        if (!fits) shedOrders.note(request);
         if (fits) pass(null, chunk);
         else pass(new StockgateError("busy", "Too many large requests are arriving. Try again."));
       },

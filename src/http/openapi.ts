@@ -1,8 +1,11 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
+import { describeServerReplies, type Replies } from "./describe-replies.js";
 
-type Operation = { requestBody?: { required: boolean; content: Record<string, { schema: { required?: string[] } }> } };
+type Operation = Replies & {
+  requestBody?: { required: boolean; content: Record<string, { schema: { required?: string[] } }> };
+};
 type Document = { paths: Record<string, Record<string, Operation>>; components: { schemas: Record<string, object> } };
 
 /** Builds the OpenAPI document from the schemas of the routes that are added after it. */
@@ -26,8 +29,10 @@ export async function collectOpenApi(app: FastifyInstance, version: string): Pro
 function tidy({ paths, components }: Document): void {
   // The generator adds an input twin of each named schema, and ours are only ever replies.
   for (const name of Object.keys(components.schemas)) if (name.endsWith("Input")) delete components.schemas[name];
-  // It also calls every body required, but an empty one counts as {}.
-  for (const { requestBody } of Object.values(paths).flatMap((methods) => Object.values(methods))) {
+  for (const [method, operation] of Object.values(paths).flatMap((methods) => Object.entries(methods))) {
+    const { requestBody } = operation;
+    // It also calls every body required, but an empty one counts as {}.
     if (requestBody) requestBody.required = requestBody.content["application/json"]?.schema.required !== undefined;
+    describeServerReplies(method, operation);
   }
 }

@@ -15,6 +15,15 @@ export const STATUS_OF: Record<ProblemCode, number> = {
   not_found: 404,
   unknown_item: 404,
   unknown_reservation: 404,
+  unknown_queue: 404,
+  unknown_entry: 404,
+  unknown_unit: 404,
+  not_your_turn: 409,
+  item_in_queue: 409,
+  queue_exists: 409,
+  queue_ended: 409,
+  units_taken: 409,
+  not_together: 409,
   sold_out: 409,
   limit_reached: 409,
   not_open: 409,
@@ -26,6 +35,7 @@ export const STATUS_OF: Record<ProblemCode, number> = {
   refund_due: 409,
   insufficient_stock: 409,
   over_refund: 409,
+  cursor_expired: 410,
   key_reused: 422,
   internal: 500,
   not_migrated: 500,
@@ -38,13 +48,29 @@ export const STATUS_OF: Record<ProblemCode, number> = {
 /** No route runs a lock's callback, so a lock's code would be a fault of ours. */
 const statusOf = (code: Problem["code"]): number => (code in STATUS_OF ? STATUS_OF[code as ProblemCode] : 500);
 
-export type Problem = { code: ProblemCode | LockErrorCode; message: string; ok?: false; field?: string | undefined };
+export type Problem = {
+  code: ProblemCode | LockErrorCode;
+  message: string;
+  ok?: false;
+  field?: string | undefined;
+  retryAfterMs?: number;
+};
+
+export type ReplyHeader = { name: string; value: string; description: string };
+
+export const HEADER_OF_STATUS: Record<number, ReplyHeader> = {
+  401: { name: "WWW-Authenticate", value: "Bearer", description: "The kind of key to send." },
+  503: { name: "Retry-After", value: "1", description: "Seconds to wait before sending the same request again." },
+};
 
 /** RFC 9457. Whatever else the problem carries, such as `sku`, goes out beside `code`. */
-export function sendProblem(reply: FastifyReply, problem: Problem, status = statusOf(problem.code)): FastifyReply {
+export function problemDocument(problem: Problem, status: number): object {
   const { ok: _ok, message, ...details } = problem;
-  if (status === 503) reply.header("retry-after", "1");
-  if (status === 401) reply.header("www-authenticate", "Bearer");
-  const body = { type: "about:blank", title: STATUS_CODES[status], status, detail: message, ...details };
-  return reply.code(status).type(PROBLEM_TYPE).send(body);
+  return { type: "about:blank", title: STATUS_CODES[status], status, detail: message, ...details };
+}
+
+export function sendProblem(reply: FastifyReply, problem: Problem, status = statusOf(problem.code)): FastifyReply {
+  const header = HEADER_OF_STATUS[status];
+  if (header) reply.header(header.name, problem.retryAfterMs ? Math.ceil(problem.retryAfterMs / 1000) : header.value);
+  return reply.code(status).type(PROBLEM_TYPE).send(problemDocument(problem, status));
 }

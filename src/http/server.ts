@@ -1,21 +1,31 @@
 import type { SecureContextOptions } from "node:tls";
-import fastify, { type FastifyBaseLogger, type FastifyInstance, LogController } from "fastify";
+import fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import type { Gateway } from "../gateway/gateway.js";
 import { type AccessKeys, createAccessCheck } from "./access.js";
-import { consoleRoutes } from "./console-routes.js";
-import { countShedOrders } from "./count-shed-orders.js";
+import { jsonFor, nameActors } from "./callers.js";
 import { drainOnClose } from "./drain.js";
+import { refuseBadHeaders } from "./early-refusals.js";
 import { createErrorHandler } from "./handle-error.js";
-import { historyRoutes } from "./history-routes.js";
-import { itemRoutes } from "./item-routes.js";
-import { limitLargeBodies } from "./large-bodies.js";
-import { monitorRoutes } from "./monitor-routes.js";
-import { openRoutes } from "./open-routes.js";
+import { BODY_BYTES, limitLargeBodies } from "./large-bodies.js";
+import { listenerOptions } from "./listener-options.js";
 import { collectOpenApi } from "./openapi.js";
-import { shutDoorOnOverload } from "./overload-door.js";
+import { consoleRoutes } from "./pages/console-routes.js";
 import { sendProblem } from "./problem.js";
 import { readInputStrictly } from "./read-input.js";
-import { reservationRoutes } from "./reservation-routes.js";
+import { batchRoutes } from "./routes/batch.js";
+import { consumerRoutes } from "./routes/consumers.js";
+import { endingRoutes } from "./routes/endings.js";
+import { historyRoutes } from "./routes/history.js";
+import { itemRoutes } from "./routes/items.js";
+import { monitorRoutes } from "./routes/monitoring.js";
+import { openRoutes } from "./routes/open.js";
+import { queueRoutes } from "./routes/queues.js";
+import { reservationRoutes } from "./routes/reservations.js";
+import { stockRoutes } from "./routes/stock.js";
+import { supportRoutes } from "./routes/support.js";
+import { unitRoutes } from "./routes/units.js";
+import { whoamiRoutes } from "./routes/whoami.js";
+import { ShedOrders, shedOrdersInOverload } from "./shed-orders.js";
 
 export type ServerOptions = AccessKeys & {
   gateway: Gateway;
@@ -25,34 +35,27 @@ export type ServerOptions = AccessKeys & {
   tls?: SecureContextOptions | undefined;
 };
 
-/** For a request to arrive. The wait for its answer does not count. */
-const REQUEST_TIMEOUT_MS = 10_000;
-const CHECK_FOR_SLOW_CLIENTS = { connectionsCheckingInterval: 1000, headersTimeout: REQUEST_TIMEOUT_MS };
-
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
   const { logger, version, tls } = options;
   const handleError = createErrorHandler();
   const app = fastify({
-    loggerInstance: logger,
-    http: CHECK_FOR_SLOW_CLIENTS,
-    ...(tls && { https: { ...tls, ...CHECK_FOR_SLOW_CLIENTS, handshakeTimeout: REQUEST_TIMEOUT_MS } }),
-    // Two lines a request would cost more than the sale itself.
-    logController: new LogController({ disableRequestLogging: true }),
-    // So would a logger for each.
-    childLoggerFactory: (parent) => parent,
-    bodyLimit: 1024 * 1024,
-    requestTimeout: REQUEST_TIMEOUT_MS,
+    ...listenerOptions(logger, tls),
+    bodyLimit: BODY_BYTES,
     return503OnClosing: false,
     // As long as Node lets a URL be, so that an overlong sku is refused by its rule and not as an unknown route.
     routerOptions: { maxParamLength: 16_384 },
     frameworkErrors: handleError,
   });
 
+  refuseBadHeaders(app);
+  app.decorateRequest("caller", undefined);
   const checkAccess = createAccessCheck(options);
   app.addHook("onRequest", (request, reply, done) => {
     const problem = checkAccess(request);
-    if (problem) sendProblem(reply, problem);
-    else done();
+    if (problem) return void sendProblem(reply, problem);
+    if (request.caller?.role === "support")
+      reply.type("application/json; charset=utf-8").serializer((body: unknown) => jsonFor(request, body));
+    done();
   });
   if (logger.level === "debug" || logger.level === "trace") {
     app.addHook("onResponse", async ({ id, log, method, routeOptions }, { statusCode, elapsedTime }) => {
@@ -62,10 +65,11 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
       );
     });
   }
-  const gateway = shutDoorOnOverload(app, options.gateway);
-  const shedOrders = countShedOrders(app);
+  const shedOrders = new ShedOrders(options.gateway);
+  const gateway = shedOrdersInOverload(app, options.gateway, shedOrders);
+  nameActors(app);
   readInputStrictly(app);
-  limitLargeBodies(app);
+  limitLargeBodies(app, shedOrders);
   drainOnClose(app);
   // Replies are built from typed values, so their schemas describe them and need not filter them.
   app.setSerializerCompiler(() => (body) => JSON.stringify(body));
@@ -75,7 +79,20 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   );
 
   await collectOpenApi(app, version);
-  for (const routes of [itemRoutes, reservationRoutes, historyRoutes, openRoutes])
+  for (const routes of [
+    itemRoutes,
+    unitRoutes,
+    stockRoutes,
+    queueRoutes,
+    reservationRoutes,
+    batchRoutes,
+    historyRoutes,
+    supportRoutes,
+    endingRoutes,
+    consumerRoutes,
+    whoamiRoutes,
+    openRoutes,
+  ])
     await app.register(routes, { gateway });
   await app.register(monitorRoutes, { gateway, shedOrders });
   await app.register(consoleRoutes);

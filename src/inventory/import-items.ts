@@ -1,82 +1,141 @@
 import { StockgateError } from "../domain/errors.js";
+import { isFailure } from "../domain/failure.js";
 import type { CreateItemInput } from "../domain/inputs.js";
 import { nestingRule, toNewItem } from "../domain/item-settings.js";
-import type { NewItem } from "../domain/records.js";
-import { isFailure } from "../mysql/failure.js";
-import { findItems } from "../mysql/item-queries.js";
-import type { Pool } from "../mysql/pool.js";
+import type { ItemState, NewItem } from "../domain/records.js";
+import type { StockCount } from "../domain/stock-count.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { transact } from "../mysql/transaction.js";
+import { findItems } from "../store/item-queries.js";
 import { storeItems } from "./items.js";
+import { type PlannedChange, planChange } from "./sync-stock.js";
 
 const IMPORT_TIMEOUT_MS = 30 * 60_000;
 const ITEMS_AT_ONCE = 1000;
 /** Keeps a statement small where items have many shards. */
 const SHARDS_AT_ONCE = 16_000;
 
-/** `index` is that of the input. */
-export type Conflict = { index: number; field: keyof CreateItemInput; message: string };
-export type ImportPlan = { toCreate: NewItem[]; existing: number; conflicts: Conflict[] };
+/** An export says `hasUnits` of an item, without listing them. */
+export type ImportedItem = CreateItemInput & { hasUnits?: boolean };
 
-/** Checks the inputs against each other and the stored items. One that is stored as described is passed over. */
+export type ImportRules = {
+  skipExisting?: boolean | undefined;
+  /** Plans without the inputs that conflict. */
+  skipConflicts?: boolean | undefined;
+  /** The figure of a stored item that an input's `stock` is a count of. */
+  set?: StockCount["figure"] | undefined;
+};
+
+/** `index` is that of the input. */
+export type Conflict = { index: number; field: keyof ImportedItem; message: string };
+export type ImportPlan = { toCreate: NewItem[]; toChange: PlannedChange[]; existing: number; conflicts: Conflict[] };
+
+type Fault = Omit<Conflict, "index">;
+type Wanted = { index: number; input: ImportedItem; item: NewItem };
+
+/** Checks inputs of different skus against the stored items. One that is stored as described is passed over. */
 export async function planImport(
-  pool: Pool,
-  inputs: readonly CreateItemInput[],
-  skipExisting: boolean,
+  pool: ConnectionPool,
+  inputs: readonly ImportedItem[],
+  rules: ImportRules,
 ): Promise<ImportPlan> {
   const skus = [...new Set(inputs.flatMap((input) => [input.sku, ...(input.pools ?? [])]))];
-  const stored = new Map<string, NewItem>();
+  const stored = new Map<string, ItemState>();
   for (let start = 0; start < skus.length; start += ITEMS_AT_ONCE) {
-    const states = await pool.one(findItems(skus.slice(start, start + ITEMS_AT_ONCE)));
-    for (const { settings, stock } of states) stored.set(settings.sku, { ...settings, stock });
+    for (const state of await pool.one(findItems(skus.slice(start, start + ITEMS_AT_ONCE))))
+      stored.set(state.settings.sku, state);
   }
 
-  const wanted = inputs.map(toNewItem);
-  const firsts = new Map(wanted.toReversed().map((item) => [item.sku, item]));
-  const conflicts = wanted.flatMap((item, index): Conflict[] => {
-    if (firsts.get(item.sku) !== item)
-      return [{ index, field: "sku", message: `An earlier row has "${item.sku}" too.` }];
-    const existing = stored.get(item.sku);
-    if (existing)
-      return skipExisting ? [] : differences(existing, item, inputs[index]).map((each) => ({ index, ...each }));
-    return item.pools.flatMap((sku) => {
-      const found = stored.get(sku)?.rehearsal ? undefined : (stored.get(sku) ?? firsts.get(sku));
-      const broken = found && nestingRule(found);
-      if (found && !broken) return [];
-      const message = broken ? `Pools ${broken}.` : `No item has the sku "${sku}", in the file or the database.`;
-      return [{ index, field: "pools" as const, message }];
-    });
-  });
-  // Pools go first, so that a reader of the feed knows each before an item names it.
-  const toCreate = wanted
-    .filter((item) => !stored.has(item.sku))
-    .sort((a, b) => Math.sign(a.pools.length) - Math.sign(b.pools.length));
-  return { toCreate, existing: wanted.length - toCreate.length, conflicts };
+  const wanted = new Map(inputs.map((input, index) => [input.sku, { index, input, item: toNewItem(input) }]));
+  const conflicts: Conflict[] = [];
+  // Pools go first, so that a reader of the feed knows each before an item names it, and a skipped one is missed.
+  const poolsFirst = [...wanted.values()].sort(
+    (a, b) => Math.sign(a.item.pools.length) - Math.sign(b.item.pools.length),
+  );
+  const plan: ImportPlan = { toCreate: [], toChange: [], existing: 0, conflicts };
+  for (const { index, input, item } of poolsFirst) {
+    const state = stored.get(item.sku);
+    const faults = state ? differences(state, { input, item }, rules) : obstacles(input, stored, wanted);
+    conflicts.push(...faults.map((fault) => ({ index, ...fault })));
+    if (faults.length > 0) {
+      if (rules.skipConflicts) wanted.delete(item.sku);
+      continue;
+    }
+    const change = state && rules.set && planChange(state, { figure: rules.set, count: item.stock });
+    if (change) plan.toChange.push(change);
+    else if (state) plan.existing += 1;
+    else plan.toCreate.push(item);
+  }
+  return plan;
 }
 
-/** Only what the input states is compared. */
-function differences(existing: NewItem, wanted: NewItem, input: object = {}): Omit<Conflict, "index">[] {
+/** Why a new item cannot be created. */
+function obstacles(
+  input: ImportedItem,
+  stored: ReadonlyMap<string, ItemState>,
+  wanted: ReadonlyMap<string, Wanted>,
+): Fault[] {
+  if (input.hasUnits) {
+    const message = `"${input.sku}" has named units, which this file does not list. Create it with \`units import\`.`;
+    return [{ field: "hasUnits", message }];
+  }
+  return (input.pools ?? []).flatMap((sku) => {
+    const found = stored.get(sku)?.settings ?? wanted.get(sku)?.item;
+    if (!found || found.rehearsal)
+      return { field: "pools", message: `No item has the sku "${sku}", in the file or the database.` };
+    const broken = nestingRule(found);
+    return broken ? { field: "pools", message: `Pools ${broken}.` } : [];
+  });
+}
+
+/** Only the settings that the input states are compared. */
+function differences(state: ItemState, { input, item }: Omit<Wanted, "index">, rules: ImportRules): Fault[] {
+  if (rules.skipExisting) return [];
+  const existing = { ...state.settings, stock: state.stock };
+  const exists = `"${item.sku}" exists`;
+  const hasUnits = existing.unitCount !== null;
+  const { units, hasUnits: saysUnits = units ? true : hasUnits, ...stated } = input;
+  if (saysUnits !== hasUnits)
+    return [{ field: "hasUnits", message: `${exists}, ${hasUnits ? "with" : "without"} named units.` }];
+  if (units && existing.secret !== item.secret) {
+    const advice = existing.secret ? "are secret. Pass --secret." : "are not secret. Leave out --secret.";
+    return [{ field: "secret", message: `${exists}, and its units ${advice}` }];
+  }
+  if (hasUnits && rules.set && planChange(state, { figure: rules.set, count: item.stock })) {
+    const message = `"${item.sku}" has named units, so its stock cannot be set. Add or remove those instead.`;
+    return [{ field: "stock", message }];
+  }
   const show = (value: unknown): string => JSON.stringify(Array.isArray(value) ? value.toSorted() : value);
-  return (Object.keys(input) as (keyof CreateItemInput)[])
-    .filter((field) => show(existing[field]) !== show(wanted[field]))
+  return (Object.keys(stated) as (keyof typeof stated)[])
+    .filter((field) => show(existing[field]) !== show(item[field]) && !(field === "stock" && rules.set))
     .map((field) => {
-      const advice = "An import changes no item: use `items update` or `items adjust`, or pass --skip-existing.";
-      return { field, message: `"${existing.sku}" exists, with ${field} ${show(existing[field])}. ${advice}` };
+      const advice =
+        field === "stock"
+          ? "Pass --set stock or --set unsold to change it, or --skip-existing."
+          : `An import changes no setting: use \`items update\`${units || rules.set ? "" : ", or pass --skip-existing"}.`;
+      return { field, message: `${exists}, with ${field} ${show(existing[field])}. ${advice}` };
     });
 }
 
 /** All of them or none, in one transaction. */
 export async function createItems(
-  pool: Pool,
+  pool: ConnectionPool,
   items: readonly NewItem[],
-  onProgress: (done: number) => void,
+  onItems: (done: number) => void,
+  onUnits?: (done: number) => void,
 ): Promise<void> {
+  let unitsDone = 0;
+  const countUnits = (written: number): void => {
+    unitsDone += written;
+    onUnits?.(unitsDone);
+  };
   const mostShards = items.reduce((most, item) => Math.max(most, item.shards), 1);
   const step = Math.min(ITEMS_AT_ONCE, Math.floor(SHARDS_AT_ONCE / mostShards));
   try {
     await transact(pool, { timeoutMs: IMPORT_TIMEOUT_MS }, async (session) => {
       for (let start = 0; start < items.length; start += step) {
-        await storeItems(session, items.slice(start, start + step));
-        onProgress(Math.min(start + step, items.length));
+        await storeItems(session, items.slice(start, start + step), countUnits);
+        onItems(Math.min(start + step, items.length));
       }
     });
   } catch (error) {

@@ -1,22 +1,27 @@
 import { randomInt } from "node:crypto";
+import { attribute, type By, byOf } from "../domain/attribution.js";
 import { invalidRequest } from "../domain/errors.js";
-import type { AdjustInput, ListItemsQuery, UpdateItemInput } from "../domain/inputs.js";
+import { isFailure } from "../domain/failure.js";
+import type { AdjustInput, UpdateItemInput } from "../domain/inputs.js";
+import { toItem, withPools } from "../domain/item.js";
 import { nestingRule, toSettingChanges } from "../domain/item-settings.js";
-import { type NewItem, toItem } from "../domain/records.js";
+import type { NewItem } from "../domain/records.js";
 import { itemExists, unknownItem } from "../domain/refusals.js";
 import { evenShards } from "../domain/stock.js";
-import type { AdjustResult, Item, ItemPage, ItemResult } from "../domain/types.js";
-import { DEFAULT_PAGE_SIZE, DEFAULT_WAIT_MS } from "../domain/values.js";
-import { insertEvents } from "../mysql/event-queries.js";
-import { isFailure } from "../mysql/failure.js";
-import { findItems, insertItems, listItems } from "../mysql/item-queries.js";
-import type { Pool } from "../mysql/pool.js";
+import type { Adjusted, Item, ItemResult } from "../domain/types.js";
+import { DEFAULT_WAIT_MS } from "../domain/values.js";
+import { eventWrite, shardWrite } from "../domain/writes.js";
+import type { Engine } from "../engine/engine.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { readClock } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
-import { saveShards } from "../mysql/shard-queries.js";
 import { transact } from "../mysql/transaction.js";
-import type { WritePath } from "./write-path.js";
+import { findItems, insertItems } from "../store/item-queries.js";
+import { writeRows } from "../store/row-queries.js";
+import { bySku, findAll } from "./item-reads.js";
+import { storeUnits } from "./units.js";
 
+/** And a millisecond more for each unit. */
 const CREATE_TIMEOUT_MS = 5000;
 
 /**
@@ -25,19 +30,22 @@ const CREATE_TIMEOUT_MS = 5000;
  */
 const firstVersion = (): number => randomInt(1, 2 ** 30);
 
-export async function createItem(pool: Pool, added: NewItem): Promise<ItemResult> {
+export async function createItem(pool: ConnectionPool, added: NewItem, by: By = {}): Promise<ItemResult> {
   // An item's pools never change, so they need no lock.
-  const pools = await pool.one(findItems(added.pools));
+  const [pools, now] = await pool.read((session) => session.all([findItems(added.pools), readClock]));
   for (const sku of added.pools) {
     const found = pools.find((state) => state.settings.sku === sku);
-    if (!found || found.settings.rehearsal) return unknownItem(sku);
+    if (!found || found.settings.rehearsal || found.settings.ended === "archived") return unknownItem(sku);
     const broken = nestingRule(found.settings);
     if (broken) throw invalidRequest("pools", broken);
   }
 
   try {
-    const [item] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS }, (session) => storeItems(session, [added]));
-    return item ? { ok: true, item, replayed: false } : unknownItem(added.sku);
+    const [item] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS + (added.unitCount ?? 0) }, (session) =>
+      storeItems(session, [added], undefined, by),
+    );
+    const poolItems = bySku(pools.map((state) => toItem(state, now)));
+    return item ? { ok: true, item: withPools(item, poolItems), replayed: false } : unknownItem(added.sku);
   } catch (error) {
     if (isFailure(error, "duplicate")) return itemExists(added.sku);
     throw error;
@@ -45,40 +53,66 @@ export async function createItem(pool: Pool, added: NewItem): Promise<ItemResult
 }
 
 /** Writes new items with their shards and events. `session` must be in a transaction. */
-export async function storeItems(session: Session, added: readonly NewItem[]): Promise<Item[]> {
-  const insert = insertItems(added.map((item) => ({ ...item, version: firstVersion() })));
+export async function storeItems(
+  session: Session,
+  added: readonly NewItem[],
+  onUnits?: (written: number) => void,
+  by: By = {},
+): Promise<Item[]> {
+  const insert = insertItems(
+    added.map((item) => ({ ...item, version: firstVersion(), planToken: item.units && randomInt(2 ** 48 - 1) })),
+  );
   const [, inserted, now] = await session.all([insert, findItems(added.map(({ sku }) => sku)), readClock]);
   const states = inserted
     .sort((a, b) => a.settings.id - b.settings.id)
     .map((state) => ({ ...state, shards: evenShards(state.settings, state.stock) }));
-  const items = states.map(toItem);
-  const events = items.map((item) => ({ type: "item.created", sku: item.sku, data: item }));
-  await session.all([
-    saveShards(states.flatMap((state) => state.shards)),
-    insertEvents(events, now, added[0]?.rehearsal),
-  ]);
+  const unitsBySku = new Map(added.map(({ sku, units }) => [sku, units]));
+  for (const { settings } of states) {
+    const units = unitsBySku.get(settings.sku);
+    if (units) await storeUnits(session, settings.id, units, onUnits);
+  }
+  const items = states.map((state) => toItem(state, now));
+  // What depends on the moment and on other items is no part of the event.
+  const events = items.map(({ sellable, state, ...data }) => ({ type: "item.created", sku: data.sku, data }));
+  attribute(events, by);
+  const batch = { at: now, token: randomInt(2 ** 48 - 1), rehearsal: added[0]?.rehearsal ?? false };
+  await session.all([shardWrite(states.flatMap((state) => state.shards)), eventWrite(events, batch)].map(writeRows));
   return items;
 }
 
-export async function updateItem(writePath: WritePath, sku: string, input: UpdateItemInput): Promise<ItemResult> {
-  const result = await writePath.submit({ kind: "update", sku, changes: toSettingChanges(input) }, DEFAULT_WAIT_MS);
+export async function updateItem(
+  pool: ConnectionPool,
+  engine: Engine,
+  sku: string,
+  input: UpdateItemInput,
+): Promise<ItemResult> {
+  const pools = await poolsOf(pool, engine, sku);
+  const result = await engine.submit(
+    { kind: "update", sku, changes: toSettingChanges(input), by: byOf(input) },
+    DEFAULT_WAIT_MS,
+  );
   // Only a saving: a round would find out by itself, as those of other processes do.
-  writePath.catalog.forget(sku);
-  return result;
+  engine.catalog.forget(sku);
+  return result.ok ? { ...result, item: withPools(result.item, pools) } : result;
 }
 
-export function adjustItem(writePath: WritePath, sku: string, input: AdjustInput): Promise<AdjustResult> {
-  return writePath.submit({ kind: "adjust", sku, ...input, reason: input.reason ?? null }, DEFAULT_WAIT_MS);
+export async function adjustItem(
+  pool: ConnectionPool,
+  engine: Engine,
+  sku: string,
+  input: AdjustInput,
+): Promise<Adjusted> {
+  const pools = await poolsOf(pool, engine, sku);
+  const { idempotencyKey, delta, add, remove } = input;
+  const common = { sku, idempotencyKey, reason: input.reason ?? null, by: byOf(input) };
+  const result = await (delta
+    ? engine.submit({ kind: "adjust", ...common, delta }, DEFAULT_WAIT_MS)
+    : engine.submit({ kind: "adjustUnits", ...common, add: add ?? [], remove: remove ?? [] }, DEFAULT_WAIT_MS));
+  return result.ok ? { ...result, item: withPools(result.item, pools) } : result;
 }
 
-export async function getItem(pool: Pool, sku: string): Promise<Item | null> {
-  const [state] = await pool.one(findItems([sku]));
-  return state ? toItem(state) : null;
-}
-
-export async function pageOfItems(pool: Pool, query: ListItemsQuery): Promise<ItemPage> {
-  const limit = query.limit ?? DEFAULT_PAGE_SIZE;
-  const states = await pool.one(listItems(query.after ?? "", limit + 1));
-  const items = states.slice(0, limit).map(toItem);
-  return { items, next: states.length > limit ? (items.at(-1)?.sku ?? null) : null };
+/** Read before the change, since a failure after it would have nothing true to say. */
+export async function poolsOf(pool: ConnectionPool, engine: Engine, sku: string): Promise<Map<string, Item>> {
+  const settings = await engine.catalog.settingsOf([sku]);
+  return bySku(await findAll(pool, settings.get(sku)?.pools ?? []));
 }

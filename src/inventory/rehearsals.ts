@@ -3,27 +3,30 @@ import type { RehearsalInput } from "../domain/inputs.js";
 import { toNewItem } from "../domain/item-settings.js";
 import { unknownItem } from "../domain/refusals.js";
 import type { ItemResult, Refusal } from "../domain/types.js";
-import type { Pool } from "../mysql/pool.js";
-import { deleteLeftovers, findLeftovers, findRehearsals, leftoversOf } from "../mysql/rehearsal-queries.js";
+import type { Engine } from "../engine/engine.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { transact } from "../mysql/transaction.js";
 import { createItem, updateItem } from "./items.js";
-import type { WritePath } from "./write-path.js";
+import { hallOf } from "./rehearsal-hall.js";
+import { deleteLeftovers, findLeftovers, findRehearsals, leftoversOf } from "./rehearsal-queries.js";
 
 const ROWS_AT_ONCE = 2000;
 const STEP_TIMEOUT_MS = 60_000;
 
-export async function beginRehearsal(pool: Pool, writePath: WritePath, input: RehearsalInput): Promise<ItemResult> {
+export async function beginRehearsal(pool: ConnectionPool, engine: Engine, input: RehearsalInput): Promise<ItemResult> {
   // What a rehearsal that was killed has left.
-  for (const { sku, overdue } of await pool.one(findRehearsals)) if (overdue) await endRehearsal(pool, writePath, sku);
+  for (const { sku, overdue } of await pool.one(findRehearsals)) if (overdue) await endRehearsal(pool, engine, sku);
   const sku = `rehearsal-${randomBytes(6).toString("hex")}`;
-  return createItem(pool, { ...toNewItem({ ...input, sku, category: "rehearsal" }), rehearsal: true });
+  const { stock, seats, ...settings } = input;
+  const supply = seats ? { units: hallOf(stock) } : { stock };
+  return createItem(pool, { ...toNewItem({ ...settings, ...supply, sku, category: "rehearsal" }), rehearsal: true });
 }
 
-export async function endRehearsal(pool: Pool, writePath: WritePath, sku: string): Promise<{ ok: true } | Refusal> {
+export async function endRehearsal(pool: ConnectionPool, engine: Engine, sku: string): Promise<{ ok: true } | Refusal> {
   const rehearsal = (await pool.one(findRehearsals)).find((each) => each.sku === sku);
   if (!rehearsal) return { ...unknownItem(sku), message: `No rehearsal has the sku "${sku}".` };
   // So that no reservation is added behind the deleting.
-  const paused = await updateItem(writePath, sku, { paused: true });
+  const paused = await updateItem(pool, engine, sku, { paused: true });
   if (!paused.ok) return paused;
 
   const { sales, item } = leftoversOf(rehearsal.id);
@@ -40,6 +43,6 @@ export async function endRehearsal(pool: Pool, writePath: WritePath, sku: string
     for (const rows of item)
       await session.one(deleteLeftovers(rows, await session.one(findLeftovers(rows, ROWS_AT_ONCE))));
   });
-  writePath.catalog.forget(sku);
+  engine.catalog.forget(sku);
   return { ok: true };
 }

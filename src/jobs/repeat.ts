@@ -22,3 +22,17 @@ export async function repeat(
     await sleep(pauseMs, undefined, { signal }).catch(() => {});
   }
 }
+
+/** Repeats `sweep` on a process timer, so it needs no Redis. Returns the function that stops it and waits for its run. */
+export function startSweep(
+  sweep: (signal: AbortSignal) => Promise<void>,
+  settings: { name: string; pauseMs: number; logger: Logger },
+): () => Promise<void> {
+  const stop = new AbortController();
+  const { signal } = stop;
+  const ended = repeat(() => sweep(signal), { ...settings, signal });
+  return () => {
+    stop.abort();
+    return ended;
+  };
+}

@@ -1,15 +1,17 @@
+import { isFailure } from "../domain/failure.js";
 import type { Isolation, LockMode, LockRecord } from "../domain/lock-options.js";
-import type { CallbackPool } from "../mysql/callback-pool.js";
-import { isFailure } from "../mysql/failure.js";
-import { ping } from "../mysql/lock-queries.js";
+import type { Gates } from "../engine/gates.js";
 import type { Session } from "../mysql/session.js";
 import { SILENCE_LIMIT_SECONDS } from "../mysql/transaction.js";
-import type { LockTransaction, UserDrizzle } from "../mysql/user-drizzle.js";
-import type { Gates } from "../redis/gates.js";
+import type { CallbackPool } from "../mysql/user/callback-pool.js";
+import { type CallbackContext, CallbackRun } from "../mysql/user/run-callback.js";
+import type { LockTransaction, UserDrizzle } from "../mysql/user/user-drizzle.js";
+import type { Holder } from "./call-chain.js";
 import { GateTurn } from "./gate-turn.js";
-import type { KeyLines, Line } from "./line.js";
-import { busy, stillLocked } from "./lock-errors.js";
-import { type CallbackContext, CallbackRun } from "./run-callback.js";
+import { busy, stillLocked, toLockError } from "./lock-errors.js";
+import { ping } from "./lock-queries.js";
+import type { Seats } from "./seats.js";
+import type { KeyMutexes } from "./semaphore.js";
 import { NotThroughGates, type Shortcut, type Take } from "./shortcut.js";
 
 /** How long past the wait MySQL may take to answer at all. Opening a connection is work, not waiting. */
@@ -37,16 +39,16 @@ export type Plan<Held, Result> = {
 };
 
 export type Resources = {
-  keyLines: KeyLines;
+  keyMutexes: KeyMutexes;
   gates: Gates;
   shortcut: Shortcut;
-  connections: Line;
+  seats: Seats;
   pool: CallbackPool;
   drizzle: UserDrizzle;
 };
 
 /**
- * One run of a callback: this process's line for each key, the gates, a connection, the rows, the callback, COMMIT.
+ * One run of a callback: this process's mutex for each key, the gates, a connection, the rows, the callback, COMMIT.
  * Where nobody seems to be waiting, it takes a shortcut: it asks for the gates and the rows in the same round trip.
  */
 export class Attempt<Held, Result> {
@@ -59,6 +61,7 @@ export class Attempt<Held, Result> {
     private readonly resources: Resources,
     private readonly settings: Settings,
     private readonly plan: Plan<Held, Result>,
+    private readonly holder: Holder,
   ) {
     this.turn = new GateTurn(resources.gates, { name: settings.name, digests: plan.digests }, this.waitLeftMs);
   }
@@ -68,16 +71,18 @@ export class Attempt<Held, Result> {
   }
 
   async run(): Promise<Result> {
-    const { keyLines } = this.resources;
-    const { name, mode, gate } = this.settings;
-    const digests = mode === "observe" ? [] : this.plan.digests;
+    const { keyMutexes, seats } = this.resources;
+    const { name, gate } = this.settings;
+    const { digests } = this.holder;
     let entered = 0;
     let queued = false;
     try {
       for (const digest of digests) {
-        const place = keyLines.enter(digest, this.waitLeftMs());
+        const place = keyMutexes.enter(digest, this.waitLeftMs());
         queued ||= place !== true;
-        if (place !== true && !(await place)) throw stillLocked(name);
+        if (place !== true && !(place && (await seats.lendWhileQueued(this.holder, digest, place)))) {
+          throw stillLocked(name);
+        }
         entered += 1;
       }
       if (gate && digests.length > 0) return await this.transactThroughGates(queued);
@@ -86,13 +91,13 @@ export class Attempt<Held, Result> {
       await this.turn.leave();
       throw error;
     } finally {
-      for (const digest of digests.slice(0, entered)) keyLines.leave(digest);
+      for (const digest of digests.slice(0, entered)) keyMutexes.leave(digest);
     }
   }
 
   private async transactThroughGates(hasQueued: boolean): Promise<Result> {
-    const { connections, shortcut } = this.resources;
-    if (!hasQueued && connections.hasRoom && shortcut.isOpen(this.settings.waitMs)) {
+    const { seats, shortcut } = this.resources;
+    if (!hasQueued && seats.hasRoomFor(this.holder) && shortcut.isOpen(this.settings.waitMs)) {
       try {
         return await this.transact(this.lockByShortcut);
       } catch (error) {
@@ -111,10 +116,10 @@ export class Attempt<Held, Result> {
 
   /** Starts again only while the callback has not run. */
   private async transact(lock: (session: Session) => Promise<Held>): Promise<Result> {
-    const { connections, pool } = this.resources;
+    const { seats, pool } = this.resources;
     const { name, isolation, waitMs, timeoutMs } = this.settings;
     const longestWaitMs = Math.max(waitMs, timeoutMs);
-    if (!(await connections.enter(this.waitLeftMs()))) {
+    if (!(await seats.enter(this.holder, this.waitLeftMs()))) {
       throw busy("Every connection for callbacks is in use (see locks.poolSize).");
     }
     try {
@@ -131,13 +136,15 @@ export class Attempt<Held, Result> {
         }
       }
     } finally {
-      connections.leave();
+      seats.leave(this.holder);
     }
   }
 
   private async work(session: Session, locking: Promise<Held>): Promise<Result> {
     const { plan, settings } = this;
-    const callback = new CallbackRun(session, this.resources.drizzle, settings);
+    const callback = new CallbackRun(session, this.resources.drizzle, settings, (failure) =>
+      toLockError(failure, settings.name),
+    );
     const held = await locking;
     this.lockedAt = performance.now();
     session.setDeadline(settings.timeoutMs + ENDING_MS);

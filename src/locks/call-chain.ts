@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
 /** What a running callback holds, and the callback that it was called from. Work that it started may outlive it. */
-type Holder = { digests: readonly string[]; outer: Holder | undefined };
+export type Holder = { digests: readonly string[]; outer: Holder | undefined };
 
 /** Knows which locks the callbacks above a call hold, across any number of awaits. */
 export class CallChain {

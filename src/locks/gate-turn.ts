@@ -1,6 +1,6 @@
 import type { LockRecord } from "../domain/lock-options.js";
-import { within } from "../domain/within.js";
-import { type GatePass, type Gates, NO_GATES } from "../redis/gates.js";
+import { type GatePass, type Gates, NO_GATES } from "../engine/gates.js";
+import { within } from "../mysql/user/within.js";
 import { busy, stillLocked } from "./lock-errors.js";
 
 /** How long past the wait Redis may take to answer, after which the call goes on without it. */
@@ -32,7 +32,7 @@ export class GateTurn {
     return this.state === "held" && !this.turnedAway;
   }
 
-  /** Takes the gates or joins their line, unless it has done so already. It never rejects. */
+  /** Takes the gates or joins their waiters, unless it has done so already. It never rejects. */
   ask(): Promise<void> {
     const patienceMs = (): number => {
       this.turnedAway = true;
@@ -48,7 +48,7 @@ export class GateTurn {
     return this.entering;
   }
 
-  /** Whether `ask` has got through without queueing. A no keeps its place in the line. */
+  /** Whether `ask` has got through without queueing. A no keeps its place among the waiters. */
   async isThroughAtOnce(): Promise<boolean> {
     if (this.pass === undefined && !this.turnedAway) {
       const answered = new Promise<void>((resolve) => {
@@ -77,7 +77,7 @@ export class GateTurn {
     throw busy(`The gate of "${name}" was lost before COMMIT to another call, so the callback was rolled back.`);
   }
 
-  /** Gives up the gates, or the place in their line. */
+  /** Gives up the gates, or the place among their waiters. */
   async leave(): Promise<void> {
     const leaving = this.pass?.passOn() ?? (this.wanted && this.entering);
     this.wanted = false;

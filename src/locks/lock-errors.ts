@@ -1,10 +1,5 @@
 import { StockgateError } from "../domain/errors.js";
-import { CommitUnknown, isFailure, toStockgateError } from "../mysql/failure.js";
-
-/** Carries what a callback threw, so that it is never taken for an error of the lock's. */
-export class Thrown {
-  constructor(readonly error: unknown) {}
-}
+import { CommitUnknown, isFailure, toStockgateError } from "../domain/failure.js";
 
 export function busy(reason: string): StockgateError {
   return new StockgateError("busy", `${reason} Nothing was changed; try again.`);

@@ -1,10 +1,10 @@
 import type { MySqlTable } from "drizzle-orm/mysql-core";
-import type { LockTransaction } from "../mysql/user-drizzle.js";
-import { UserTable } from "../mysql/user-table.js";
+import type { CallbackContext } from "../mysql/user/run-callback.js";
+import type { LockTransaction } from "../mysql/user/user-drizzle.js";
+import { UserTable } from "../mysql/user/user-table.js";
 import { oneOrMany, parseOptions, requireCallback } from "./arguments.js";
 import type { Locker } from "./locker.js";
 import type { AnyRow, RowLocks } from "./row-locks.js";
-import type { CallbackContext } from "./run-callback.js";
 
 const MAX_IDS = 1000;
 

@@ -11,9 +11,10 @@ import {
 } from "../domain/lock-options.js";
 import type { Logger } from "../domain/logger.js";
 import { DEFAULT_WAIT_MS } from "../domain/values.js";
+import { readThrown, Thrown } from "../mysql/user/thrown.js";
 import { Attempt, type Plan, type Resources, type Settings } from "./attempt.js";
 import { CallChain } from "./call-chain.js";
-import { Thrown, toLockError } from "./lock-errors.js";
+import { toLockError } from "./lock-errors.js";
 
 const RETRY_PAUSE_MS = 20;
 const MAX_NAMES_WARNED_OF = 1000;
@@ -55,11 +56,12 @@ export class Locker {
     for (let retries = 0; ; retries++) {
       // A callback can outlive its attempt, and must not pass for the next one's.
       const ownHolder = retries === 0 ? holder : { ...holder };
-      const attempt = new Attempt<Held, Result>(this.resources, settings, {
+      const plan: Plan<Held, Result> = {
         digests,
         take,
         work: (tx, held, context) => callChain.run(ownHolder, () => work(tx, held, context)),
-      });
+      };
+      const attempt = new Attempt(this.resources, settings, plan, ownHolder);
       let outcome: LockOutcome = "committed";
       try {
         return await attempt.run();
@@ -115,7 +117,7 @@ export class Locker {
 }
 
 function outcomeOf(error: unknown, fromCallback: boolean): LockOutcome {
-  const code = error instanceof StockgateError ? error.code : "internal";
+  const code = readThrown(error, (value) => (value instanceof StockgateError ? value.code : null)) ?? "internal";
   if (fromCallback) return code === "version_conflict" ? code : "rolled_back";
-  return code === "not_migrated" ? "internal" : code;
+  return code === "not_migrated" || code === "cursor_expired" ? "internal" : code;
 }

@@ -1,9 +1,9 @@
-import { MysqlFailure } from "../mysql/failure.js";
-import { createKeyRows, deleteKeyRow, lockKeyRow, lockOldKeyRows, type NamedKey } from "../mysql/lock-queries.js";
-import type { Pool } from "../mysql/pool.js";
+import { StoreFailure } from "../domain/failure.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
 import type { Session } from "../mysql/session.js";
 import { commit, rollback, transact } from "../mysql/transaction.js";
 import { REPLY_GRACE_MS } from "./attempt.js";
+import { createKeyRows, deleteKeyRow, lockKeyRow, lockOldKeyRows, type NamedKey } from "./lock-queries.js";
 
 /** An INSERT that takes longer than this is waiting for whoever made the row first. */
 const INSERT_MS = 100;
@@ -38,14 +38,14 @@ export async function lockKeys(
 /** In a transaction of their own: if a row could be rolled back, those who wait for it would deadlock. */
 async function createRows(session: Session, keys: readonly NamedKey[], waitLeftMs: () => number): Promise<void> {
   // MySQL cannot limit an INSERT's wait to less than a second.
-  session.setDeadline(Math.max(waitLeftMs(), INSERT_MS), () => new MysqlFailure("lock_wait", "The key is locked."));
+  session.setDeadline(Math.max(waitLeftMs(), INSERT_MS), () => new StoreFailure("lock_wait", "The key is locked."));
   await session.one(createKeyRows(keys));
   session.setDeadline(waitLeftMs() + REPLY_GRACE_MS);
   await session.one(commit);
 }
 
 /** Deletes the rows whose time is up, except those that are held. */
-export async function sweepKeys(pool: Pool, signal: AbortSignal): Promise<void> {
+export async function sweepKeys(pool: ConnectionPool, signal: AbortSignal): Promise<void> {
   for (let swept = SWEEP_BATCH; swept === SWEEP_BATCH && !signal.aborted; ) {
     swept = await transact(pool, { timeoutMs: SWEEP_TIMEOUT_MS }, async (session) => {
       const digests = await session.one(lockOldKeyRows(SWEEP_BATCH));

@@ -3,11 +3,11 @@ import { invalidRequest } from "../domain/errors.js";
 import { DEFAULT_KEEP_MS, onceOptions } from "../domain/lock-options.js";
 import { parse } from "../domain/parse.js";
 import { key as keyRule } from "../domain/values.js";
-import { storeResult } from "../mysql/lock-queries.js";
+import type { Callback } from "../mysql/user/run-callback.js";
 import { requireCallback } from "./arguments.js";
+import { storeResult } from "./lock-queries.js";
 import { digestOf, type Locker } from "./locker.js";
 import { lockKeys } from "./named-keys.js";
-import type { Callback } from "./run-callback.js";
 
 const MAX_RESULT_BYTES = 1024 * 1024;
 

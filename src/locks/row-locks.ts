@@ -2,10 +2,10 @@ import { inspect } from "node:util";
 import { codeOf, invalidRequest, StockgateError } from "../domain/errors.js";
 import type { Session } from "../mysql/session.js";
 import { rollback } from "../mysql/transaction.js";
-import type { UserDrizzle } from "../mysql/user-drizzle.js";
-import { describeTable, findRows } from "../mysql/user-row-queries.js";
-import type { KeyValues, UserTable } from "../mysql/user-table.js";
+import type { UserDrizzle } from "../mysql/user/user-drizzle.js";
+import type { KeyValues, UserTable } from "../mysql/user/user-table.js";
 import { digestOf, type Request } from "./locker.js";
+import { describeTable, findRows } from "./user-row-queries.js";
 
 const MAX_IDS_IN_MESSAGE = 10;
 

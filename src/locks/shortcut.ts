@@ -1,7 +1,7 @@
-import { TABLE_WAIT_MS } from "../mysql/lock-queries.js";
 import type { Session } from "../mysql/session.js";
 import { rollback } from "../mysql/transaction.js";
 import type { GateTurn } from "./gate-turn.js";
+import { TABLE_WAIT_MS } from "./lock-queries.js";
 
 /** A try at the rows waits for a locked table in spite of its NOWAIT, and must leave time for the ordinary way. */
 const LEAST_WAIT_MS = 2 * TABLE_WAIT_MS;
@@ -18,7 +18,7 @@ export type Take<Held> = (
   beforeWrite?: () => Promise<void>,
 ) => Promise<Held>;
 
-/** Ends a try at the rows. The caller keeps its place in the gates' line, and waits there with no connection. */
+/** Ends a try at the rows. The caller keeps its place among the gates' waiters, and waits there with no connection. */
 export class NotThroughGates extends Error {}
 
 /** Learns from a gateway's recent locks whether to ask for the gates and the rows in the same round trip. */
@@ -36,7 +36,7 @@ export class Shortcut {
 
   /**
    * Until it is through the gates it waits for no row, keeps none and trusts nothing that it has read, so it cannot
-   * hold a connection or pass those in the line. Once through, it goes on as any holder of the gates.
+   * hold a connection or pass the waiters. Once through, it goes on as any holder of the gates.
    */
   async take<Held>(session: Session, turn: GateTurn, take: Take<Held>, waitLeftMs: () => number): Promise<Held> {
     const requireGates = async (): Promise<void> => {

@@ -6,9 +6,9 @@ import { aFunction } from "../domain/lock-options.js";
 import { parse } from "../domain/parse.js";
 import { type Rule, rulesFor, statesBefore } from "../domain/state-machine.js";
 import { name } from "../domain/values.js";
-import type { LockTransaction } from "../mysql/user-drizzle.js";
-import { type Row, UserTable } from "../mysql/user-table.js";
-import type { CallbackContext } from "./run-callback.js";
+import type { CallbackContext } from "../mysql/user/run-callback.js";
+import type { LockTransaction } from "../mysql/user/user-drizzle.js";
+import { type Row, UserTable } from "../mysql/user/user-table.js";
 
 type Guard<TableRow, Context> = (
   row: TableRow,
@@ -16,9 +16,9 @@ type Guard<TableRow, Context> = (
   more: CallbackContext & { tx: LockTransaction },
 ) => boolean | PromiseLike<boolean>;
 
-export type Transition<TableRow, State, Event, Context> = Rule<State, Event, Guard<TableRow, Context>> & {
+export type Transition<TableRow, State, Event, Context> = Rule<State, Event, Guard<TableRow, Context> | undefined> & {
   /** Runs once the new state is written, and commits with it. `row` is as it was before. */
-  effect?: (tx: LockTransaction, row: TableRow, context: Context, more: CallbackContext) => unknown;
+  effect?: ((tx: LockTransaction, row: TableRow, context: Context, more: CallbackContext) => unknown) | undefined;
 };
 
 export type StateMachine<Table extends MySqlTable, State, Event extends string, Context> = {
@@ -52,7 +52,8 @@ const definition = fields({
     .min(1),
 });
 
-const defined = new WeakSet<object>();
+/** Registered, so that the ESM and the CommonJS build know each other's machines. */
+const DEFINED = Symbol.for("stockgate.StateMachine");
 
 /** Checks the rules against the table, and returns the machine to give to `gateway.transition`. It does no I/O. */
 export function defineStateMachine<
@@ -89,10 +90,9 @@ export function defineStateMachine<
     }
   }
   const checked = { table: machine.table, column: property, transitions: [...machine.transitions] };
-  defined.add(checked);
-  return Object.freeze(checked);
+  return Object.freeze(Object.defineProperty(checked, DEFINED, { value: true }));
 }
 
 export function requireMachine(machine: object): void {
-  if (!defined.has(machine)) throw invalidRequest("machine", "must be made by defineStateMachine");
+  if (!Object.hasOwn(Object(machine), DEFINED)) throw invalidRequest("machine", "must be made by defineStateMachine");
 }

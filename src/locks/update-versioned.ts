@@ -1,8 +1,8 @@
 import { and, eq, sql } from "drizzle-orm";
 import type { MySqlTable, MySqlUpdateSetSource } from "drizzle-orm/mysql-core";
 import { invalidRequest, StockgateError } from "../domain/errors.js";
-import type { LockTransaction } from "../mysql/user-drizzle.js";
-import { type Row, UserTable } from "../mysql/user-table.js";
+import type { LockTransaction } from "../mysql/user/user-drizzle.js";
+import { type Row, UserTable } from "../mysql/user/user-table.js";
 
 /**
  * Changes the row and adds one to its version, if that is still `row`'s version, and returns the row as it then is.
@@ -13,7 +13,9 @@ export async function updateVersioned<Table extends MySqlTable>(
   table: Table,
   row: Partial<Row<Table>>,
   changes: MySqlUpdateSetSource<Table>,
-  options?: { /** The version's property. Default "version". */ column?: keyof Row<Table> & string } | null,
+  options?: {
+    /** The version's property. Default "version". */ column?: (keyof Row<Table> & string) | undefined;
+  } | null,
 ): Promise<Row<Table>> {
   if (typeof tx?.update !== "function") throw invalidRequest("tx", "must be a Drizzle transaction");
   const described = UserTable.of(table);

@@ -1,9 +1,9 @@
 import { parse } from "../domain/parse.js";
 import { key as keyRule } from "../domain/values.js";
+import type { Callback } from "../mysql/user/run-callback.js";
 import { oneOrMany, parseOptions, requireCallback } from "./arguments.js";
 import { digestOf, type Locker } from "./locker.js";
 import { lockKeys } from "./named-keys.js";
-import type { Callback } from "./run-callback.js";
 
 const MAX_KEYS = 100;
 

@@ -1,28 +1,36 @@
-import { type InferSelectModel, type SQL, type SQLWrapper, sql } from "drizzle-orm";
-import type { MySqlTable } from "drizzle-orm/mysql-core";
+import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import { MySqlDialect } from "drizzle-orm/mysql-core";
 import mysql from "mysql2";
 
 /** A statement and the way to read its result. With `sql` null there is nothing to ask, and no rows. */
-export type Query<Result> = { sql: SQL | null; read(result: unknown): Result };
+export type Query<Result> = { sql: string | null; read(result: unknown): Result };
 
-type Columns<Table extends MySqlTable> = InferSelectModel<Table, { dbColumnNames: true }>;
+/** Plain text is sent as it is, so it must hold no value that has not been escaped. */
+type Statement = SQLWrapper | string | null;
 
-/** A table's row as the driver returns it: by column name, and with numbers for booleans. */
-export type RowOf<Table extends MySqlTable> = {
-  [Name in keyof Columns<Table>]: Columns<Table>[Name] extends boolean ? number : Columns<Table>[Name];
-};
-
-export function select<Row, Value>(statement: SQLWrapper | null, map: (row: Row) => Value): Query<Value[]> {
-  return { sql: statement?.getSQL() ?? null, read: (rows) => (rows as Row[]).map(map) };
+/** Has the driver escape each value in its place, so that a question mark elsewhere in the text stays one. */
+class InlineDialect extends MySqlDialect {
+  override escapeParam(_position: number, value?: unknown): string {
+    return mysql.escape(value as string);
+  }
 }
 
-export function write(statement: SQL | null): Query<void> {
-  return { sql: statement, read: () => undefined };
+const dialect = new InlineDialect();
+
+function textOf(statement: Statement): string | null {
+  return statement === null || typeof statement === "string" ? statement : dialect.sqlToQuery(statement.getSQL()).sql;
 }
 
-/** Reads the id that MySQL gave to the new row. */
-export function insertOne(statement: SQL): Query<number> {
-  return { sql: statement, read: (result) => (result as { insertId: number }).insertId };
+export function query<Result>(statement: Statement, read: (result: unknown) => Result): Query<Result> {
+  return { sql: textOf(statement), read };
+}
+
+export function select<Row, Value>(statement: Statement, map: (row: Row) => Value): Query<Value[]> {
+  return query(statement, (rows) => (rows as Row[]).map(map));
+}
+
+export function write(statement: Statement): Query<void> {
+  return query(statement, () => undefined);
 }
 
 export type Value = string | number | boolean | Buffer | null | { toSqlString(): string };
@@ -41,35 +49,20 @@ export function valuesTable(rows: readonly (readonly Value[])[]): SQL {
   return sql`(values ${sql.param(mysql.raw(tuples.join(",")))})`;
 }
 
-/**
- * A SELECT that yields these rows, which must differ. A column that is the same in all of them is sent once, and in
- * a rush most are, which spares both the driver and MySQL's parser.
- */
-export function selectRows(rows: readonly (readonly Value[])[]): SQL {
-  const [first = []] = rows;
-  const varying = [...first.keys()].filter((column) => rows.some((row) => row[column] !== first[column]));
-  const columns = first.map((value, column) =>
-    varying.includes(column) ? `column_${varying.indexOf(column)}` : mysql.escape(value),
-  );
-  const selection = sql`select ${sql.param(mysql.raw(columns.join(",")))}`;
-  if (rows.length === 1) return selection;
-  return sql`${selection} from ${valuesTable(rows.map((row) => varying.map((column) => row[column] ?? null)))} as given`;
-}
-
 /** The time limit below counts a statement's own work too, which this allows for several times over. */
 const WORK_PER_ROW_MS = 0.03;
 
 /** Bounds a SELECT's wait to the millisecond, where `innodb_lock_wait_timeout` counts whole seconds. */
-export function waitAtMost(waitMs: number, rowCount: number): SQL {
-  return sql.raw(`/*+ MAX_EXECUTION_TIME(${Math.ceil(waitMs + rowCount * WORK_PER_ROW_MS)}) */`);
+export function waitAtMost(waitMs: number, rowCount: number): string {
+  return `/*+ MAX_EXECUTION_TIME(${Math.ceil(waitMs + rowCount * WORK_PER_ROW_MS)}) */`;
 }
 
 export function uuidBytes(id: string): Buffer {
   return Buffer.from(id.replaceAll("-", ""), "hex");
 }
 
-export function toSqlTime(iso: string | null): string | null {
-  return iso?.slice(0, -1) ?? null;
+export function toSqlTime<Time extends string | null>(iso: Time): Time {
+  return (iso?.slice(0, -1) ?? null) as Time;
 }
 
 export function toIsoTime<Time extends string | null>(time: Time): Time {
@@ -78,6 +71,13 @@ export function toIsoTime<Time extends string | null>(time: Time): Time {
 
 /** Ask after the locks are held: within a statement, the clock stands where it was before any wait. */
 export const readClock: Query<string> = {
-  sql: sql`select utc_timestamp(3) as now`,
+  sql: "select utc_timestamp(3) as now",
   read: (rows) => toIsoTime((rows as [{ now: string }])[0].now),
+};
+
+/** Tells one database from every other, a replica or a copy of it included. */
+export const PLACE = "sha2(concat(@@server_uuid, coalesce(database(), '')), 256)";
+export const readPlace: Query<string> = {
+  sql: `select ${PLACE} as place`,
+  read: (rows) => (rows as [{ place: string }])[0].place,
 };

@@ -1,16 +1,20 @@
 import type { Duplex } from "node:stream";
 import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
-import { MysqlFailure } from "./failure.js";
+import { StoreFailure } from "../domain/failure.js";
+import { failureOf } from "./failure.js";
 import type { Query } from "./query.js";
-import { statementText } from "./statement-text.js";
+
+const PACKET_HEAD_BYTES = 16;
 
 type Results<Queries> = { -readonly [Index in keyof Queries]: Queries[Index] extends Query<infer R> ? R : never };
 
 /** One checked-out connection. */
 export class Session {
-  private failure: MysqlFailure | null = null;
-  private readonly interrupts = new Set<(failure: MysqlFailure) => void>();
-  private deadline: { at: number; failure: () => MysqlFailure } | undefined;
+  /** The server's `max_allowed_packet`. */
+  packetLimit = Number.POSITIVE_INFINITY;
+  private failure: StoreFailure | null = null;
+  private readonly interrupts = new Set<(failure: StoreFailure) => void>();
+  private deadline: { at: number; failure: () => StoreFailure } | undefined;
   private timer: NodeJS.Timeout | undefined;
   private timerAt = Number.POSITIVE_INFINITY;
   private reusable = true;
@@ -18,7 +22,7 @@ export class Session {
 
   constructor(
     readonly connection: PoolConnection,
-    private readonly noReply: () => MysqlFailure,
+    private readonly noReply: () => StoreFailure,
   ) {}
 
   get broken(): boolean {
@@ -41,7 +45,7 @@ export class Session {
 
   end(): void {
     clearTimeout(this.timer);
-    if (!this.reusable) this.abandon(new MysqlFailure("connection", "The connection was closed after use."));
+    if (!this.reusable) this.abandon(new StoreFailure("connection", "The connection was closed after use."));
   }
 
   /** Sends these with the next statement, which saves them a round trip of their own. */
@@ -58,9 +62,13 @@ export class Session {
   async all<const Queries extends readonly Query<unknown>[]>(queries: Queries): Promise<Results<Queries>> {
     const { preamble } = this;
     const all = [...preamble, ...queries];
-    const statements = all.flatMap(({ sql }) => (sql ? [statementText(sql, this.connection)] : []));
+    const statements = all.flatMap(({ sql }) => sql ?? []);
     this.preamble = [];
     const text = statements.join(";\n");
+    // The server would close the connection, which looks the same as its going away.
+    if (Buffer.byteLength(text) + PACKET_HEAD_BYTES > this.packetLimit) {
+      throw new StoreFailure("statement", "A statement is larger than MySQL's max_allowed_packet. Raise that.");
+    }
     const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
     const results = statements.length === 1 ? [reply] : (reply as unknown[]);
     return all.map((query) => query.read(query.sql ? results.shift() : [])).slice(preamble.length) as Results<Queries>;
@@ -72,9 +80,9 @@ export class Session {
   }
 
   /** Between statements nothing else notices a lost connection. Returns the function that ends the watch. */
-  watchForLoss(onLost?: (failure: MysqlFailure) => void): () => void {
+  watchForLoss(onLost?: (failure: StoreFailure) => void): () => void {
     const lose = (): void => {
-      const failure = new MysqlFailure("connection", "MySQL closed the connection.");
+      const failure = new StoreFailure("connection", "MySQL closed the connection.");
       this.abandon(failure);
       onLost?.(failure);
     };
@@ -90,7 +98,7 @@ export class Session {
   }
 
   /** Drops the connection, which makes the server roll back, and fails the statement in flight. */
-  abandon(failure: MysqlFailure): void {
+  abandon(failure: StoreFailure): void {
     if (this.failure) return;
     this.failure = failure;
     dropConnection(this.connection);
@@ -113,7 +121,7 @@ export class Session {
 
   private exchange(
     statement: QueryOptions | string,
-    toThrow: (error: Error, failure: MysqlFailure) => Error,
+    toThrow: (error: Error, failure: StoreFailure) => Error,
   ): Promise<[unknown, FieldPacket[]]> {
     return new Promise((resolve, reject) => {
       if (this.failure) return reject(this.failure);
@@ -121,7 +129,7 @@ export class Session {
       this.connection.query(statement as QueryOptions, (error, result, fields) => {
         this.interrupts.delete(reject);
         if (!error) return resolve([result, fields]);
-        const failure = MysqlFailure.ofStatement(error);
+        const failure = failureOf(error);
         if (failure.kind === "connection") this.abandon(failure);
         reject(toThrow(error, failure));
       });

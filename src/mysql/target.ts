@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
-import mysql, { type PoolOptions } from "mysql2";
-import { invalidRequest } from "../domain/errors.js";
+import mysql, { type PoolOptions, type SslOptions } from "mysql2";
+import { invalidRequest, messageOf } from "../domain/errors.js";
 import { isLoopback } from "../domain/loopback.js";
+import { type Driver, type Option, optionsInQuery, readTlsOptions } from "../domain/tls-options.js";
 
 /** A `mysql://` URL, or mysql2's connection options. */
 export type MysqlTarget = string | PoolOptions;
@@ -9,8 +11,21 @@ export type MysqlTarget = string | PoolOptions;
 const URL_RULE =
   "must be a URL like mysql://user:password@host:3306/database, with special characters in the password percent-encoded";
 
-// mysql2 exports its URL parser without a type.
-const { ConnectionConfig } = mysql as unknown as { ConnectionConfig: { parseUrl(url: string): PoolOptions } };
+// mysql2 exports its reader of options without a type.
+const { ConnectionConfig } = mysql as unknown as {
+  ConnectionConfig: {
+    new (options: PoolOptions): unknown;
+    parseUrl(url: string): PoolOptions;
+    getSSLProfile(name: string): SslOptions;
+  };
+};
+
+const MYSQL2: Driver = {
+  field: "mysql",
+  tlsOption: "ssl",
+  profile: (name) => (name === "Amazon RDS" ? ConnectionConfig.getSSLProfile(name) : undefined),
+  readFile: (path) => readFileSync(path, "utf8"),
+};
 
 /** How values are sent and read is ours to decide, whatever the user's options say. */
 const FIXED: PoolOptions = {
@@ -33,34 +48,67 @@ const FIXED: PoolOptions = {
 
 export function toDriverOptions(target: MysqlTarget): PoolOptions {
   const { uri, ...given }: PoolOptions = typeof target === "string" ? { uri: target } : target;
-  const options = { ...(uri === undefined ? {} : parseUrl(uri)), ...given };
-  if (!options.database) throw invalidRequest("mysql", "must name a database, as in mysql://user:password@host/shop");
-  return {
+  // Settings among the options replace those in the URL. Nothing else that the URL says of TLS is dropped.
+  const isReplaced = ([name, value]: Option): boolean =>
+    name === "ssl" && [value, given.ssl].every((ssl) => ssl instanceof Object);
+  const inUrl = (uri === undefined ? [] : optionsInUrl(uri)).filter((option) => !isReplaced(option));
+  const { tls, checksName, others } = readTlsOptions([...inUrl, ...Object.entries(given)], MYSQL2);
+  const { host, database }: PoolOptions = others;
+  if (!database) throw invalidRequest("mysql", "must name a database, as in mysql://user:password@host/shop");
+  return checkedByDriver({
     connectTimeout: 3000,
     // A password login needs the server's public key after each restart. Only on loopback can nobody swap it.
-    allowPublicKeyRetrieval: isLoopback(options.host || "localhost"),
-    ...options,
-    ...withNameCheck(options),
+    allowPublicKeyRetrieval: isLoopback(host || "localhost"),
+    ...others,
+    ...(tls && { ssl: withNameCheck(tls as SslOptions, host, checksName) }),
     ...FIXED,
-  };
+  });
 }
 
 /**
  * mysql2 takes any certificate from a trusted authority, whichever host it was made for. With the public authorities
  * that proves nothing, so the name is checked too. mysql2 cannot do that for an IP address.
  */
-function withNameCheck({ ssl, host }: PoolOptions): PoolOptions {
-  if (typeof ssl !== "object" || !ssl || ssl.ca || isIP(host ?? "")) return {};
-  return { ssl: { verifyIdentity: true, ...ssl } };
+function withNameCheck(ssl: SslOptions, host: string | undefined, isDemanded: boolean): SslOptions {
+  const hasName = !isIP(host ?? "");
+  if (!isDemanded) return hasName && !ssl.ca ? { verifyIdentity: true, ...ssl } : ssl;
+  if (hasName) return { ...ssl, verifyIdentity: true };
+  const advice = "Connect by name, or use ssl-mode=VERIFY_CA";
+  throw invalidRequest("mysql", `asks to check the name in the TLS certificate, but has an IP address. ${advice}`);
 }
 
-function parseUrl(url: string): PoolOptions {
+/** mysql2 would otherwise throw a bare TypeError when the first pool is made. */
+function checkedByDriver(options: PoolOptions): PoolOptions {
   try {
-    if (new URL(url).protocol === "mysql:") return ConnectionConfig.parseUrl(url);
+    new ConnectionConfig(options);
+    return options;
+  } catch (error) {
+    throw invalidRequest("mysql", `has an option that mysql2 refuses: ${messageOf(error)}`);
+  }
+}
+
+/** mysql2 keeps only the first of two options of one name, and the second may be the one that asks for TLS. */
+function optionsInUrl(url: string): Option[] {
+  try {
+    const { protocol, searchParams } = new URL(url);
+    if (protocol === "mysql:") {
+      const { host, port, database, user, password } = ConnectionConfig.parseUrl(url);
+      const address = { host, port, database, user, password };
+      const query = optionsInQuery(searchParams).map(([name, text]): Option => [name, jsonOrText(text)]);
+      return [...query.reverse(), ...Object.entries(address)];
+    }
   } catch {
     // The parser's error quotes the URL, password included, so it goes no further.
   }
   throw invalidRequest("mysql", URL_RULE);
+}
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
 }
 
 export function addressOf({ socketPath, host, port }: PoolOptions): string {

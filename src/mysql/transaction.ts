@@ -1,22 +1,20 @@
-import { sql } from "drizzle-orm";
-import { CommitUnknown, MysqlFailure } from "./failure.js";
-import { IDLE_TIMEOUT_SECONDS, type Pool } from "./pool.js";
+import { CommitUnknown, SILENCE_LIMIT_MS, StoreFailure } from "../domain/failure.js";
+import { type ConnectionPool, IDLE_TIMEOUT_SECONDS } from "./connection-pool.js";
 import { write } from "./query.js";
 import type { Session } from "./session.js";
 
-/** MySQL ends a transaction whose client has been silent for this long, so a frozen process loses its locks. */
-export const SILENCE_LIMIT_SECONDS = 3;
+export const SILENCE_LIMIT_SECONDS = SILENCE_LIMIT_MS / 1000;
 
-const watchForSilence = write(sql.raw(`set wait_timeout = ${SILENCE_LIMIT_SECONDS}`));
-const stopWatching = write(sql.raw(`set wait_timeout = ${IDLE_TIMEOUT_SECONDS}`));
-const begin = write(sql`begin`);
-export const commit = write(sql`commit`);
-export const rollback = write(sql`rollback`);
+const watchForSilence = write(`set wait_timeout = ${SILENCE_LIMIT_SECONDS}`);
+const stopWatching = write(`set wait_timeout = ${IDLE_TIMEOUT_SECONDS}`);
+const begin = write("begin");
+export const commit = write("commit");
+export const rollback = write("rollback");
 
 export type TransactionOptions = {
   timeoutMs: number;
   /** READ COMMITTED unless given. */
-  isolation?: "repeatable read" | "read uncommitted";
+  isolation?: "repeatable read" | "read uncommitted" | undefined;
   /** The pool's connections have autocommit off, and `work` sets the isolation level and the silence limit. */
   implicit?: boolean;
 };
@@ -26,19 +24,19 @@ export type TransactionOptions = {
  * Throws `CommitUnknown` if COMMIT may have reached the server; after any other error nothing was written.
  */
 export function transact<Result>(
-  pool: Pool,
+  pool: ConnectionPool,
   { timeoutMs, isolation, implicit }: TransactionOptions,
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   return pool.use(timeoutMs, async (session) => {
-    const giveUp = (): void => session.abandon(new MysqlFailure("connection", "The transaction did not end cleanly."));
-    const setIsolation = write(isolation ? sql.raw(`set transaction isolation level ${isolation}`) : null);
+    const giveUp = (): void => session.abandon(new StoreFailure("connection", "The transaction did not end cleanly."));
+    const setIsolation = write(isolation ? `set transaction isolation level ${isolation}` : null);
     if (!implicit) session.sendWithNext([watchForSilence, setIsolation, begin]);
     const afterwards = implicit ? [] : [stopWatching];
     let result: Result;
     try {
       result = await work(session);
-      if (session.broken) throw new MysqlFailure("deadline", "The transaction ran out of time before its COMMIT.");
+      if (session.broken) throw new StoreFailure("deadline", "The transaction ran out of time before its COMMIT.");
     } catch (error) {
       await session.all([rollback, ...afterwards]).catch(giveUp);
       throw error;

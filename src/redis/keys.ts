@@ -1,3 +1,4 @@
+import type { GateGroup } from "../engine/ports.js";
 import type { RedisTarget } from "./target.js";
 
 /** Two locks that shared a gate would only take turns. */
@@ -18,6 +19,10 @@ export class Keys {
     return `${this.prefix}:{${this.installationId}}:wake`;
   }
 
+  channelOf(address: string): string {
+    return `${this.prefix}:{${this.installationId}}:to:${address}`;
+  }
+
   get probe(): string {
     return `${this.prefix}:{${this.installationId}}:probe`;
   }
@@ -34,15 +39,22 @@ export class Keys {
     return this.ofItem(itemId, `gate:${shard}`);
   }
 
-  line(itemId: number): string {
+  waiters(itemId: number): string {
     return this.ofItem(itemId, "line");
   }
 
-  places(itemId: number): string {
-    return this.ofItem(itemId, "places");
+  /** The group's waiters, their places and its gates, as the scripts take them. */
+  ofGates(group: GateGroup): string[] {
+    if ("lockDigest" in group) return this.ofLock(group.lockDigest);
+    const { itemId, shards } = group;
+    return [
+      this.waiters(itemId),
+      this.ofItem(itemId, "places"),
+      ...Array.from(shards, (shard) => this.gate(itemId, shard)),
+    ];
   }
 
-  /** The line, places and gate of one of the user's locks. `digest` is a hash of its key. */
+  /** `digest` is a hash of the lock's key. */
   ofLock(digest: string): string[] {
     const stem = `${this.prefix}:{${this.installationId}:lock:${digest.slice(0, LOCK_ID_LENGTH)}}`;
     return [`${stem}:line`, `${stem}:places`, `${stem}:gate`];

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { Cluster, type RedisOptions } from "ioredis";
 import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import type { Logger } from "../domain/logger.js";
+import { startHeartbeat } from "./heartbeat.js";
 import type { Keys } from "./keys.js";
 import { repeated, SCRIPTS, type ScriptName } from "./scripts.js";
 import { idleClock, SLOW_MS, SlowReplies } from "./slow-replies.js";
@@ -16,6 +17,7 @@ import {
 
 const START_WAIT_MS = 1500;
 const PROBE_EVERY_MS = 250;
+const QUICK_AGAIN_MS = SLOW_MS * 0.8;
 /** Replies that waiting will not cure, and what to say of each. */
 const WRONG_SETTINGS: [RegExp, string][] = [
   [/\b(WRONGPASS|NOAUTH|ERR invalid password)/, "refused the login. Check the user and password in the Redis URL."],
@@ -54,12 +56,14 @@ export class RedisLink {
   private readonly subscriber: RedisClient;
   private readonly address: string;
   private readonly slowReplies = new SlowReplies();
+  private readonly listeners = new Map<string, (message: Buffer) => void>();
   private lastAdvice: string | undefined;
   private state: "working" | "tripped" | "closed" = "working";
   /** A script may then touch only one item's keys. */
   private isSharded: boolean;
   private trips = 0;
   private probeTimer: NodeJS.Timeout | undefined;
+  private stopHeartbeat: (() => void) | undefined;
 
   constructor(
     private readonly target: RedisTarget,
@@ -74,7 +78,12 @@ export class RedisLink {
       this.client.defineCommand(`${name}Repeated`, { lua: repeated(lua) });
     }
     this.subscriber = openClient(target, { ...FAIL_FAST, autoResubscribe: false });
-    this.subscriber.on("ready", () => this.subscriber.subscribe(keys.wakeChannel).catch(() => {}));
+    this.subscriber.on("ready", () => {
+      for (const channel of this.listeners.keys()) this.subscriber.subscribe(channel).catch(() => {});
+    });
+    this.subscriber.on("messageBuffer", (channel: Buffer, message: Buffer) =>
+      this.listeners.get(channel.toString())?.(message),
+    );
     // The subscriber sends nothing, and so would never find out by itself that the way to Redis has gone dead.
     this.client.on("close", () => {
       if (this.state !== "closed" && this.subscriber.status === "ready") this.subscriber.disconnect(true);
@@ -101,14 +110,27 @@ export class RedisLink {
     }
     this.client.off("sentinelError", note);
     this.client.on("error", (error) => this.reportWrongSettings(error));
+    // Without it, only a buyer would find out that Redis has gone. A key, since a Cluster that is down answers PING.
+    this.stopHeartbeat = startHeartbeat(
+      async () => this.state === "working" && this.client.get(this.keys.probe),
+      (error) => this.trip(error),
+    );
   }
 
   get breaker(): { open: boolean; trips: number } {
     return { open: this.state === "tripped", trips: this.trips };
   }
 
-  onWake(listener: (token: string) => void): void {
-    this.subscriber.on("message", (_channel: string, token: string) => listener(token));
+  subscribe(channel: string, listener: (message: Buffer) => void): void {
+    this.listeners.set(channel, listener);
+    if (this.subscriber.status === "ready") this.subscriber.subscribe(channel).catch(() => {});
+  }
+
+  /** False if nothing was sent. An error does not trip the breaker: a user whose ACL allows no channels still has gates. */
+  publish(channel: string, message: Buffer): boolean {
+    if (this.state !== "working" || this.client.status !== "ready") return false;
+    this.client.publish(channel, message).catch(() => {});
+    return true;
   }
 
   script(name: ScriptName, keys: string[], args: (string | number)[]): Promise<string | null | undefined> {
@@ -146,6 +168,7 @@ export class RedisLink {
   close(): void {
     this.state = "closed";
     clearTimeout(this.probeTimer);
+    this.stopHeartbeat?.();
     this.client.disconnect();
     this.subscriber.disconnect();
   }
@@ -172,12 +195,13 @@ export class RedisLink {
 
   private async probe(key: string): Promise<boolean> {
     if (this.client.status !== "ready") return false;
-    const sentAt = idleClock();
+    const [sentAt, startedAt] = [idleClock(), performance.now()];
     // A write, since a full or read-only Redis still answers PING.
     const reply = await this.client.set(key, 1, "PX", PROBE_EVERY_MS).catch(() => null);
     if (reply === null && this.client instanceof Cluster && this.state !== "closed") this.client.refreshSlotsCache();
     this.slowReplies.note(sentAt);
-    return reply !== null && idleClock() - sentAt <= SLOW_MS;
+    // By the real clock. In a busy process the idle one makes a slow Redis look quick, and the breaker would flap.
+    return reply !== null && performance.now() - startedAt <= QUICK_AGAIN_MS;
   }
 
   private probeLater(key: string): void {

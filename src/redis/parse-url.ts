@@ -1,5 +1,7 @@
 import type { RedisOptions } from "ioredis";
 import { invalidRequest } from "../domain/errors.js";
+import { type Option, optionsInQuery } from "../domain/tls-options.js";
+import { withTlsSettings } from "./tls-settings.js";
 
 export type Address = { host: string; port: number };
 
@@ -20,6 +22,11 @@ const FORMS = {
 };
 
 export function parseRedisUrl(url: string): RedisSettings {
+  const { options, servers } = partsOf(url);
+  return { ...withTlsSettings(options), ...servers };
+}
+
+function partsOf(url: string): { options: Option[]; servers: RedisSettings } {
   const [, scheme = "", topology = "single", login = "", hosts = "", rest = ""] = PARTS.exec(url.trim()) ?? [];
   const kind = topology.toLowerCase() as keyof typeof FORMS;
   const form = FORMS[kind];
@@ -33,10 +40,10 @@ export function parseRedisUrl(url: string): RedisSettings {
         host: hostname.replace(/^\[|\]$/g, ""),
         port: Number(port || form.port),
       }));
-      const common = { ...optionsIn(first), ...(db && { db: Number(db) }) };
-      if (kind === "single") return { ...common, ...addresses[0] };
-      if (kind === "cluster") return { ...common, cluster: addresses };
-      return { ...common, sentinels: addresses, name: decodeURIComponent(name) };
+      const options = [...optionsIn(first), ...Object.entries(db ? { db: Number(db) } : {})];
+      if (kind === "single") return { options, servers: { ...addresses[0] } };
+      if (kind === "cluster") return { options, servers: { cluster: addresses } };
+      return { options, servers: { sentinels: addresses, name: decodeURIComponent(name) } };
     }
   } catch {
     // The parser's error quotes the URL, password included, so it goes no further.
@@ -45,14 +52,18 @@ export function parseRedisUrl(url: string): RedisSettings {
   throw invalidRequest("redis", rule);
 }
 
-/** The query holds ioredis's options as text, and `tls` as JSON. */
-function optionsIn({ protocol, username, password, searchParams }: URL): RedisOptions {
-  const { tls, family, ...others } = Object.fromEntries(searchParams);
-  return {
-    ...others,
-    ...(family && { family: Number(family) }),
+function optionsIn({ protocol, username, password, searchParams }: URL): Option[] {
+  const outsideQuery = {
     ...(username && { username: decodeURIComponent(username) }),
     ...(password && { password: decodeURIComponent(password) }),
-    ...((protocol === "rediss:" || tls) && { tls: { ...JSON.parse(tls || "{}") } }),
+    ...(protocol === "rediss:" && { tls: true }),
   };
+  // Of two options of one name, the later counts.
+  return [...optionsInQuery(searchParams).map(typed), ...Object.entries(outsideQuery)];
+}
+
+/** The query holds ioredis's options as text, and TLS settings as JSON. */
+function typed([name, text]: [string, string]): Option {
+  if (name === "family") return [name, Number(text)];
+  return [name, /ssl|tls/i.test(name) && text.trimStart().startsWith("{") ? JSON.parse(text) : text];
 }

@@ -1,11 +1,11 @@
-/** The line for a set of gates: KEYS[1] lists the waiting tokens, and KEYS[2] maps each to when its place lapses. */
-const LINE = `
+/** The waiters for a group of gates: KEYS[1] lists the waiting tokens, and KEYS[2] maps each to when its place lapses. */
+const WAITERS = `
 local function now()
   local clock = redis.call('TIME')
   return clock[1] * 1000 + math.floor(clock[2] / 1000)
 end
 
-local function firstInLine()
+local function firstWaiter()
   while true do
     local first = redis.call('LINDEX', KEYS[1], 0)
     if not first or tonumber(redis.call('HGET', KEYS[2], first) or 0) > now() then return first end
@@ -14,25 +14,25 @@ local function firstInLine()
   end
 end
 
-local function leaveLine(token)
+local function stopWaiting(token)
   if redis.call('HDEL', KEYS[2], token) == 1 then redis.call('LREM', KEYS[1], 1, token) end
 end
 `;
 
 export const SCRIPTS = {
   /**
-   * Takes all the gates or none, and none while another token is ahead in the line.
-   * KEYS: line, places, gates...   ARGV: token, leaseMs, placeMs (0 to stay out of the line)
+   * Takes all the gates or none, and none while another token is the first waiter.
+   * KEYS: waiters, places, gates...   ARGV: token, leaseMs, placeMs (0 not to wait)
    * Reply: "taken" or "turned_away"
    */
-  takeGates: `${LINE}
+  takeGates: `${WAITERS}
 local token, placeMs = ARGV[1], tonumber(ARGV[3])
-local first = firstInLine()
+local first = firstWaiter()
 if not first or first == token then
   local taken = 2
   while taken < #KEYS and redis.call('SET', KEYS[taken + 1], token, 'NX', 'PX', ARGV[2]) do taken = taken + 1 end
   if taken == #KEYS then
-    if first then leaveLine(token) end
+    if first then stopWaiting(token) end
     return 'taken'
   end
   for index = 3, taken do redis.call('DEL', KEYS[index]) end
@@ -45,30 +45,33 @@ end
 return 'turned_away'`,
 
   /**
-   * Deletes the gates that the token holds, takes it out of the line, and wakes whoever is first.
-   * KEYS: line, places, gates...   ARGV: token, wakeChannel
+   * Deletes the gates that the token holds, ends its wait, and wakes whoever is first.
+   * KEYS: waiters, places, gates...   ARGV: token, wakeChannel
    * Reply: "owner" if the token held every gate, else "not_owner"
    */
-  passGatesOn: `${LINE}
+  passGatesOn: `${WAITERS}
 local reply = 'owner'
 for index = 3, #KEYS do
   if redis.call('GET', KEYS[index]) == ARGV[1] then redis.call('DEL', KEYS[index]) else reply = 'not_owner' end
 end
 if redis.call('EXISTS', KEYS[1]) == 0 then return reply end
-leaveLine(ARGV[1])
-local first = firstInLine()
+stopWaiting(ARGV[1])
+local first = firstWaiter()
 -- A user whose ACL allows no channels loses only the wake-up, which the poll covers.
 if first then redis.pcall('PUBLISH', ARGV[2], first) end
 return reply`,
 
   /**
    * Extends the lease of the gates that the token still holds.
-   * KEYS: line, places, gates...   ARGV: token, leaseMs   Reply: none
+   * KEYS: waiters, places, gates...   ARGV: token, leaseMs
+   * Reply: "not_owner" unless the token holds every gate; then "wanted" if it has a waiter, else "owner"
    */
-  renewGates: `
+  renewGates: `${WAITERS}
+local reply = firstWaiter() and 'wanted' or 'owner'
 for index = 3, #KEYS do
-  if redis.call('GET', KEYS[index]) == ARGV[1] then redis.call('PEXPIRE', KEYS[index], ARGV[2]) end
-end`,
+  if redis.call('GET', KEYS[index]) == ARGV[1] then redis.call('PEXPIRE', KEYS[index], ARGV[2]) else reply = 'not_owner' end
+end
+return reply`,
 
   /**
    * Admits each request that the counter still covers, in order. A missing counter covers none.

@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
 import { invalidRequest } from "../domain/errors.js";
-import { parseRedisUrl, type RedisSettings } from "./parse-url.js";
+import { type Address, parseRedisUrl, type RedisSettings } from "./parse-url.js";
+import { afterNatMap, namedNode, serverNameOptions } from "./server-name.js";
+import { withTlsSettings } from "./tls-settings.js";
 
 /** A `redis://`, `redis+cluster://` or `redis+sentinel://` URL (`rediss` for TLS), or ioredis's options. */
 export type RedisTarget = string | RedisSettings;
@@ -17,7 +19,7 @@ const SLOTS_REFRESH_EVERY_MS = 5000;
 const reconnectDelay = (attempt: number): number => Math.min(attempt * 50, MAX_RECONNECT_DELAY_MS);
 
 function settingsOf(target: RedisTarget): RedisSettings {
-  return typeof target === "string" ? parseRedisUrl(target) : target;
+  return typeof target === "string" ? parseRedisUrl(target) : withTlsSettings(Object.entries(target));
 }
 
 export function checkRedisTarget(target: RedisTarget): void {
@@ -85,6 +87,7 @@ function sentinelDefaults({ tls, enableTLSForSentinelMode }: RedisOptions): Redi
 function openSingle(options: RedisOptions): Redis {
   const client = new Redis({
     ...options,
+    ...serverNameOptions(options),
     lazyConnect: false,
     retryStrategy: reconnectDelay,
     // After a failover the old master stays connected, as a replica.
@@ -96,11 +99,13 @@ function openSingle(options: RedisOptions): Redis {
   });
 }
 
-function openCluster(nodes: NonNullable<RedisSettings["cluster"]>, options: RedisOptions): Cluster {
+function openCluster(nodes: Address[], options: RedisOptions): Cluster {
   const { natMap, lazyConnect: _lazy, enableOfflineQueue: mayWait, ...redisOptions } = options;
-  return new Cluster(nodes, {
+  const { tls } = options;
+  const named = (node: Address): Address => (typeof tls === "object" ? namedNode(node, tls) : node);
+  return new Cluster(nodes.map(named), {
     redisOptions,
-    natMap,
+    natMap: tls ? afterNatMap(natMap, named) : natMap,
     // Resolved to an address, a node's name could not be checked against its certificate.
     dnsLookup: (name, done) => done(null, name),
     clusterRetryStrategy: reconnectDelay,

@@ -1,13 +1,13 @@
 // A gateway and its share of the callers. It starts on its parent's word, and reports its figures.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { createGateway } from "../../dist/index.js";
 import { measure, userOf } from "./measure.mjs";
 
 /** So that one turn's holds do not lapse in the next. */
 const HOLD_MS = 86_400_000;
 
-const { urls, sku, load, firstUser } = JSON.parse(process.env.BENCH_TASK);
+const { build, urls, sku, load, firstUser } = JSON.parse(process.env.BENCH_TASK);
+const { createGateway } = await import(`${build}/dist/index.js`);
 const gateway = await createGateway(urls);
 process.send("ready");
 await once(process, "message");

@@ -1,19 +1,28 @@
 // Stockgate as a library in this process, with its defaults and its jobs running.
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { char, int, mysqlTable } from "drizzle-orm/mysql-core";
 import { drizzle } from "drizzle-orm/mysql2";
 import { createPool } from "mysql2/promise";
-import { createGateway, migrate } from "../../dist/index.js";
-import { createItems, planImport } from "../../dist/inventory/import-items.js";
-import { Pool } from "../../dist/mysql/pool.js";
 import { toDriverOptions } from "../../dist/mysql/target.js";
-import { drive } from "../../dist/rehearsal/drive.js";
+import { drive } from "../../dist/tools/rehearsal/drive.js";
 import { ITEMS, zipfCart } from "./carts.js";
-import { measure, userOf } from "./measure.mjs";
+import { measure, userOf, won } from "./measure.mjs";
+
+export { won };
 
 export const STOCK = 1_000_000_000;
 
-export async function withGateway({ urls }, options, work) {
+/** `build` is the folder of the commit that is measured. Only its public names are used. */
+export const libraryOf = ({ build }) => import(join(build, "dist/index.js"));
+
+export async function withGateway(database, options, work) {
+  const [{ urls }, { createGateway, migrate }] = [database, await libraryOf(database)];
   await migrate(urls);
   const gateway = await createGateway({ ...urls, ...options });
   return work(gateway).finally(() => gateway.close());
@@ -25,13 +34,16 @@ export async function checkBooks(gateway, sku, figures) {
   assert.deepEqual(await gateway.items.audit(sku), { ok: true, problems: [] });
 }
 
-const order = (userId, skus = ["hot"]) => {
+export const order = (userId, skus = ["hot"]) => {
   return { userId, idempotencyKey: randomUUID(), lines: skus.map((sku) => ({ sku, quantity: 1 })) };
 };
 
-function won(result) {
-  if (!result.ok) throw new Error(result.message);
-  return result.reservation;
+async function bytesStored({ sql }) {
+  const tables = (await sql("show tables")).flatMap(Object.values);
+  await sql(`analyze table ${tables.join()}`);
+  const [{ bytes }] = await sql(`select sum(data_length + index_length) as bytes from information_schema.tables
+    where table_schema = database()`);
+  return bytes;
 }
 
 const reserveOnly = async (gateway, user) => won(await gateway.reserve(order(user)));
@@ -43,7 +55,7 @@ const hotItem =
       await gateway.items.create({ sku: "hot", stock, perUserLimit: 1, shards });
       const figures = await measure((index) => buy(gateway, users(index)), load);
       await checkBooks(gateway, "hot", { [figure]: figures.calls });
-      return figures;
+      return { ...figures, bytesPerSale: (await bytesStored(database)) / figures.calls };
     });
 
 export const headline = hotItem();
@@ -69,12 +81,36 @@ export const reserveThenConfirm = hotItem({
   },
 });
 
-export async function inCallersTransaction(database, load) {
+const orders = mysqlTable("orders", { id: char("id", { length: 36 }).primaryKey(), cents: int("cents") });
+
+/** The shop has a table of its own, which must end with a row for each sale. */
+const withOrders = (run) => async (database, load) => {
+  await database.sql("create table orders (id char(36) primary key, cents int)");
+  const figures = await run(database, load);
+  assert.deepEqual(await database.sql("select count(*) as count from orders"), [{ count: figures.calls }]);
+  return figures;
+};
+
+const saveOrders = (tx, changes) =>
+  tx.insert(orders).values(changes.map(({ reservation, data }) => ({ id: reservation.id, cents: data.cents })));
+
+export const withWriter = withOrders(
+  hotItem({
+    options: { writers: { saveOrders } },
+    buy: async (gateway, user) =>
+      won(await gateway.reserve(order(user), { write: "saveOrders", data: { cents: 999 } })),
+  }),
+);
+
+export const inCallersTransaction = withOrders(async (database, load) => {
   const pool = createPool({ ...toDriverOptions(database.urls.mysql), connectionLimit: 4 });
   const db = drizzle(pool);
-  const buy = (gateway, user) => db.transaction(async (tx) => won(await gateway.reserve(order(user), { tx })));
+  const buy = (gateway, user) =>
+    db.transaction(async (tx) => {
+      await tx.insert(orders).values({ id: won(await gateway.reserve(order(user), { tx })).id, cents: 999 });
+    });
   return hotItem({ buy })(database, load).finally(() => pool.end());
-}
+});
 
 /** It counts on the whole server, so nothing else may use that meanwhile. */
 export const soldOut = (database, load) =>
@@ -95,11 +131,19 @@ export const soldOut = (database, load) =>
     return { ...figures, transactions: begun - begunBefore, perStatement: figures.calls / (asked - askedBefore) };
   });
 
+async function importItems({ build, urls }) {
+  const folder = await mkdtemp(join(tmpdir(), "stockgate-"));
+  const rows = Array.from({ length: ITEMS }, (_, item) => `item-${item},${STOCK}`);
+  await writeFile(join(folder, "items.csv"), ["sku,stock", ...rows].join("\n"));
+  const args = [join(build, "dist/cli/main.js"), "items", "import", "items.csv"];
+  await promisify(execFile)(process.execPath, args, { cwd: folder, env: { MYSQL_URL: urls.mysql } }).finally(() =>
+    rm(folder, { recursive: true }),
+  );
+}
+
 export const zipfCarts = (database, load) =>
   withGateway(database, {}, async (gateway) => {
-    const pool = new Pool(toDriverOptions(database.urls.mysql), 1);
-    const inputs = Array.from({ length: ITEMS }, (_, item) => ({ sku: `item-${item}`, stock: STOCK }));
-    await createItems(pool, (await planImport(pool, inputs, false)).toCreate, () => {}).finally(() => pool.close());
+    await importItems(database);
     // An item's first sale reads its settings and sets its counter. What is measured is the sale from then on.
     await drive({ callers: load.callers, visits: ITEMS, untilMs: Number.POSITIVE_INFINITY }, async (item) =>
       won(await gateway.reserve(order(`first-${item}`, [`item-${item}`]))),

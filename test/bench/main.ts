@@ -1,7 +1,9 @@
-// Usage: npm run bench -- [design...] [--runs 3] [--chart file.svg]
+// Usage: npm run bench -- [design...] [--against ref] [--runs 3] [--chart file.svg]
 import { writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { buildRef } from "../support/build-ref.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { startServers } from "../support/servers.js";
 import { barChart } from "./chart.js";
@@ -9,6 +11,7 @@ import { compareLocks } from "./locks.js";
 import { compareLookups } from "./lookups.js";
 import { DESIGNS, TARGETS } from "./plan.js";
 import { median, printRows, shown } from "./show.js";
+import { compareHistories } from "./years.js";
 
 const LOAD = { callers: 256, warmUpMs: 3000, measureMs: 3000 };
 const TRIAL_LOAD = { ...LOAD, warmUpMs: 500, measureMs: 1500 };
@@ -18,14 +21,16 @@ const CHARTED = ["oneRow", "conditional", "shards", "skipLocked", "stockgate", "
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
-  options: { runs: { type: "string", default: "3" }, chart: { type: "string" } },
+  options: { runs: { type: "string", default: "3" }, chart: { type: "string" }, against: { type: "string" } },
 });
-const KNOWN = [...Object.keys(DESIGNS), "locks", "lookups"];
+const KNOWN = [...Object.keys(DESIGNS), "locks", "lookups", "years"];
 const names = positionals.length > 0 ? positionals : KNOWN;
 if (!names.every((name) => KNOWN.includes(name))) throw new Error(`The designs are ${KNOWN.join(", ")}.`);
 
-async function inScratchDatabase(urls, work) {
-  const database = await createScratchDatabase(urls);
+const THIS_BUILD = join(import.meta.dirname, "../..");
+
+async function inScratchDatabase(urls, work, build = THIS_BUILD) {
+  const database = { ...(await createScratchDatabase(urls)), build };
   return work(database).finally(database.drop);
 }
 
@@ -53,13 +58,13 @@ async function runInTurn(urls, designs) {
   try {
     for (const design of designs) {
       if (design.pooled) design.poolSize = await bestPoolSize(urls, design.run);
-      if (design.prepare) design.database = await createScratchDatabase(urls);
+      if (design.prepare) design.database = { ...(await createScratchDatabase(urls)), build: design.build };
       await design.prepare?.(design.database);
     }
     for (let turn = 1; turn <= Number(flags.runs); turn++) {
-      for (const { title, run, load, poolSize = 1, database, runs } of designs) {
+      for (const { title, run, load, poolSize = 1, database, build, runs } of designs) {
         const work = (scratch) => run(scratch, { ...LOAD, ...load }, poolSize);
-        runs.push(await (database ? work(database) : inScratchDatabase(urls, work)));
+        runs.push(await (database ? work(database) : inScratchDatabase(urls, work, build)));
         console.error(`Run ${turn}, ${title}: ${Math.round(runs.at(-1).perSecond)}/s`);
       }
     }
@@ -74,10 +79,11 @@ function report(designs) {
     return (values && median(values)) ?? Number.NaN;
   };
   printRows([
-    ["Design", "Per second", "p50 ms", "p90 ms", "p99 ms"],
+    ["Design", "Per second", "p50 ms", "p90 ms", "p99 ms", ...(flags.against ? [`Against ${flags.against}`] : [])],
     ...designs.map(({ name, title, poolSize }) => [
       poolSize ? `${title} (pool of ${poolSize})` : title,
       ...["perSecond", "p50Ms", "p90Ms", "p99Ms"].map((figure) => shown(of(name, figure))),
+      ...(flags.against ? [shown(of(name) / of(`${name}@ref`))] : []),
     ]),
   ]);
   const judged = TARGETS.map((target) => ({ ...target, value: target.value(of) })).filter(
@@ -104,11 +110,22 @@ try {
   const urls = { mysql: servers.mysql.url, redis: servers.redis.url };
   console.log(await inScratchDatabase(urls, describeDurableServer));
   console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0].model}`);
-  const designs = names.filter((name) => name in DESIGNS).map((name) => ({ name, ...DESIGNS[name], runs: [] }));
+  const other = flags.against && (await buildRef(flags.against));
+  const designs = names
+    .filter((name) => name in DESIGNS)
+    .flatMap((name) => {
+      const design = { name, ...DESIGNS[name], build: THIS_BUILD, runs: [] };
+      if (!other || design.baseline) return design;
+      return [
+        design,
+        { ...design, name: `${name}@ref`, title: `${design.title}, at ${flags.against}`, build: other, runs: [] },
+      ];
+    });
   await runInTurn(urls, designs);
   if (designs.length > 0) report(designs);
   if (names.includes("locks") && (await compareLocks(urls)) > MOST_LOCK_COST) process.exitCode = 1;
   if (names.includes("lookups")) await compareLookups(urls);
+  if (names.includes("years") && !(await compareHistories(urls))) process.exitCode = 1;
 } finally {
   await servers.stop();
 }

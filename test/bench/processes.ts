@@ -6,7 +6,8 @@ import { on, once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Pool } from "undici";
-import { checkBooks, STOCK, withGateway } from "./library.js";
+import { createClient } from "../../dist/client/index.js";
+import { checkBooks, order, STOCK, withGateway, won } from "./library.js";
 import { measure, userOf } from "./measure.mjs";
 
 const here = (path) => join(import.meta.dirname, path);
@@ -36,7 +37,13 @@ export const inProcesses = (count) => (database, load) => {
   return onHotItem(database, sku, async () => {
     // Each process has to compile its own code first.
     const share = { ...load, callers: load.callers / count, warmUpMs: load.warmUpMs * Math.sqrt(count) };
-    const taskOf = (_, index) => ({ urls: database.urls, sku, load: share, firstUser: index * 1_000_000 });
+    const taskOf = (_, index) => ({
+      build: database.build,
+      urls: database.urls,
+      sku,
+      load: share,
+      firstUser: index * 1_000_000,
+    });
     const buyers = await Promise.all(Array.from({ length: count }, taskOf).map(startBuyer));
     const runs = await Promise.all(buyers.map((run) => run()));
     const all = (figure) => runs.map((run) => run[figure]);
@@ -66,7 +73,17 @@ const postOrder = (client, index) =>
     });
   });
 
-async function loadOverHttp(args, env, load) {
+export function plainRequests(address, load) {
+  const pool = new Pool(address, { connections: load.callers });
+  return measure((index) => postOrder(pool, index), load).finally(() => pool.close());
+}
+
+function clientCalls(url, load) {
+  const client = createClient({ url, key: "bench" });
+  return measure(async (index) => won(await client.reserve(order(userOf(index)))), load);
+}
+
+async function loadOverHttp(args, env, load, send = plainRequests) {
   const server = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "inherit"] });
   const exited = once(server, "exit");
   try {
@@ -76,8 +93,7 @@ async function loadOverHttp(args, env, load) {
       if (address) break;
     }
     server.stdout.resume();
-    const client = new Pool(address, { connections: load.callers });
-    return await measure((index) => postOrder(client, index), load).finally(() => client.close());
+    return await send(address, load);
   } finally {
     server.kill();
     await exited;
@@ -86,13 +102,28 @@ async function loadOverHttp(args, env, load) {
 
 export const emptyRoute = (_database, load) => loadOverHttp([here("empty-route.mjs")], {}, load);
 
-export const overHttp = (database, load) =>
+export const served = (send) => (database, load) =>
   onHotItem(database, "hot", () => {
     const env = {
       MYSQL_URL: database.urls.mysql,
       REDIS_URL: database.urls.redis,
       PORT: "0",
       STOCKGATE_API_KEY: "bench",
+      STOCKGATE_ADMIN_KEY: "console",
     };
-    return loadOverHttp([here("../../dist/cli/main.js"), "serve"], env, load);
+    return loadOverHttp([join(database.build, "dist/cli/main.js"), "serve"], env, load, send);
   });
+
+export const overHttp = served(plainRequests);
+export const throughClient = served(clientCalls);
+
+export const inOwnProcess =
+  (file, name) =>
+  async ({ build, urls }, load) => {
+    const env = { BENCH_TASK: JSON.stringify({ build, urls, load, file: here(file), name }) };
+    const { value } = await on(fork(here("own-process.mjs"), { execArgv: [], env }), "message", {
+      close: ["exit"],
+    }).next();
+    assert(value, "The design's process failed.");
+    return value[0];
+  };

@@ -14,8 +14,8 @@ import { openStage } from "./stage.js";
 /** How often the long run injects a fault: the slower it is, the less often. The first match counts. */
 const TIMES = [
   [/^(overload|crowd|slow-clients|holds-lapse)/, 1],
-  [/^(clock|redis-black|mysql-connections|commit-reply-cut-and)/, 2],
-  [/^(gateway-frozen|commit-reply-black|gap|redis-slow)/, 3],
+  [/^(clock|queue|redis-black|mysql-connections|commit-reply-cut-and)/, 2],
+  [/^(gateway-frozen|owner|commit-reply-black|gap|redis-slow)/, 3],
   [/^(item|mysql|sigterm|redis)/, 5],
   [/^gateway-killed/, 9],
   [/./, 16],
@@ -27,7 +27,7 @@ function wholeNumber(text) {
 }
 
 const options = new Command("npm run chaos --")
-  .description("Inject faults into a sale on throwaway servers, and judge the six promises and the time limits.")
+  .description("Inject faults into a sale on throwaway servers, and judge the promises and the time limits.")
   .option("--seed <number>", "decides the order of the faults, and what buyers do", wholeNumber, 1)
   .addOption(new Option("--fault <name...>", "only these faults").choices(Object.keys(FAULTS)))
   .option("--times <number>", "how often to inject each fault", wholeNumber)

@@ -15,6 +15,7 @@ const FAULTS = [
   "commit-arrives-late",
   "mysql-killed",
   "sigterm-in-a-rush",
+  "queue-of-holds-loses-a-gateway-and-redis",
 ];
 
 const shared = useYard(async (yard) => {
@@ -29,7 +30,7 @@ beforeAll(async () => {
   run = { ledger: await stage.finish(), history: stage.history };
 }, 180_000);
 
-test("a seeded sale with ten faults breaks no promise", () => {
+test("a seeded sale with eleven faults breaks no promise", () => {
   expect(check(run.history, run.ledger, { timed: false })).toEqual({});
   expect(run.history.calls.map(({ code }) => code)).toEqual(expect.arrayContaining(["ok", "sold_out", "no_reply"]));
   expect(run.history.calls.some(({ replayed }) => replayed)).toBe(true);

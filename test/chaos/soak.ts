@@ -1,4 +1,4 @@
-import { GATEWAY_CONNECTIONS } from "../../src/diagnostics/doctor-settings.js";
+import { GATEWAY_CONNECTIONS } from "../../src/tools/doctor/check-settings.js";
 import { sleep } from "./helpers.js";
 import { runFaults } from "./run-faults.js";
 

@@ -9,11 +9,21 @@ describe("items", () => {
     const result = await world.gateway.items.create({ ...settings, opensAt: "2030-06-01T09:00:00.25+05:30" });
     const item = {
       ...settings,
-      ...{ available: 10, held: 0, sold: 0, shardStock: [3, 3, 2, 2], pools: [] },
+      ...{
+        available: 10,
+        held: 0,
+        sold: 0,
+        shardStock: [3, 3, 2, 2],
+        pools: [],
+        maxHoldMs: null,
+        hasUnits: false,
+        secret: false,
+      },
       ...{ opensAt: "2030-06-01T03:30:00.250Z", closesAt: null },
     };
-    expect(result).toEqual({ ok: true, replayed: false, item });
-    expect(await world.gateway.items.get("full")).toEqual(item);
+    const shown = { ...item, sellable: 0, state: "paused" };
+    expect(result).toEqual({ ok: true, replayed: false, item: shown });
+    expect(await world.gateway.items.get("full")).toEqual(shown);
     expect(await world.events()).toEqual([{ type: "item.created", sku: "full", data: item }]);
   });
 
@@ -41,6 +51,11 @@ describe("items", () => {
     const rest = await world.gateway.items.list({ after: first.next, limit: skus.length - 2 });
     expect([...first.items, ...rest.items].map((item) => item.sku)).toEqual(skus);
     expect(rest.next).toBeNull();
+
+    const last = await world.gateway.items.list({ before: skus.at(-1), limit: 2 });
+    const earlier = await world.gateway.items.list({ before: last.next, limit: skus.length - 3 });
+    expect([...earlier.items, ...last.items].map((item) => item.sku)).toEqual(skus.slice(0, -1));
+    expect(earlier.next).toBeNull();
   });
 });
 

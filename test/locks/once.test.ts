@@ -76,7 +76,8 @@ describe("the sweep", () => {
     await world.gateway.once("1 day", act(1), { keepMs: 86_400_000 });
     await together(20, (index) => world.gateway.withLock(`one-off ${index}`, () => {}));
     await world.gateway.withLock("held", () => {});
-    await world.sql(`insert into sg_locks with recursive n (i) as (select 1 union all select i + 1 from n where i < 900)
+    await world.sql(`insert into sg_locks (digest, lock_key, result, kept_until)
+      with recursive n (i) as (select 1 union all select i + 1 from n where i < 900)
       select unhex(sha2(i, 256)), i, null, utc_timestamp() from n`);
     await age("29 day");
     await holdKey(world.gateway, "held", { gate: false });

@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { sql } from "drizzle-orm";
-import { int, mysqlTable } from "drizzle-orm/mysql-core";
+import { int, mysqlTable, varchar } from "drizzle-orm/mysql-core";
 import { beforeAll, beforeEach, expect, onTestFinished } from "vitest";
+import { defineStateMachine } from "../../src/index.js";
 import { envOf, start } from "../support/processes.js";
 import { signal } from "../support/proxy.js";
-import { useWorld } from "../support/world.js";
+import { times, useWorld } from "../support/world.js";
 
 export const counters = mysqlTable("counters", { id: int("id").primaryKey(), value: int("value").notNull() });
 
@@ -56,6 +57,27 @@ export async function holding(lock) {
 }
 
 export const holdKey = (gateway, key, options?) => holding((work) => gateway.withLock(key, work, options));
+
+/** Every way to have `work(tx)` run under the lock of an `id` below 100. */
+export function useLockCalls(world) {
+  const table = mysqlTable("tasks", { id: int().primaryKey(), status: varchar({ length: 8 }).notNull() });
+  beforeAll(async () => {
+    await world.sql("create table tasks (id int primary key, status varchar(8) not null)");
+    await world.sql("insert into tasks values ?", [times(100, (id) => [id, "open"])]);
+  });
+  const transitionWith = (rule) => (gateway, id, work, options?) => {
+    const transitions = [{ from: "open", event: "touch", to: "open", ...rule(work) }];
+    const machine = defineStateMachine({ table, column: table.status, transitions });
+    return gateway.transition(machine, id, "touch", undefined, options);
+  };
+  return {
+    withLock: (gateway, id, work, options?) => gateway.withLock(`task ${id}`, work, options),
+    once: (gateway, id, work, options?) => gateway.once(`task ${id}`, work, options),
+    lockRows: (gateway, id, work, options?) => gateway.lockRows(table, id, work, options),
+    guard: transitionWith((work) => ({ guard: (_row, _context, { tx }) => work(tx) })),
+    effect: transitionWith((work) => ({ effect: work })),
+  };
+}
 
 /** Each caller goes on once `count` have arrived. */
 export function meeting(count) {

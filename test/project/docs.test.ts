@@ -1,14 +1,11 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { STATUS_OF } from "../../src/http/problem.js";
 import { migrate } from "../../src/index.js";
-import { exampleIn, examplesIn, README_PROGRAM, readPage } from "../support/docs.js";
-import { envOf, ROOT, start, startServe } from "../support/processes.js";
+import { exampleIn, examplesIn, README_PROGRAM, readPage, runProgram, saidBy } from "../support/docs.js";
+import { envOf, ROOT, scratchFolder, start, startCli, startServe } from "../support/processes.js";
 import { emptyDatabase } from "../support/world.js";
-
-const runProgram = (program, { urls }) =>
-  start(process.execPath, ["--input-type=module", "--eval", program], envOf(urls), { cwd: ROOT }).ended;
 
 test("the README's program fits in ten lines, sells an item and exits, as often as it is run", async () => {
   expect(README_PROGRAM.trim().split("\n").length).toBeLessThanOrEqual(10);
@@ -20,21 +17,63 @@ test("the README's program fits in ten lines, sells an item and exits, as often 
   expect(await database.sql("select status from sg_reservations")).toEqual([{ status: "confirmed" }]);
 });
 
-test("the library page's program prints what its comments say", async () => {
-  const ended = await runProgram(exampleIn("docs/library.md", "js"), await emptyDatabase());
-  expect(ended).toEqual({ code: 0, stdout: "confirmed\n4997\n", stderr: "" });
+test("the README's writer stores an order row with its sale", async () => {
+  const database = await emptyDatabase();
+  await runProgram(README_PROGRAM, database);
+  await database.sql("create table orders (id char(36) primary key, cents int)");
+  const program = `import { int, mysqlTable, text } from "drizzle-orm/mysql-core";
+    import { createGateway } from "stockgate";
+    const [orders, servers] = [mysqlTable("orders", { id: text(), cents: int() }), { mysql: process.env.MYSQL_URL }];
+    const [userId, idempotencyKey, lines] = [7, "key", [{ sku: "sneaker", quantity: 1 }]];
+    ${examplesIn("README.md", "js")[1]}
+    await gateway.close();`;
+  expect(await runProgram(program, database)).toMatchObject({ code: 0, stderr: "" });
+  const sales = await database.sql(
+    "select bin_to_uuid(id) as id, 4900 as cents from sg_reservations where user_id = '7'",
+  );
+  expect(await database.sql("select * from orders")).toEqual([sales[0]]);
 });
 
-test.each(examplesIn("docs/recipes.md", "js").map((program, index) => [index + 1, program]))(
-  "recipe %i prints what its comments say",
-  async (_, program) => {
-    const database = await emptyDatabase();
+test("the first sale prints what its comments say", async () => {
+  const program = exampleIn("docs/first-sale.md", "js");
+  expect(saidBy(program)).not.toBe("");
+  expect(await runProgram(program, await emptyDatabase())).toEqual({ code: 0, stdout: saidBy(program), stderr: "" });
+});
+
+const recipes = readPage("docs/recipes.md")
+  .split("\n## ")
+  .filter((section) => section.includes("```js\n"));
+
+test.each(recipes.map((recipe) => [recipe.split("\n")[0], recipe]))(
+  "%s prints what its comments say",
+  async (_, recipe) => {
+    const blockOf = (language) => recipe.split(`\`\`\`${language}\n`)[1]?.split("```")[0] ?? "";
+    const [database, cwd] = [await emptyDatabase(), await scratchFolder()];
     await migrate(database.urls);
-    const said = Array.from(program.matchAll(/console\.log.*\/\/ (.*)/g), ([, line]) => `${line}\n`).join("");
-    expect(said).not.toBe("");
-    expect(await runProgram(program, database)).toEqual({ code: 0, stdout: said, stderr: "" });
+    writeFileSync(join(cwd, /`(\w+\.csv)`/.exec(recipe)?.[1] ?? "unused"), blockOf("csv"));
+    for (const [, command] of blockOf("sh").matchAll(/^stockgate (.*)$/gm))
+      expect(await startCli(command.split(" "), envOf(database.urls), { cwd }).ended).toMatchObject({ code: 0 });
+    const program = blockOf("js");
+    expect(saidBy(program)).not.toBe("");
+    expect(await runProgram(program, database)).toEqual({ code: 0, stdout: saidBy(program), stderr: "" });
   },
 );
+
+test("the example shop prints what its comments say", async () => {
+  const ended = await start(process.execPath, ["examples/shop/main.js"], envOf((await emptyDatabase()).urls), {
+    cwd: ROOT,
+  }).ended;
+  expect(ended).toEqual({ code: 0, stdout: saidBy(readPage("examples/shop/main.js")), stderr: "" });
+});
+
+test("every source file that the manual sends a reader to exists", () => {
+  const pages = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
+  const named = pages.flatMap((page) => readPage(`docs/${page}`).match(/(?<=`)[\w-]+\/[\w./-]+\.ts(?=`)/g) ?? []);
+  expect(named).toContain("engine/round.ts");
+  const exists = (path) => existsSync(join(ROOT, path)) || existsSync(join(ROOT, "src", path));
+  // The reader of "How to add a command" creates these.
+  expect(named.filter((path) => !exists(path) && !path.includes("set-metadata"))).toEqual([]);
+});
 
 test("the HTTP page has every route, and every code under its status", async () => {
   const { urls } = await emptyDatabase();
@@ -62,7 +101,7 @@ test("every link between pages leads to a page and a heading", () => {
         .replaceAll(" ", "-"),
     );
   const anchors = pages.flatMap((page) => anchorsOf(page).map((anchor) => `${page}#${anchor}`));
-  const targets = ["README.md", ...files, ...anchors];
+  const targets = ["README.md", "examples/shop/shop.js", ...files, ...anchors];
   const links = pages.flatMap((page) =>
     Array.from(readPage(page).matchAll(/\]\((?!http)([^)]+)\)/g), ([, link]) =>
       link.startsWith("#") ? page + link : join(dirname(page), link),

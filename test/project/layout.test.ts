@@ -6,18 +6,21 @@ import { ROOT, scratchFolder } from "../support/processes.js";
 
 const LAYERS = [
   ["cli"],
-  ["http", "rehearsal", "dev-servers"],
+  ["http", "client", "testing", "tools/rehearsal", "tools/dev-servers"],
   ["gateway"],
-  ["jobs"],
-  ["inventory", "locks", "diagnostics"],
-  ["mysql", "redis"],
+  ["jobs", "metrics", "support", "ending", "tools/doctor"],
+  ["inventory", "queues", "feed", "locks", "tools/lock-waits", "tools/sql-review"],
+  ["tools/common"],
+  ["store", "redis"],
+  ["engine", "mysql"],
   ["domain"],
 ];
 const depthOf = (folder) => LAYERS.findIndex((layer) => layer.includes(folder));
+const folderOf = (path) => /^(tools\/)?[^/]+/.exec(path)[0];
 
 const SOURCES = readdirSync(join(ROOT, "src"), { recursive: true })
-  .filter((path) => path.endsWith(".ts") && path !== "index.ts")
-  .map((path) => ({ path, folder: path.split("/")[0], text: readFileSync(join(ROOT, "src", path), "utf8") }));
+  .filter((path) => /\.tsx?$/.test(path) && path !== "index.ts")
+  .map((path) => ({ path, folder: folderOf(path), text: readFileSync(join(ROOT, "src", path), "utf8") }));
 const foldersThatMatch = (pattern) => [
   ...new Set(SOURCES.filter(({ text }) => pattern.test(text)).map(({ folder }) => folder)),
 ];
@@ -25,16 +28,29 @@ const foldersThatMatch = (pattern) => [
 test("imports run one way", () => {
   expect(foldersThatMatch(/./).sort()).toEqual(LAYERS.flat().sort());
   const wrongWay = SOURCES.flatMap(({ path, folder, text }) =>
-    Array.from(text.matchAll(/(?:from |import\()"\.\.\/([^/"]+)/g), ([, imported]) => imported)
-      .filter((imported) => depthOf(imported) <= depthOf(folder))
+    Array.from(text.matchAll(/(?:from |import\()"(\.[^"]+)/g), ([, imported]) => folderOf(join(path, "..", imported)))
+      .filter((imported) => imported !== folder && depthOf(imported) <= depthOf(folder))
       .map((imported) => `${path} imports ${imported}`),
   );
   expect(wrongWay).toEqual([]);
 });
 
-test("only jobs uses BullMQ, and only cli reads the environment or handles signals", () => {
+test("the engine and the domain take time, randomness and I/O only through ports", () => {
+  const outside =
+    /Date\.now|new Date\(\)|performance\.|Math\.random|\bset(Timeout|Interval|Immediate)\(|\brandom(UUID|Int|Bytes)|"node:(?!zlib|crypto)|"(mysql2|ioredis|drizzle-orm)/;
+  const offenders = SOURCES.filter(({ folder, text }) => ["engine", "domain"].includes(folder) && outside.test(text));
+  expect(offenders.map(({ path }) => path)).toEqual([]);
+});
+
+test("the mysql folder knows none of our tables but the migrator's own", () => {
+  const tables = readFileSync(join(ROOT, "src/store/schema.ts"), "utf8").match(/(?<=mysqlTable\(\s*")\w+/g);
+  expect(tables).toContain("sg_shards");
+  expect(foldersThatMatch(new RegExp(tables.join("|")))).not.toContain("mysql");
+});
+
+test("only jobs uses BullMQ, and only cli and testing read the environment or handle signals", () => {
   expect(foldersThatMatch(/"bullmq"/)).toEqual(["jobs"]);
-  expect(foldersThatMatch(/process\.(env|on|once|exit)\b/)).toEqual(["cli"]);
+  expect(foldersThatMatch(/process\.(env|on|once|exit)\b/)).toEqual(["cli", "testing"]);
 });
 
 test("the library exports what it means to keep", async () => {
@@ -50,7 +66,7 @@ test("the library exports what it means to keep", async () => {
 test("the migrations agree with the schema", async () => {
   const folder = await scratchFolder();
   cpSync(join(ROOT, "drizzle"), join(folder, "drizzle"), { recursive: true });
-  const args = ["generate", "--dialect=mysql", `--schema=${join(ROOT, "src/mysql/schema.ts")}`, "--out=drizzle"];
+  const args = ["generate", "--dialect=mysql", `--schema=${join(ROOT, "src/store/schema.ts")}`, "--out=drizzle"];
   // drizzle-kit exits 0 after most errors, so its words are the check.
   const output = execFileSync(join(ROOT, "node_modules/.bin/drizzle-kit"), args, { cwd: folder, encoding: "utf8" });
   expect(output, "Run `npm run migrations:generate`.").toContain("No schema changes");

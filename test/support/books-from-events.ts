@@ -12,6 +12,8 @@ export async function readFeed(gateway, after?, limit = 1000) {
 export function booksFrom(events) {
   const items = {};
   const figureOf = (status) => ({ held: "held", confirmed: "sold" })[status] ?? "available";
+  const claimsOf = (lines) =>
+    lines.flatMap(({ sku, quantity }) => [sku, ...items[sku].pools].map((each) => [items[each], quantity]));
   for (const { type, sku, data } of events) {
     if (type === "item.created") {
       const { shardStock: _, ...item } = data;
@@ -21,16 +23,24 @@ export function booksFrom(events) {
     } else if (type === "item.adjusted") {
       items[sku].stock += data.delta;
       items[sku].available += data.delta;
-    } else {
+    } else if (type === "reservation.amended") {
+      for (const [lines, sign] of [
+        [data.previousLines, -1],
+        [data.lines, 1],
+      ]) {
+        for (const [item, quantity] of claimsOf(lines)) {
+          item.held += sign * quantity;
+          item.available -= sign * quantity;
+        }
+      }
+    } else if (type.startsWith("reservation.")) {
       const isRefund = type === "reservation.refunded";
       const from = figureOf(data.previousStatus);
       if (isRefund && from !== "sold") continue;
-      for (const line of data.lines) {
-        for (const item of [line.sku, ...items[line.sku].pools].map((each) => items[each])) {
-          item[from] -= line.quantity;
-          if (isRefund && !data.restock) item.stock -= line.quantity;
-          else item[isRefund ? "available" : figureOf(data.status)] += line.quantity;
-        }
+      for (const [item, quantity] of claimsOf(data.lines)) {
+        item[from] -= quantity;
+        if (isRefund && !data.restock) item.stock -= quantity;
+        else item[isRefund ? "available" : figureOf(data.status)] += quantity;
       }
     }
   }

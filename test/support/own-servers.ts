@@ -1,15 +1,15 @@
 import { once } from "node:events";
-import { cp, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import getPort, { portNumbers } from "get-port";
 import { Redis } from "ioredis";
 import { createConnection } from "mysql2/promise";
-import { findInConda, findOnPath } from "../../src/dev-servers/find-servers.js";
-import { runProgram } from "../../src/dev-servers/run-program.js";
-import { startProcess } from "../../src/dev-servers/server-process.js";
 import { CleanUp } from "../../src/domain/clean-up.js";
+import { findInConda, findOnPath } from "../../src/tools/dev-servers/find-servers.js";
+import { runProgram } from "../../src/tools/dev-servers/run-program.js";
+import { startProcess } from "../../src/tools/dev-servers/server-process.js";
 
 const HOST = "127.0.0.1";
 const MYSQLD_FIRST = ["--no-defaults", ...(process.getuid?.() === 0 ? ["--user=root"] : [])];
@@ -42,6 +42,12 @@ export async function openServerYard() {
         running.child.kill("SIGKILL");
         await running.stop();
       },
+      /** Stops it cleanly, and starts it with these arguments too. */
+      async restart(more) {
+        await running.stop();
+        args.push(...more);
+        await server.start();
+      },
       freeze: () => running.child.kill("SIGSTOP"),
       thaw: () => running.child.kill("SIGCONT"),
     };
@@ -57,7 +63,8 @@ export async function openServerYard() {
     const small = "--innodb-redo-log-capacity=64M";
     blankData ??= runProgram(program, [...MYSQLD_FIRST, small, "--initialize-insecure", `--datadir=${blank}`], search);
     await blankData;
-    const data = join(folder, String(port));
+    // A killed server's port may be given out again.
+    const data = await mkdtemp(join(folder, `${port}-`));
     // Each server makes its own id.
     await cp(blank, data, { recursive: true, filter: (path) => !path.endsWith("auto.cnf") });
     async function sql(text, values?) {
@@ -77,8 +84,7 @@ export async function openServerYard() {
   /** `lines` are of its configuration file. `client` is connected with `login`. */
   async function redis(lines = [], { login = {}, sentinel = false } = {}) {
     const [program, port] = await Promise.all([programOf("redis"), freePort()]);
-    const dir = join(folder, String(port));
-    await mkdir(dir);
+    const dir = await mkdtemp(join(folder, `${port}-`));
     const ports = login.tls ? ["port 0", `tls-port ${port}`] : [`port ${port}`];
     const all = [`bind ${HOST}`, ...ports, `dir "${dir}"`, ...(sentinel ? [] : ['save ""']), ...lines];
     await writeFile(join(dir, "redis.conf"), all.join("\n"));

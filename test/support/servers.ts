@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { dockerAnswers } from "../../src/dev-servers/compose.js";
-import { findServers } from "../../src/dev-servers/find-servers.js";
+import { dockerAnswers } from "../../src/tools/dev-servers/compose.js";
+import { findServers } from "../../src/tools/dev-servers/find-servers.js";
 
 const IMAGES = {
   mysql: {

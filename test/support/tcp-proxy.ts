@@ -80,6 +80,8 @@ export async function openProxy(targetUrl, { record = true } = {}) {
       server.close();
     },
     cutAll,
+    /** Takes away the traps that have not sprung. */
+    disarm: () => void traps.splice(0),
     /** Holds everything that clients send for this long. */
     delay: (ms) => {
       delayMs = ms;

@@ -70,7 +70,7 @@ export function useWorld() {
     statusOf: async (id) => (await world.gateway.reservations.get(id)).status,
     counterKey: async (sku) => world.keys.counter(await world.idOf(sku)),
     gateKey: async (sku, shard = 0) => world.keys.gate(await world.idOf(sku), shard),
-    lineLength: async (sku) => world.redis.llen(world.keys.line(await world.idOf(sku))),
+    lineLength: async (sku) => world.redis.llen(world.keys.waiters(await world.idOf(sku))),
 
     async events() {
       const rows = await world.sql(

@@ -45,6 +45,8 @@ describe("a set-up fault is one line that says what to do", () => {
       1,
       /Run `stockgate migrate`/,
     ],
+    ["a key in its role's place", () => ({ STOCKGATE_KEYS: `ana:${SECRET}:admin` }), 2, /Entry 1 .* roles/],
+    ["a key with two roles", () => ({ STOCKGATE_KEYS: `a:shop:${SECRET}, b:admin:${SECRET}` }), 2, /Entry 2 .* twice/],
     ["a public host with one key", () => ({ HOST: "0.0.0.0", STOCKGATE_API_KEY: SECRET }), 2, /set both/],
     ["a key with a line break", () => ({ STOCKGATE_ADMIN_KEY: `${SECRET}\n` }), 2, /STOCKGATE_ADMIN_KEY must be/],
     ["a bad port", () => ({ PORT: "80a" }), 2, /PORT must be/],

@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { createPool } from "mysql2/promise";
 import { afterAll, beforeAll } from "vitest";
-import { findCondaPrograms } from "../../src/dev-servers/conda.js";
-import { isSupportedMysql, startLocalMysql } from "../../src/dev-servers/local-mysql.js";
-import { startLocalRedis } from "../../src/dev-servers/local-redis.js";
-import { findProgram } from "../../src/dev-servers/run-program.js";
 import { CleanUp } from "../../src/domain/clean-up.js";
 import { migrate } from "../../src/index.js";
+import { findCondaPrograms } from "../../src/tools/dev-servers/conda.js";
+import { isSupportedMysql, startLocalMysql } from "../../src/tools/dev-servers/local-mysql.js";
+import { startLocalRedis } from "../../src/tools/dev-servers/local-redis.js";
+import { findProgram } from "../../src/tools/dev-servers/run-program.js";
 
 async function programOf(name, search) {
   const onPath = await findProgram(name, search.env);

@@ -2,15 +2,15 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import getPort from "get-port";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { diagnose } from "../../src/diagnostics/doctor.js";
-import { GATEWAY_CONNECTIONS } from "../../src/diagnostics/doctor-settings.js";
 import { createGateway } from "../../src/index.js";
+import { GATEWAY_CONNECTIONS } from "../../src/tools/doctor/check-settings.js";
+import { diagnose } from "../../src/tools/doctor/doctor.js";
 import { storeHistory } from "../bench/history.js";
-import { inTransaction, poolOn } from "../diagnostics/shop.js";
 import { readPage } from "../support/docs.js";
 import { envOf, runCli } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
 import { order, silentLogger, together } from "../support/world.js";
+import { inTransaction, poolOn } from "../tools/shop.js";
 import { useOwnServers } from "./diagnosed-servers.js";
 
 const own = useOwnServers();
@@ -59,6 +59,8 @@ test.each([
   [{ innodb_flush_log_at_trx_commit: 2 }, "danger durability"],
   [{ innodb_flush_log_at_trx_commit: 0 }, "danger durability"],
   [{ sync_binlog: 0 }, "danger durability"],
+  [{ max_allowed_packet: 1024 * 1024 }, "danger packet_size"],
+  [{ max_allowed_packet: 4 * 1024 * 1024 }, ""],
   [{ read_only: 1 }, "danger read_only"],
   [{ binlog_format: "STATEMENT" }, "danger isolation"],
   [{ transaction_isolation: "READ-UNCOMMITTED" }, "advice isolation"],

@@ -1,21 +1,17 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import { describe, expect, test } from "vitest";
-import { readItems } from "../../src/cli/read-items.js";
+import { readItems } from "../../src/cli/files/read-items.js";
 import { migrate } from "../../src/index.js";
+import { saved } from "../support/files.js";
 import { envOf, runCli, scratchFolder } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
 import { emptyDatabase, times, useWorld } from "../support/world.js";
 
 const world = useWorld();
 
-async function saved(content) {
-  const file = join(await scratchFolder(), "items.csv");
-  writeFileSync(file, content);
-  return file;
-}
-const read = async (content, ignored = []) => readItems(await saved(content), ignored);
+const read = async (content, ignore = []) => readItems(await saved(content), { ignore });
 const inputsOf = async (content, ignored?) => {
   const { rows, errors } = await read(content, ignored);
   expect(errors).toEqual([]);
@@ -49,6 +45,11 @@ describe("a file as a spreadsheet saves it", () => {
     ["stock", "1 000", 1000],
     ["stock", "1,000,000", 1_000_000],
     ["stock", "1.000,00", 1000],
+    ["stock", "5.0000", 5],
+    ["stock", "0.000", 0],
+    ["stock", "1200.0000", 1200],
+    ["stock", "5.0E+04", 50_000],
+    ["stock", "１２００", 1200],
     ["opensAt", "2030-01-31 9:00 UTC", "2030-01-31T09:00:00Z"],
     ["opensAt", "2030-01-31T09:00:00+0530", "2030-01-31T09:00:00+05:30"],
     ["pools", "a | b", ["a", "b"]],
@@ -70,6 +71,12 @@ test.each([
   ["sku,stock\na,1\nb,2\nTotal,3", 4, "sku", /adds up those above/],
   ["sku,stock\n1E+12,1", 2, "sku", /rounded/],
   ["sku,stock\nx,1.5", 2, "stock", /not a whole number/],
+  ["sku,stock\nx,-1", 2, "stock", /"-1" is negative/],
+  ["sku,stock\nx,5²", 2, "stock", /not a whole number/],
+  ["sku,stock\nx,1.25E+1", 2, "stock", /not a whole number/],
+  ["sku,stock\nx,1.23457E+11", 2, "stock", /rounded/],
+  ["ID,SKU,Name,Stock,Price\n1,x,y,2,3", 1, undefined, /^3 columns .*"ID", "Name", "Price".*--ignore-others/],
+  ["Handle,SKU,On hand\nh,x,1", undefined, undefined, /found are "Handle", "SKU", "On hand".*--column stock=/],
   ["sku,stock\nx,", 2, "stock", /empty/],
   ["sku,stock\n1.23457E+12,1", 2, "sku", /rounded/],
   ["sku,stock,shards\nx,1,300", 2, "shards", /from 1 to 256/],

@@ -1,17 +1,19 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { reportLocks } from "../../src/diagnostics/lock-report.js";
-import { findLockWaits } from "../../src/diagnostics/lock-waits.js";
-import { reviewSql } from "../../src/diagnostics/review-sql.js";
-import { clientOn, countTo, inTransaction, poolOn } from "../diagnostics/shop.js";
+import { reportLocks } from "../../src/tools/lock-waits/lock-report.js";
+import { findLockWaits } from "../../src/tools/lock-waits/lock-waits.js";
+import { reviewSql } from "../../src/tools/sql-review/review-sql.js";
 import { runCli } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
 import { times, together } from "../support/world.js";
+import { clientOn, countTo, inTransaction, poolOn } from "../tools/shop.js";
 import { useOwnServers } from "./diagnosed-servers.js";
 
 const own = useOwnServers();
 beforeAll(async () => {
   await own.sql("create table wallets (id int primary key, owner varchar(20), balance int)");
   await own.sql("insert into wallets values (10, 'ann', 0), (20, 'bo', 0), (30, 'cy', 0)");
+  await own.sql("create table coupons (id int primary key auto_increment, code varchar(20) unique, uses int)");
+  await own.sql("insert into coupons values (1, '10001', 0), (5, '10005', 0), (9, '10009', 0)");
 });
 
 const begin = (...statements) => inTransaction(own.urls.mysql, ...statements);
@@ -20,7 +22,7 @@ const lock = (id, mode = "update") => `select balance from wallets where id = ${
 
 test("a quiet server has nothing to show", async () => {
   const { code, stdout } = await runCli(["locks"], { MYSQL_URL: own.urls.mysql });
-  expect(stdout.match(/^ {2}None\.$/gm)).toHaveLength(4);
+  expect(stdout.match(/^ {2}None.*?\./gm)).toEqual(["  None.", "  None.", "  None.", "  None on record."]);
   expect(code).toBe(0);
 });
 
@@ -53,14 +55,109 @@ describe("the last deadlock", () => {
     expect(JSON.stringify(deadlock)).not.toMatch(/s3cret|'ann'/);
   });
 
+  const inReadCommitted = (...statements) =>
+    clientOn(own.urls.mysql, "set transaction isolation level read committed", "begin", ...statements);
+  const failureOf = (running) => running.catch((error) => error.code);
+  const use = (condition) => `update coupons set uses = uses + 1 where ${condition}`;
+
+  /** Each runs its first statement and then its second. Returns the report of the deadlock that this must cause. */
+  async function cross(first, second, start = begin) {
+    const [one, two] = [await start(first[0]), await start(second[0])];
+    const { outcome } = await one.block(first[1], own.sql);
+    expect(await Promise.all([outcome, failureOf(two.run(second[1]))])).toContain("ER_LOCK_DEADLOCK");
+    return (await report()).deadlock;
+  }
+
+  test.each([
+    "insert into coupons (code) values ('10003')",
+    "insert into coupons values (3, '10003', 0)",
+    "insert into coupons set code = '10003' on duplicate key update uses = 1",
+  ])("three of `%s` in READ COMMITTED are a duplicate key", async (insert) => {
+    const first = await inReadCommitted(insert);
+    const waiters = [];
+    for (const _other of [2, 3]) waiters.push(await (await inReadCommitted()).block(insert, own.sql));
+    await first.run("rollback");
+    expect(await Promise.all(waiters.map(({ outcome }) => outcome))).toContain("ER_LOCK_DEADLOCK");
+    const { kind, remedy } = (await report()).deadlock;
+    expect([kind, remedy]).toEqual(["duplicate_key", expect.stringMatching(/^Retry/)]);
+  });
+
+  test("inserts that wait for each other's new rows are a duplicate key", async () => {
+    expect(await cross([open(11), open(12)], [open(12), open(11)])).toMatchObject({ kind: "duplicate_key" });
+  });
+
+  test("a side whose share lock is only waited for is not said to hold it", async () => {
+    const holder = await begin(lock(20));
+    const reader = await begin();
+    const { outcome } = await reader.block("select id from wallets where id > 10 for share", own.sql);
+    expect(await Promise.all([outcome, failureOf(holder.run(open(15)))])).toContain("ER_LOCK_DEADLOCK");
+    const { transactions } = (await report()).deadlock;
+    expect(transactions.find(({ connectionId }) => connectionId === reader.id)).toMatchObject({
+      held: "nothing that the other wanted",
+      wanted: expect.stringMatching(/^a share lock/),
+      wasQueuedAhead: true,
+    });
+    const { stdout } = await runCli(["locks"], { MYSQL_URL: own.urls.mysql });
+    expect(stdout).toContain(`Connection ${reader.id} waited for a share lock`);
+  });
+
+  test.each([
+    ["code = 10005", "type_conversion", /code is a varchar and is compared with a number.*scanned coupons/],
+    ["lower(code) = '10005'", "function_on_column", /code is inside lower\(\)/],
+    ["id = 5 or uses = 7", "missing_index", /No index fits/],
+  ])("a scan by `%s` is named for its cause", async (condition, kind, cause) => {
+    const deadlock = await cross([use("id = 1"), use(condition)], [use("id = 9"), use(condition)]);
+    expect(deadlock).toMatchObject({ kind, cause: expect.stringMatching(cause) });
+  });
+
+  test("the same statements with the value in quotes cross", async () => {
+    const [one, nine] = [use("code = '10001'"), use("code = '10009'")];
+    expect(await cross([one, nine], [nine, one], inReadCommitted)).toMatchObject({ kind: "crossed_order" });
+  });
+
+  test.each([
+    ["an earlier range", ["select id from wallets where id < 15 for update", lock(30)], [lock(30), lock(10)]],
+    ["share locks on a gap", [lock(15, "share"), open(15)], [lock(16, "share"), open(16)]],
+  ])("has no kind when the report does not show one: %s", async (_, first, second) => {
+    expect(await cross(first, second)).toMatchObject({ kind: "unknown" });
+  });
+
   test("is printed in plain words, and only for its own database unless all are asked for", async () => {
+    await cross([lock(10), "delete from wallets where owner = 'x'"], [lock(30), lock(10)]);
     await own.sql("create database elsewhere");
     const env = { MYSQL_URL: own.urls.mysql.replace(/stockgate$/, "elsewhere") };
-    expect((await runCli(["locks"], env)).stdout).toMatch(/Last deadlock\n {2}None/);
+    expect((await runCli(["locks"], env)).stdout).toMatch(/Last deadlock\n {2}None on record.*another database/);
     const { stdout } = await runCli(["locks", "--all-databases"], env);
     expect(stdout).toMatch(
       /Likely kind: missing index.*held an exclusive lock.*MySQL rolled it back.*Fix: Add an index/s,
     );
+  });
+});
+
+describe("FLUSH TABLES WITH READ LOCK", () => {
+  const waitsOf = async () => (await report()).waits.sort((a, b) => a.waiter.connectionId - b.waiter.connectionId);
+
+  test("holds up a write and a commit, and both lead to it", async () => {
+    const [committer, writer] = [await begin("update wallets set balance = 3 where id = 10"), await begin()];
+    const backup = await clientOn(own.urls.mysql, "flush tables with read lock");
+    await committer.block("commit", own.sql);
+    await writer.block(lock(20), own.sql);
+    const blocker = { connectionId: backup.id, statement: "flush tables with read lock" };
+    expect(await waitsOf()).toMatchObject(["commit", "global"].map((object) => ({ object, blocker })));
+    const { stdout } = await runCli(["locks"], { MYSQL_URL: own.urls.mysql });
+    expect(stdout).toMatch(new RegExp(`${writer.id} -> ${backup.id} .* for a metadata lock \\(global\\)`));
+  });
+
+  test("waits for a long read, and the chain leads on to that", async () => {
+    await clientOn(own.urls.mysql, "select get_lock('report', 0)");
+    const [reader, backup, writer] = await together(3, () => clientOn(own.urls.mysql));
+    await reader.block("select get_lock('report', 60) from wallets", own.sql);
+    await backup.block("flush tables with read lock", own.sql);
+    await writer.block(lock(20), own.sql);
+    const waits = await waitsOf();
+    const waitOf = ({ id }) => waits.find(({ waiter }) => waiter.connectionId === id);
+    expect(waitOf(backup)).toMatchObject({ object: "table flush", blocker: { connectionId: reader.id } });
+    expect(waitOf(writer).chain.slice(0, 2)).toEqual([backup.id, reader.id]);
   });
 });
 
@@ -131,7 +228,8 @@ test("each missing grant is named, and what can be read still is", async () => {
 
 test("review-sql needs only SELECT, and works on a read-only server", async () => {
   const [reader, writer] = [await own.userWith("select on stockgate.*"), await own.userWith("insert on stockgate.*")];
-  const review = async (url) => (await reviewSql(poolOn(url), "delete from wallets where id = 10")).statements;
+  const files = [{ name: "close.sql", text: "delete from wallets where id = 10" }];
+  const review = async (url) => (await reviewSql(poolOn(url), files)).statements;
   expect(await review(writer)).toMatchObject([{ status: "not_reviewed", reason: expect.stringContaining("SELECT") }]);
   await own.sql("set global read_only = 1");
   expect(await review(reader).finally(() => own.sql("set global read_only = 0"))).toMatchObject([{ status: "ok" }]);

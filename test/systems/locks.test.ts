@@ -1,6 +1,6 @@
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { findServers } from "../../src/dev-servers/find-servers.js";
+import { findServers } from "../../src/tools/dev-servers/find-servers.js";
 import { startWorker, useLockWorld } from "../locks/support.js";
 import { scratchFolder } from "../support/processes.js";
 import { times } from "../support/world.js";

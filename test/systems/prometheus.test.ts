@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import getPort from "get-port";
 import { expect, onTestFinished, test } from "vitest";
-import { HEALTH_LIMITS } from "../../src/diagnostics/health.js";
+import { HEALTH_LIMITS } from "../../src/metrics/health.js";
 import { readPage } from "../support/docs.js";
 import { ROOT, scratchFolder, start, startServe } from "../support/processes.js";
 import { order, together, useWorld } from "../support/world.js";
@@ -63,6 +63,7 @@ test("the rules and the dashboard draw the health lines where the gateway does",
 test("a real Prometheus scrapes the service and a library's gateway, and answers every query of the dashboard", async () => {
   const service = await startServe(world.urls, { STOCKGATE_ADMIN_KEY: "k".repeat(32) });
   const gateway = await world.open();
+  gateway.events.consume("mailer", () => {});
   const own = createServer(async (_request, response) => response.end(await gateway.metrics()));
   await new Promise((resolve) => own.listen(0, "127.0.0.1", resolve));
   onTestFinished(() => own.close());

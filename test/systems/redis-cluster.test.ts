@@ -1,6 +1,7 @@
 import { Cluster } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
 import { createGateway } from "../../src/index.js";
+import { withOwner } from "../chaos/faults/owner.js";
 import { untilRedisIsBackAtWork } from "../chaos/faults/redis.js";
 import { until } from "../chaos/helpers.js";
 import { openStage } from "../chaos/stage.js";
@@ -116,6 +117,8 @@ test("masters that freeze or die in mid-sale are replaced, and no promise is bro
     await untilRedisIsBackAtWork(stage);
     master.thaw();
   }
+  // Messages between gateways have found the new master too.
+  await withOwner(stage);
   await expectPromisesKept(stage);
   for (const gateway of stage.gateways) expect(await gateway.end("SIGTERM")).toBe(0);
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { createGateway } from "../../src/index.js";
+import { withOwner } from "../chaos/faults/owner.js";
 import { untilRedisIsBackAtWork } from "../chaos/faults/redis.js";
 import { until } from "../chaos/helpers.js";
 import { openStage } from "../chaos/stage.js";
@@ -76,6 +77,8 @@ test("a master that freezes in mid-sale is replaced, and so is one that dies, wi
     });
     await untilRedisIsBackAtWork(stage);
   }
+  // Messages between gateways have found the new master too.
+  await withOwner(stage);
   await expectPromisesKept(stage);
   for (const gateway of stage.gateways) expect(await gateway.end("SIGTERM")).toBe(0);
 });

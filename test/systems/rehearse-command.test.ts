@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
@@ -63,6 +63,50 @@ test("against a gateway's URL it needs the admin key, and that gateway's expiry 
   ).toEqual([]);
 });
 
+const QUEUED = [...SMALL, "--seats", "--walk-away", "30", "--absent-after-ms", "1500", "--json"];
+
+function expectFairSellOut({ stdout, stderr }) {
+  const { verdict, queue } = JSON.parse(stdout);
+  expect(verdict, stderr).toMatchObject({ code: "sold_out_exactly", problems: [] });
+  expect(queue).toMatchObject({ joined: 300, failed: 0, overtaken: 0, jumpers: 3, jumped: 0 });
+  expect(queue.walkedAway).toBeCloseTo(90, -1);
+  expect(queue.walkedAway + queue.turns + queue.leftWithout).toBe(300);
+}
+
+test("with a queue and seats it sells out in order with no job running, and leaves nothing", async () => {
+  const before = await everything();
+  expectFairSellOut(await runCli([...QUEUED, "--pay", "97"], envOf(world.urls)));
+  expect(await everything()).toEqual(before);
+});
+
+test("with a queue and seats against a URL, the gateway's stats lead to both", async () => {
+  const { address, request } = await startServe(world.urls);
+  const running = runCli([...QUEUED, "--url", address], {});
+  const activeSkus = async () => (await request("GET", "/v1/stats")).body.activeSkus;
+  await expect.poll(activeSkus, { interval: 100 }).toHaveLength(1);
+  const [sku] = await activeSkus();
+  expect((await request("GET", `/v1/queues/${sku}`)).body).toMatchObject({ skus: [sku], grants: "turn" });
+  expect((await request("GET", `/v1/items/${sku}/units`)).body.units).toHaveLength(100);
+  expectFairSellOut(await running);
+});
+
+test("when the gateway is killed, the report has what was measured so far, its date and its target", async () => {
+  const { address, child } = await startServe(world.urls);
+  const html = join(await scratchFolder(), "sale.html");
+  const running = runCli([...SMALL, "--url", address, "--rate", "150", "--html", html], {});
+  const sales = "select 1 from sg_reservations where payment_id is not null";
+  await expect.poll(async () => (await world.sql(sales)).length).toBeGreaterThan(10);
+  child.kill("SIGKILL");
+  const { code, stdout } = await running;
+  expect(stdout).toMatch(
+    /reserve +│ ok.*unavailable.*could not be deleted.*could not be checked.*No gateway answered/s,
+  );
+  const heading = new RegExp(`Rehearsed on \\d{4}-\\d\\d-\\d\\d at [\\d:]+ UTC, against ${address}\\.`);
+  for (const text of [stdout, readFileSync(html, "utf8")]) expect(text).toMatch(heading);
+  expect(code).toBe(1);
+  expect(await world.gateway.rehearsals.end(/"(rehearsal-\w+)"/.exec(stdout)[1])).toEqual({ ok: true });
+});
+
 test("Ctrl-C ends the crowd, and the item is still deleted", async () => {
   const running = startCli(["rehearse", "--rate", "50", "--json"], { MYSQL_URL: world.urls.mysql });
   const rehearsals = () => world.sql("select sku from sg_items where rehearsal_until is not null");
@@ -71,4 +115,22 @@ test("Ctrl-C ends the crowd, and the item is still deleted", async () => {
   const { code, stdout, stderr } = await running.ended;
   expect(stderr).toMatch(/without Redis.*only 3,000 buyers can come in 60 s/s);
   expect([code, JSON.parse(stdout).verdict.code, await rehearsals()]).toEqual([1, "cut_short", []]);
+});
+
+test("with --keep the verdict comes first, an order can then be refunded, and Ctrl-C deletes the item", async () => {
+  const { address, request } = await startServe(world.urls);
+  const running = startCli([...SMALL, "--url", address, "--pay", "100", "--seats", "--keep", "--json"], {});
+  let said = "";
+  running.child.stderr.on("data", (text) => {
+    said += text;
+  });
+  await expect.poll(() => said).toContain("Press Ctrl-C");
+  const [sku] = /rehearsal-\w+/.exec(said);
+  const [{ id }] = (await request("GET", `/v1/reservations?sku=${sku}&status=confirmed`)).body.reservations;
+  expect(await world.gateway.refund(id, { idempotencyKey: "kept", all: true })).toMatchObject({ ok: true });
+  expect(await world.gateway.items.get(sku)).toMatchObject({ sold: 99 });
+  running.child.kill("SIGINT");
+  const { code, stdout } = await running.ended;
+  expect([code, JSON.parse(stdout).verdict.code]).toEqual([0, "sold_out_exactly"]);
+  expect(await world.gateway.items.get(sku)).toBeNull();
 });

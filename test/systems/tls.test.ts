@@ -7,6 +7,7 @@ import { createGateway, migrate } from "../../src/index.js";
 import { makeCertificates } from "../support/certificates.js";
 import { startDev } from "../support/dev.js";
 import { runCli, startCli } from "../support/processes.js";
+import { startProxy } from "../support/proxy.js";
 import { order, silentLogger } from "../support/world.js";
 import { useYard } from "../support/yard.js";
 
@@ -70,4 +71,36 @@ test.each([
   const ended = await runCli(["serve"], { ...shared.env, ...change(shared) });
   expect(ended).toMatchObject({ code, stderr: expect.stringContaining(words) });
   expect(ended.stdout + ended.stderr).not.toMatch(/BEGIN|secret/);
+});
+
+test.each(["ssl-mode=REQUIRED", "sslmode=require", "sslaccept=strict", "ssl=true", "ssl=false", "useSSL=true#note"])(
+  "?%s goes together with the certificates in the environment",
+  async (query) => {
+    const { env, mysql } = shared;
+    const ended = await runCli(["migrate"], { ...env, MYSQL_URL: `${mysql.url}?${query}` });
+    expect(ended).toMatchObject({ code: 0, stderr: "" });
+  },
+);
+
+test("URLs alone can name the certificates, and MySQL is told the name that was asked for", async () => {
+  const { mysql, redis, env } = shared;
+  const files = `ssl-ca=${env.MYSQL_TLS_CA}&ssl-cert=${env.MYSQL_TLS_CERT}&ssl-key=${env.MYSQL_TLS_KEY}`;
+  const proxy = await startProxy(mysql.url);
+  const gateway = await createGateway({
+    mysql: `${proxy.url.replace("127.0.0.1", "localhost")}?sslMode=VERIFY_IDENTITY&${files}`,
+    redis: `${redis.url}?ssl=true&${files}`,
+    logger: silentLogger,
+  });
+  const { breaker } = gateway.stats();
+  await gateway.close();
+  expect(breaker.open).toBe(false);
+  // Only the handshake is readable.
+  expect(proxy.count(/localhost/)).toBeGreaterThan(0);
+  expect(proxy.count(/shop/)).toBe(0);
+});
+
+test("an authority that nobody named is refused, with the way to name it", async () => {
+  await expect(migrate({ mysql: `${shared.mysql.url}?ssl-mode=REQUIRED` })).rejects.toThrow("MYSQL_TLS_CA");
+  const ended = await runCli(["doctor"], { ...shared.env, ...shared.strangers.envFor("REDIS") });
+  expect(ended).toMatchObject({ code: 1, stdout: expect.stringContaining("Redis fails the TLS handshake") });
 });

@@ -41,6 +41,7 @@ export function* onceOnly({ rowsByKey, reservesByKey, changesById, eventsOf }) {
 export function* answeredMeansCommitted(file) {
   yield* answersAreStored(file);
   yield* changesWereAskedFor(file);
+  yield* amendmentsMatch(file);
 }
 
 function* answersAreStored({ calls, rows, eventsOf }) {
@@ -48,7 +49,8 @@ function* answersAreStored({ calls, rows, eventsOf }) {
     const { id, status } = call.reservation;
     const row = rows.get(id);
     const event = eventsOf.get(id)?.find((each) => each.status === status);
-    const wanted = { reserve: call.confirm ? "confirmed" : status, confirm: "confirmed", release: "released" }[call.op];
+    const wanted =
+      { reserve: call.confirm ? "confirmed" : status, confirm: "confirmed", release: "released" }[call.op] ?? status;
     if (!row || !event || !CAN_BECOME[status].includes(row.status)) {
       yield `${describe(call)} was told of a ${status} reservation, which is ${row?.status ?? "lost"}`;
     } else if (event.absentAt > call.endedAt) {
@@ -62,17 +64,36 @@ function* answersAreStored({ calls, rows, eventsOf }) {
 }
 
 function isAsAsked(row, call) {
-  const sameUnits = ({ sku }) => unitsOf(row.lines, sku) === unitsOf(call.lines, sku);
-  return keyOf(row) === keyOf(call) && [...row.lines, ...call.lines].every(sameUnits);
+  return keyOf(row) === keyOf(call) && isSameCart(row.firstLines ?? row.lines, call.lines);
 }
 
-/** A refusal moved nothing: every change but an expiry belongs to a call that won, or could not be told. */
+const isSameCart = (one, other) => [...one, ...other].every(({ sku }) => unitsOf(one, sku) === unitsOf(other, sku));
+
+/** Each amendment belongs to a key of its own that won or could not be told, and each key that won has one. */
+function* amendmentsMatch({ changesById, amendmentsOf }) {
+  for (const [id, calls] of changesById) {
+    const amends = calls.filter(({ op }) => op === "amend");
+    for (const { lines } of [...amends, ...(amendmentsOf.get(id) ?? [])]) {
+      const keysThat = (test) =>
+        new Set(amends.filter((call) => test(call) && isSameCart(call.lines, lines)).map(({ key }) => key)).size;
+      const made = (amendmentsOf.get(id) ?? []).filter((each) => isSameCart(each.lines, lines)).length;
+      if (made < keysThat(isFirstWin) || made > keysThat((call) => isFirstWin(call) || isUncertain(call))) {
+        yield `${id} was amended ${made} times to ${JSON.stringify(lines)}, which is not what its callers were told`;
+      }
+    }
+  }
+}
+
+/** A refusal moved nothing: every change but an expiry or a queue's grant belongs to a call that won, or could not be told. */
 function* changesWereAskedFor({ ledger, eventsOf, reservesByKey, changesById }) {
+  const granted = new Set(
+    ledger.feed.flatMap(({ type, data }) => (type === "entry.granted" ? data.reservationId : [])),
+  );
   for (const row of ledger.reservations) {
     const events = eventsOf.get(row.id) ?? [];
     if (events.at(-1)?.status !== row.status) yield `${row.id} is ${row.status}, which is not its last event`;
     for (const [index, { status, at }] of events.entries()) {
-      if (status === "expired") continue;
+      if (status === "expired" || (index === 0 && granted.has(row.id))) continue;
       const op = status === "released" ? "release" : "confirm";
       const askers =
         index === 0 ? reservesByKey.get(keyOf(row)) : changesById.get(row.id)?.filter((call) => call.op === op);

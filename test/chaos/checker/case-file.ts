@@ -28,19 +28,24 @@ export const describe = (call) =>
  */
 export function openCaseFile({ calls, commits, excuses }, ledger) {
   const rows = new Map(ledger.reservations.map((row) => [row.id, row]));
-  const events = ledger.events.map((event) => ({
-    ...event,
-    ...(commits.get(event.batch) ?? { absentAt: 0, seenAt: ledger.readAt }),
-  }));
-  const eventsOf = groupBy(events, (event) => event.id);
+  const withCommit = (event) => ({ ...event, ...(commits.get(event.batch) ?? { absentAt: 0, seenAt: ledger.readAt }) });
+  const eventsOf = groupBy(ledger.events.map(withCommit), (event) => event.id);
+  const amendments = (ledger.amendments ?? []).map(withCommit);
   const moves = [];
-  for (const { id, userId, lines } of ledger.reservations) {
+  for (const { id, userId, lines, firstLines = lines } of ledger.reservations) {
     let taken = false;
-    for (const { status, at, seenAt } of eventsOf.get(id) ?? []) {
+    for (const [index, { status, at, seenAt }] of (eventsOf.get(id) ?? []).entries()) {
       if (taken === takesStock(status)) continue;
       taken = !taken;
-      for (const { sku, quantity } of lines)
+      // A cart is amended only while it is held, and so between its first two events.
+      for (const { sku, quantity } of index === 0 ? firstLines : lines)
         moves.push({ sku, userId, at, seenAt, units: taken ? -quantity : quantity });
+    }
+  }
+  for (const { id, at, seenAt, lines, previousLines } of amendments) {
+    for (const sku of new Set([...lines, ...previousLines].map((line) => line.sku))) {
+      const units = unitsOf(previousLines, sku) - unitsOf(lines, sku);
+      moves.push({ sku, userId: rows.get(id).userId, at, seenAt, units });
     }
   }
   const ofOp = groupBy(calls, (call) => call.op === "reserve");
@@ -50,6 +55,7 @@ export function openCaseFile({ calls, commits, excuses }, ledger) {
     ledger,
     rows,
     eventsOf,
+    amendmentsOf: groupBy(amendments, ({ id }) => id),
     movesOf: groupBy(moves, (move) => move.sku),
     rowsByKey: groupBy(ledger.reservations, keyOf),
     reservesByKey: groupBy(ofOp.get(true) ?? [], keyOf),

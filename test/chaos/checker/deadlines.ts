@@ -1,7 +1,20 @@
 import { describe, keyOf } from "./case-file.js";
 
-const REFUSALS = ["sold_out", "limit_reached", "not_open", "closed", "invalid_state", "refund_due", "key_reused"];
-const REPLIES = ["ok", "not_accepted", ...REFUSALS];
+const REFUSALS = [
+  "sold_out",
+  "limit_reached",
+  "not_open",
+  "closed",
+  "invalid_state",
+  "refund_due",
+  "key_reused",
+  "not_your_turn",
+  "queue_ended",
+  "unknown_entry",
+  "not_together",
+  "units_taken",
+];
+const REPLIES = ["ok", "not_accepted", "writer_failed", ...REFUSALS];
 const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown"];
 const DEFAULT_WAIT_MS = 3000;
 /** Beyond `waitMs`: a round's own deadline, and then the search for a lost COMMIT's outcome. */

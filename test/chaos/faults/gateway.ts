@@ -18,12 +18,22 @@ const STEPS = {
 /** Springs one of the proxy's traps on the COMMIT of a round that has sold "narrow". */
 export const atCommit = ({ mysql }, trap) => mysql[trap](COMMIT, WRITE);
 
-const stopAt = async (stage, victim, step) =>
-  eventually(`a round is ${step}`, STEPS[step](victim.proxies, await stage.idOf("narrow")));
+/** Sets a trap at every gateway, since an item's owner plays all its rounds. The first to be caught is the victim. */
+export async function catchRound(stage, what, setTrap) {
+  const traps = stage.gateways.map(async (victim) => ({ victim, sprung: await setTrap(victim.proxies) }));
+  const caught = await eventually(what, Promise.race(traps));
+  for (const { proxies } of stage.gateways) for (const proxy of Object.values(proxies)) proxy.disarm();
+  for (const trap of traps) void trap.then((other) => other !== caught && other.sprung?.());
+  return { ...caught, others: stage.gateways.filter((gateway) => gateway !== caught.victim) };
+}
+
+async function stopAt(stage, step) {
+  const itemId = await stage.idOf("narrow");
+  return catchRound(stage, `a round is ${step}`, (proxies) => STEPS[step](proxies, itemId));
+}
 
 const killed = (step) => async (stage) => {
-  const { victim, others } = stage.pickVictim();
-  const letGo = await stopAt(stage, victim, step);
+  const { victim, others, sprung: letGo } = await stopAt(stage, step);
   const [from, alive] = [Date.now(), stage.excuse("dead", { gateway: victim.name })];
   await victim.end("SIGKILL");
   // What it had sent may or may not arrive.
@@ -35,8 +45,7 @@ const killed = (step) => async (stage) => {
 };
 
 const frozen = (step) => async (stage) => {
-  const { victim, others } = stage.pickVictim();
-  const letGo = await stopAt(stage, victim, step);
+  const { victim, others, sprung: letGo } = await stopAt(stage, step);
   const from = Date.now();
   const ends = [stage.excuse("frozen", { gateway: victim.name }), stage.excuse("holds")];
   victim.child.kill("SIGSTOP");

@@ -1,19 +1,17 @@
 import { createConnection } from "mysql2/promise";
-import { eventually, insist, sleep, until } from "../helpers.js";
-import { atCommit, startRush } from "./gateway.js";
+import { insist, sleep, until } from "../helpers.js";
+import { atCommit, catchRound, startRush } from "./gateway.js";
 
 /** Each loses the reply to one COMMIT. The checker judges what its callers were told, and their retries. */
 const lostCommit = (trap, afterwards?) => async (stage) => {
-  const { victim } = stage.pickVictim();
-  const sprung = await eventually("a round commits", atCommit(victim.proxies, trap));
+  const { sprung } = await catchRound(stage, "a round commits", (proxies) => atCommit(proxies, trap));
   const from = Date.now();
-  await afterwards?.({ stage, victim, sprung, from, proxy: victim.proxies.mysql });
+  await afterwards?.({ stage, sprung, from });
   await stage.stallSince(from);
 };
 
 async function killed(stage) {
-  const { victim } = stage.pickVictim();
-  await eventually("a round commits", atCommit(victim.proxies, "holdReply"));
+  await catchRound(stage, "a round commits", (proxies) => atCommit(proxies, "holdReply"));
   const backUp = stage.excuse("holds");
   await stage.mysql.kill();
   await stage.mysql.start();
@@ -95,11 +93,15 @@ export const MYSQL_FAULTS = {
     until("the gateway gives the connection up", sprung.clientHasGone, 50),
   ),
 
-  "commit-reply-cut-and-mysql-away": lostCommit("cutAfter", async ({ stage, victim, from, proxy }) => {
-    proxy.become("refusing");
-    const isUnknown = (call) => call.gateway === victim.name && call.code === "outcome_unknown";
+  "commit-reply-cut-and-mysql-away": lostCommit("cutAfter", async ({ stage, from }) => {
+    // From every gateway, since the round may have served others, who would find out for themselves.
+    const become = (mode) => stage.gateways.map(({ proxies }) => proxies.mysql.become(mode));
+    const backUp = stage.excuse("holds");
+    become("refusing");
+    const isUnknown = (call) => call.code === "outcome_unknown";
     await until("a caller is told outcome_unknown", () => stage.since(from).some(isUnknown), 100);
-    proxy.become("open");
+    become("open");
+    backUp();
   }),
 
   "mysql-connections-black-holed": async (stage) => {

@@ -1,0 +1,1 @@
+ALTER TABLE `sg_payments` ADD `superseded` boolean DEFAULT false NOT NULL;

@@ -1,0 +1,106 @@
+import { groupBy } from "../../domain/group-by.js";
+import { setStockInput } from "../../domain/inputs.js";
+import { parse } from "../../domain/parse.js";
+import type { StockCount } from "../../domain/stock-count.js";
+import type { ImportPlan } from "../../inventory/import-items.js";
+import type { Importer } from "../../inventory/importer.js";
+import type { StockChange, Synced } from "../../inventory/sync-stock.js";
+import type { SheetFlags } from "../files/columns.js";
+import { byRow, type FileError } from "../files/file-errors.js";
+import { type ItemRow, readItems } from "../files/read-items.js";
+import { printErrors, refuseFile } from "../files/report-errors.js";
+import { startProgress } from "../progress.js";
+import { UsageError } from "../settings.js";
+import type { JsonOption } from "../show.js";
+import { printable, printJson } from "../terminal.js";
+import { withGateway } from "../with-gateway.js";
+import { count } from "../words.js";
+
+type ImportOptions = JsonOption &
+  SheetFlags & {
+    dryRun?: boolean;
+    skipExisting?: boolean;
+    skipBadRows?: boolean;
+    set?: StockCount["figure"];
+    actor?: string;
+    reason?: string;
+  };
+
+const SKIP_ADVICE = " --skip-bad-rows imports the other rows.";
+
+export async function runImport(file: string, options: ImportOptions): Promise<void> {
+  const { json, skipExisting, skipBadRows, set, actor, reason } = options;
+  if (!set && (actor ?? reason) !== undefined) throw new UsageError("--actor and --reason go with --set.");
+  parse(setStockInput, { idempotencyKey: "-", stock: 0, actor, reason }, "flags");
+  const sheet = await readItems(file, options);
+  if (sheet.errors.length > 0 && !(skipBadRows && sheet.rows.length > 0))
+    return refuseFile(sheet.errors, json, sheet.rows.length > 0 ? SKIP_ADVICE : "");
+
+  const bySku = [...groupBy(sheet.rows, ({ input }) => input.sku).values()] as [ItemRow, ...ItemRow[]][];
+  // One warehouse's count would pass for the whole stock, so a repeated sku is skipped altogether.
+  const firsts = skipBadRows ? bySku.filter((same) => same.length > 1).map(([first]) => repeatedBelow(first)) : [];
+  const rows = bySku.filter((same) => !skipBadRows || same.length === 1).map(([first]) => first);
+
+  await withGateway(async (_gateway, importer) => {
+    const inputs = rows.map((row) => row.input);
+    const plan = await importer.plan(inputs, { skipExisting, skipConflicts: skipBadRows, set });
+    const conflicts = plan.conflicts.map(({ index, field, message }) => ({
+      row: rows[index]?.number,
+      column: field,
+      message,
+    }));
+    const errors = [...sheet.errors, ...sheet.repeats, ...firsts, ...conflicts].sort(byRow);
+    const goodRows = plan.toCreate.length + plan.toChange.length + plan.existing;
+    if (errors.length > 0 && !(skipBadRows && goodRows > 0)) return refuseFile(errors, json);
+    const synced = options.dryRun ? { done: plan.toChange, failure: null } : await apply(importer, plan, options);
+    report(plan, synced, errors, options);
+  });
+}
+
+function repeatedBelow({ number, input }: ItemRow): FileError {
+  return { row: number, column: "sku", message: `A later row has "${input.sku}" too.` };
+}
+
+async function apply(importer: Importer, plan: ImportPlan, { set, actor, reason }: ImportOptions): Promise<Synced> {
+  const creating = startProgress("Importing", plan.toCreate.length);
+  await importer.create(plan.toCreate, creating.advanceTo).finally(creating.stop);
+  if (!set) return { done: [], failure: null };
+  const setting = startProgress("Setting stock", plan.toChange.length);
+  const terms = { figure: set, actor: actor ?? null, reason: reason ?? null };
+  return importer.sync(plan.toChange, terms, setting.advanceTo).finally(setting.stop);
+}
+
+function report(plan: ImportPlan, { done, failure }: Synced, skipped: FileError[], options: ImportOptions): void {
+  const { json, dryRun = false, set, skipBadRows } = options;
+  const [created, { existing }] = [plan.toCreate.length, plan];
+  const all = done.map(({ sku, from, to, count, short }) => ({ sku, from, to, count, short }));
+  const [changes, short] = [all.filter(({ from, to }) => from !== to), all.filter((change) => change.short > 0)];
+  const message = failure && `Stopped before the end, so run the import again. ${failure}`;
+  if (message) process.exitCode = 1;
+  if (json) {
+    const more = { ...(set && { changes, short }), ...(skipBadRows && { skipped }), ...(message && { message }) };
+    printJson({ ok: !message, created, existing, dryRun, ...more });
+    return;
+  }
+
+  printErrors(skipped);
+  if (dryRun && set) {
+    for (const { sku, stock } of plan.toCreate) console.log(printable(`${sku}: new, with ${stock}`));
+    for (const { sku, from, to } of changes) console.log(printable(`${sku}: ${set} ${from} → ${to}`));
+  }
+  for (const change of short) console.log(printable(describeShort(change, set)));
+  const skippedRows = new Set(skipped.map(({ row }) => row)).size;
+  const sentences = [
+    `${dryRun ? "Would create" : "Created"} ${count(created, "item")}.`,
+    set && `${dryRun ? "Would change" : "Changed"} ${count(changes.length, "item")}.`,
+    existing > 0 && `Left ${count(existing, "existing item")} unchanged.`,
+    short.length > 0 && `${count(short.length, "item")} fell short.`,
+    skippedRows > 0 && `Skipped ${count(skippedRows, "row")}.`,
+  ];
+  console.log(sentences.filter(Boolean).join(" "));
+  if (message) console.error(`stockgate: ${printable(message)}`);
+}
+
+function describeShort({ sku, to, count, short }: StockChange, set: ImportOptions["set"]): string {
+  return `${sku}: ${short} short. The file has ${count}, but holds${set === "stock" ? " and sales" : ""} have ${to}.`;
+}

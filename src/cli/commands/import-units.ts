@@ -1,0 +1,84 @@
+import { randomUUID } from "node:crypto";
+import { messageOf } from "../../domain/errors.js";
+import { groupBy } from "../../domain/group-by.js";
+import { createItemInput, MAX_UNITS_ADJUSTED, updateItemInput } from "../../domain/inputs.js";
+import { parse } from "../../domain/parse.js";
+import { name } from "../../domain/values.js";
+import type { Gateway } from "../../gateway/gateway.js";
+import type { UnitImportPlan, UnitsOfItem } from "../../inventory/import-units.js";
+import { refuseFile } from "../files/report-errors.js";
+import { errorAt, type FileUnit } from "../files/units/file-unit.js";
+import { readUnitFile, type UnitFileFlags } from "../files/units/read-units.js";
+import { startProgress } from "../progress.js";
+import { UsageError } from "../settings.js";
+import type { JsonOption } from "../show.js";
+import { printable, printJson } from "../terminal.js";
+import { withGateway } from "../with-gateway.js";
+import { count } from "../words.js";
+
+const MAX_ITEMS = 1000;
+
+type ImportOptions = JsonOption & UnitFileFlags & { dryRun?: boolean; add?: boolean; prefix?: string; pool?: string[] };
+
+export async function runUnitImport(file: string, options: ImportOptions): Promise<void> {
+  const { json, dryRun = false, add = false, secret = false, prefix = "", pool: pools } = options;
+  const settings = Object.fromEntries(Object.entries(options).filter(([flag]) => flag in updateItemInput.shape));
+  if (options.sku !== undefined) parse(name, options.sku, "--sku");
+  else if (options.header === false) throw new UsageError("--no-header needs --sku, which names the item.");
+  const { units, errors } = await readUnitFile(file, options);
+  if (errors.length > 0) return refuseFile(errors, json);
+  const groups = [...groupBy(units, ({ sku }) => prefix + sku)];
+  if (groups.length > MAX_ITEMS)
+    return refuseFile([{ message: "The file has more than 1,000 items. Split it." }], json);
+  const inputs = groups.map(([sku, ofItem]): UnitsOfItem => {
+    const item = parse(createItemInput, { ...settings, ...(pools && { pools }), sku, secret, units: [] }, "flags");
+    return { ...item, units: ofItem.map(({ unit }) => unit) };
+  });
+
+  await withGateway(async (gateway, importer) => {
+    const plan = await importer.planUnits(inputs, add);
+    const conflicts = plan.conflicts.map(({ item, unit, field, message }) =>
+      unit === undefined ? { message } : errorAt(groups[item]?.[1][unit] as FileUnit, field, message),
+    );
+    if (conflicts.length > 0) return refuseFile(conflicts, json);
+    if (!dryRun) {
+      const progress = startProgress("Importing", units.length - plan.existing);
+      try {
+        await importer.create(plan.toCreate, () => {}, progress.advanceTo);
+        await addUnits(gateway, plan, progress.advanceTo);
+      } finally {
+        progress.stop();
+      }
+    }
+    report(plan, dryRun, json);
+  });
+}
+
+/** In steps, so that buyers of the item wait for no more than one. */
+async function addUnits({ items }: Gateway, plan: UnitImportPlan, onProgress: (done: number) => void): Promise<void> {
+  let done = plan.toCreate.reduce((sum, { stock }) => sum + stock, 0);
+  for (const { sku, units } of plan.toAdd) {
+    for (let start = 0; start < units.length; start += MAX_UNITS_ADJUSTED) {
+      const add = units.slice(start, start + MAX_UNITS_ADJUSTED);
+      const result = await items
+        .adjust(sku, { idempotencyKey: randomUUID(), add })
+        .catch((error: unknown) => ({ ok: false as const, message: messageOf(error) }));
+      if (!result.ok)
+        throw new Error(`Stopped after ${count(done, "unit")}. Run the import again for the rest. ${result.message}`);
+      done += add.length;
+      onProgress(done);
+    }
+  }
+}
+
+function report({ toCreate, toAdd, existing }: UnitImportPlan, dryRun: boolean, json: boolean | undefined): void {
+  const created = toCreate.map(({ sku, stock }) => ({ sku, units: stock }));
+  const added = toAdd.map(({ sku, units }) => ({ sku, units: units.length }));
+  const lines = [
+    ...created.map(({ sku, units }) => `${dryRun ? "Would create" : "Created"} "${sku}" with ${count(units, "unit")}.`),
+    ...added.map(({ sku, units }) => `${dryRun ? "Would add" : "Added"} ${count(units, "unit")} to "${sku}".`),
+    ...(existing > 0 ? [`Left ${count(existing, "existing unit")} unchanged.`] : []),
+  ];
+  if (json) printJson({ ok: true, created, added, existing, dryRun });
+  else console.log(lines.map(printable).join("\n"));
+}

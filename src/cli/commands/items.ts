@@ -1,0 +1,96 @@
+import { type Command, Option } from "commander";
+import type { ListItemsQuery, UpdateItemInput } from "../../domain/inputs.js";
+import { unknownItem } from "../../domain/refusals.js";
+import { COUNTED_FIGURES } from "../../domain/stock-count.js";
+import type { Item } from "../../domain/types.js";
+import type { Gateway } from "../../gateway/gateway.js";
+import { namesCell } from "../files/cells.js";
+import { exportRows } from "../files/export-rows.js";
+import { CELL_READERS, FIGURES } from "../files/item-cells.js";
+import { addAttribution, addPaging, changesOf, collect, integer } from "../flags.js";
+import { addSettings, addSheetFlags } from "../item-flags.js";
+import { itemTable, type JsonOption, showOne, showPage, showResult } from "../show.js";
+import { printJson } from "../terminal.js";
+import { everyPage, withGateway } from "../with-gateway.js";
+import { addStockCommands } from "./change-stock.js";
+
+const CLEARABLE = ["shards", "per-user-limit", "opens-at", "closes-at", "category", "max-hold-ms"];
+
+type Settings = UpdateItemInput & JsonOption;
+
+export function addItemCommands(program: Command): void {
+  const items = program.command("items").description("create, read, change, import and export items");
+
+  addAttribution(addSettings(items.command("create <sku>").description("create an item")))
+    .requiredOption("--stock <units>", "how many there are", integer)
+    .option("--pool <sku>", "an item that each unit also draws on; repeat for more", collect)
+    .action((sku: string, { json, pool, ...input }: Settings & { stock: number; pool?: string[] }) =>
+      withGateway(async (gateway) => showResult(await gateway.items.create({ ...input, sku, pools: pool }), { json })),
+    );
+
+  items
+    .command("get <sku>")
+    .description("show an item and its figures")
+    .action((sku: string, options: JsonOption) =>
+      withGateway(async (gateway) => showOne(await gateway.items.get(sku), unknownItem(sku), options)),
+    );
+
+  addPaging(items.command("list").description("list items in order of sku")).action(list);
+
+  addAttribution(
+    addSettings(items.command("update <sku>").description("change an item's settings, in the middle of a sale too")),
+  )
+    .option("--no-paused", "sell again")
+    .addOption(new Option("--clear <setting...>", "go back to the default").choices(CLEARABLE))
+    .action(update);
+
+  addStockCommands(items);
+
+  addSheetFlags(items.command("import <file>").description("create the items in a CSV file, or apply its stock counts"))
+    .option("--dry-run", "only check the file, and show what would change")
+    .option("--skip-existing", "pass over items that exist, even where the file differs")
+    .option("--skip-bad-rows", "list the rows with errors, and import the rest")
+    .addOption(
+      new Option("--set <figure>", "set this figure of existing items to the file's stock")
+        .choices(COUNTED_FIGURES)
+        .conflicts("skipExisting"),
+    )
+    .option("--actor <name>", "with --set: who counted, for the event feed")
+    .option("--reason <text>", "with --set: for the event feed")
+    .action(async (file, options) => (await import("./import-items.js")).runImport(file, options));
+
+  items
+    .command("export [file]")
+    .description("write every item as CSV, by default to standard output")
+    .action(exportAll);
+
+  for (const command of items.commands) command.option("--json", "print the result as JSON");
+}
+
+function list({ json, ...query }: ListItemsQuery & JsonOption): Promise<void> {
+  return withGateway(async (gateway) => {
+    const page = await gateway.items.list(query);
+    if (json) printJson(page);
+    else showPage(page.items, page.next, itemTable);
+  });
+}
+
+function update(
+  sku: string,
+  { json, clear = [], actor, reason, ...given }: Settings & { clear?: string[] },
+): Promise<void> {
+  const changes = changesOf(given, clear, "items update");
+  return withGateway(async (gateway) =>
+    showResult(await gateway.items.update(sku, { ...changes, actor, reason }), { json }),
+  );
+}
+
+export async function* everyItem(gateway: Gateway): AsyncGenerator<Item[]> {
+  for await (const page of everyPage(gateway.items.list)) yield page.items;
+}
+
+function exportAll(file: string | undefined, { json = false }: JsonOption): Promise<void> {
+  const columns = [...Object.keys(CELL_READERS), ...FIGURES, "hasUnits"];
+  const rowsOf = (item: Item): object[] => [{ ...item, pools: namesCell(item.pools) }];
+  return withGateway((gateway) => exportRows({ noun: "item", pages: everyItem(gateway), columns, rowsOf }, file, json));
+}

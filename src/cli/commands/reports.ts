@@ -1,0 +1,91 @@
+import type { Queue } from "../../domain/queues/types.js";
+import type { Gateway } from "../../gateway/gateway.js";
+import { mysqlUrl } from "../settings.js";
+import type { JsonOption } from "../show.js";
+import { printable, printJson } from "../terminal.js";
+import { everyPage, withGateway } from "../with-gateway.js";
+import { count } from "../words.js";
+import { everyItem } from "./items.js";
+
+type Outcome = { ok: boolean };
+type Names = Iterable<string> | AsyncIterable<string>;
+type Findings = { items?: Outcome[]; queues?: Outcome[] };
+
+export async function runMigrate({ json }: JsonOption): Promise<void> {
+  const { migrate } = await import("../../gateway/migrate.js");
+  const { applied } = await migrate({ mysql: mysqlUrl() });
+  if (json) console.log(JSON.stringify({ applied }));
+  else console.log(applied === 0 ? "The database is up to date." : `Applied ${count(applied, "migration")}.`);
+}
+
+/** The named items and the queues over them, or everything. */
+export function runAudit(skus: string[], options: JsonOption): Promise<void> {
+  const isWanted = (queue: Queue): boolean => skus.length === 0 || queue.skus.some((sku) => skus.includes(sku));
+  return withGateway(async (gateway) => {
+    const items = await workThrough("sku", skusOrAll(gateway, skus), gateway.items.audit, describeAudit, options);
+    const names = queueNames(gateway, isWanted);
+    const queues = await workThrough("queue", names, gateway.queues.audit, describeAudit, options);
+    conclude("Audited", { items, queues }, options);
+  });
+}
+
+export function runQueueAudit(given: string[], options: JsonOption): Promise<void> {
+  return withGateway(async (gateway) => {
+    const names = given.length > 0 ? given : queueNames(gateway, () => true);
+    const queues = await workThrough("queue", names, gateway.queues.audit, describeAudit, options);
+    conclude("Audited", { queues }, options);
+  });
+}
+
+export function runRebalance(skus: string[], options: JsonOption): Promise<void> {
+  const describe = (result: Awaited<ReturnType<Gateway["items"]["rebalance"]>>): string[] => {
+    if (!result.ok) return [result.message];
+    return [result.moved === 0 ? "no shard is running low" : `moved ${count(result.moved, "unit")}`];
+  };
+  return withGateway(async (gateway) => {
+    const items = await workThrough("sku", skusOrAll(gateway, skus), gateway.items.rebalance, describe, options);
+    conclude("Looked at", { items }, options);
+  });
+}
+
+function describeAudit({ ok, problems }: Outcome & { problems: { message: string }[] }): string[] {
+  return ok ? ["ok"] : problems.map((problem) => problem.message);
+}
+
+/** Prints each result as it comes, and returns them all with their names under `key`. */
+async function workThrough<Result extends Outcome>(
+  key: "sku" | "queue",
+  names: Names,
+  run: (name: string) => Promise<Result>,
+  describe: (result: Result) => string[],
+  { json }: JsonOption,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for await (const name of names) {
+    const result = await run(name);
+    results.push({ [key]: name, ...result });
+    const label = key === "queue" ? `queue ${name}` : name;
+    if (!json) for (const line of describe(result)) console.log(printable(`${label}: ${line}`));
+  }
+  return results;
+}
+
+/** Exits 1 unless every result is `ok`. */
+function conclude(verb: string, findings: Findings, { json }: JsonOption): void {
+  const { items, queues = [] } = findings;
+  const failed = [...(items ?? []), ...queues].filter(({ ok }) => !ok).length;
+  const counts = items ? [count(items.length, "item")] : [];
+  if (!items || queues.length > 0) counts.push(count(queues.length, "queue"));
+  if (json) printJson({ ok: failed === 0, ...findings });
+  else console.log(`${verb} ${counts.join(" and ")}; ${failed || "none"} with problems.`);
+  if (failed > 0) process.exitCode = 1;
+}
+
+async function* skusOrAll(gateway: Gateway, skus: readonly string[]): AsyncGenerator<string> {
+  if (skus.length > 0) yield* skus;
+  else for await (const items of everyItem(gateway)) yield* items.map((item) => item.sku);
+}
+
+async function* queueNames(gateway: Gateway, isWanted: (queue: Queue) => boolean): AsyncGenerator<string> {
+  for await (const { queues } of everyPage(gateway.queues.list)) yield* queues.filter(isWanted).map(({ name }) => name);
+}

@@ -1,0 +1,81 @@
+import { setFlagsFromString } from "node:v8";
+import type { FastifyInstance } from "fastify";
+import type { Logger } from "pino";
+import type { CleanUp } from "../../domain/clean-up.js";
+import { codeOf } from "../../domain/errors.js";
+import { createGateway } from "../../gateway/create-gateway.js";
+import type { Gateway } from "../../gateway/gateway.js";
+import { createPublicServer } from "../../http/public-server.js";
+import { createServer } from "../../http/server.js";
+import {
+  createLogger,
+  type ListenSettings,
+  listenSettings,
+  mysqlUrl,
+  redisUrl,
+  VERSION,
+  webhookSettings,
+} from "../settings.js";
+import { untilStopped } from "../until-stopped.js";
+
+/** A sale opens with everybody connecting at once. The kernel may cap this lower. */
+const BACKLOG = 8192;
+
+export function serve({ jobs }: { jobs: boolean }): Promise<void> {
+  // On a large machine V8 lets garbage grow to three times what is live, which in a rush doubles the process.
+  setFlagsFromString("--heap-growing-percent=30");
+  const settings = listenSettings();
+  const logger = createLogger("info");
+  return untilStopped(async (cleanUp) => {
+    await listen(await openGateway(jobs, logger, cleanUp), settings, logger, cleanUp);
+    cleanUp.add(() => logger.info("Stopping: answering the requests under way."));
+  });
+}
+
+export function worker(): Promise<void> {
+  const logger = createLogger("info");
+  return untilStopped(async (cleanUp) => {
+    await openGateway(true, logger, cleanUp);
+    logger.info("Running the jobs.");
+  });
+}
+
+async function openGateway(jobs: boolean, logger: Logger, cleanUp: CleanUp): Promise<Gateway> {
+  const redis = redisUrl();
+  const gateway = await createGateway({ mysql: mysqlUrl(), redis, jobs, logger, webhooks: webhookSettings() });
+  cleanUp.add(() => gateway.close());
+  if (!redis) logger.warn("REDIS_URL is not set, so there is no gate, counter or rebalancer. Sales stay exact.");
+  return gateway;
+}
+
+/** Returns the service's address, and that for buyers' browsers if there is one. */
+export async function listen(
+  gateway: Gateway,
+  settings: ListenSettings,
+  logger: Logger,
+  cleanUp: CleanUp,
+): Promise<{ address: string; publicAddress: string | null }> {
+  const { host, port, publicHost, publicPort, tls } = settings;
+  const app = await createServer({ ...settings, gateway, logger, version: VERSION });
+  cleanUp.add(() => app.close());
+  const address = await bind(app, { host, port }, "");
+  if (publicPort === undefined) return { address, publicAddress: null };
+
+  const publicApp = await createPublicServer({ gateway, logger, tls });
+  cleanUp.add(() => publicApp.close());
+  const listenTextResolver = (at: string): string => `Buyers' pages are at ${at}/wait/{token}`;
+  const options = { host: publicHost, port: publicPort, listenTextResolver };
+  return { address, publicAddress: await bind(publicApp, options, "STOCKGATE_PUBLIC_") };
+}
+
+/** `prefix` is that of the variables from which the host and the port came. */
+async function bind(app: FastifyInstance, options: { host: string; port: number }, prefix: string): Promise<string> {
+  const { host, port } = options;
+  try {
+    return await app.listen({ ...options, backlog: BACKLOG });
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === "EADDRINUSE") throw new Error(`Port ${port} is in use. Set ${prefix}PORT to another.`);
+    throw new Error(`Cannot listen on ${host}:${port} (${code}). Check ${prefix}HOST and ${prefix}PORT.`);
+  }
+}

@@ -1,0 +1,91 @@
+import type { Command } from "commander";
+import type { Attributed } from "../../domain/attribution.js";
+import type { Event } from "../../domain/events.js";
+import { unknownReservation } from "../../domain/refusals.js";
+import type { Match, PayBack } from "../../domain/support.js";
+import { addAttribution } from "../flags.js";
+import { withoutSecrets } from "../reservation-units.js";
+import { describe, type JsonOption, linesOf, showPage, showResult } from "../show.js";
+import { printable, printJson, table } from "../terminal.js";
+import { everyPage, withGateway } from "../with-gateway.js";
+
+function historyTable(events: readonly Event[]): string {
+  return table(
+    ["at", "event", "units", "payment", "by", "why"],
+    events.map(({ at, type, data }) => [
+      at,
+      type.replace("reservation.", ""),
+      linesOf(data as Parameters<typeof linesOf>[0]),
+      ...[data.paymentId, data.actor, data.reason].map((value) => String(value ?? "")),
+    ]),
+  );
+}
+
+function showMatch({ matchedBy, reservation, history, toPayBack }: Match): string {
+  const owed = toPayBack.map(({ paymentId, cause }) =>
+    printable(`To pay back: ${paymentId ?? "its payment"} (${cause})`),
+  );
+  const events = history.length > 0 ? historyTable(history) : "Its events have been pruned.";
+  return [`Found by ${matchedBy.join(" and ")}:`, describe(reservation), events, ...owed].join("\n");
+}
+
+function payBackTable(payments: readonly PayBack[]): string {
+  return table(
+    ["payment", "cause", "since", "reservation", "user", "lines"],
+    payments.map(({ paymentId, cause, since, reservation }) => {
+      return [paymentId ?? "", cause, since, reservation.id, reservation.userId, linesOf(reservation)];
+    }),
+  );
+}
+
+export function addSupportCommands(reservations: Command): void {
+  reservations
+    .command("find <text>")
+    .description("show what happened and who did it, from a user, key, payment or reservation id")
+    .action((text: string, { json }: JsonOption) =>
+      withGateway(async (gateway) => {
+        const found = await gateway.reservations.find(text);
+        for (const match of found.matches) match.reservation = withoutSecrets(match.reservation);
+        if (found.matches.length === 0) process.exitCode = 1;
+        if (json) return printJson(found);
+        showPage(found.matches, null, (matches) => matches.map(showMatch).join("\n\n"));
+        if (found.more) console.log("There are older ones, which `reservations list` shows.");
+      }),
+    );
+
+  reservations
+    .command("history <id>")
+    .description("show a reservation's events, oldest first")
+    .action((id: string, { json }: JsonOption) =>
+      withGateway(async (gateway) => {
+        const events = await gateway.reservations.history(id);
+        if (!events) showResult(unknownReservation(), { json });
+        else if (json) printJson({ events });
+        else showPage(events, null, historyTable);
+      }),
+    );
+
+  reservations
+    .command("to-pay-back")
+    .description("list every payment that has no sale behind it")
+    .action(({ json }: JsonOption) =>
+      withGateway(async (gateway) => {
+        const payments: PayBack[] = [];
+        for await (const page of everyPage(gateway.reservations.toPayBack)) {
+          for (const payment of page.payments) payment.reservation = withoutSecrets(payment.reservation);
+          // Drawing a table takes time by the square of its rows.
+          if (json) payments.push(...page.payments);
+          else showPage(page.payments, null, payBackTable);
+        }
+        if (json) printJson({ payments });
+      }),
+    );
+
+  addAttribution(reservations.command("settle <id>").description("note that a payment has been paid back"))
+    .option("--payment <id>", "a second payment (default: the reservation's own)")
+    .action((id: string, { payment, json, ...by }: JsonOption & Attributed & { payment?: string }) =>
+      withGateway(async (gateway) =>
+        showResult(await gateway.reservations.settle(id, { ...by, paymentId: payment }), { json }),
+      ),
+    );
+}

@@ -1,0 +1,36 @@
+import { type Command, Option } from "commander";
+import { NUMBERINGS } from "../files/units/places-by-number.js";
+import { addPaging, collect } from "../flags.js";
+import { addSettings, addSheetFlags } from "../item-flags.js";
+
+export function addUnitCommands(program: Command): void {
+  const units = program.command("units").description("import, list and export seats and codes");
+
+  const importing = units
+    .command("import <file>")
+    .description("create items from a CSV file of seats or codes, or from a pretix seating plan")
+    .option("--dry-run", "only check the file")
+    .option("--pool <sku>", "an item that each unit also draws on; repeat for more", collect)
+    .option("--secret", "the ids are codes, which only their buyers may see")
+    .option("--add", "give items that exist the units that they lack")
+    .option("--sku <sku>", "put every unit into this item")
+    .option("--prefix <text>", "put this before each sku, such as friday-")
+    .option("--no-header", "the file is a plain list, with one id on each line")
+    .addOption(new Option("--numbering <kind>", "which seat numbers are neighbours").choices(NUMBERINGS));
+  addSettings(addSheetFlags(importing)).action(async (file, options) =>
+    (await import("./import-units.js")).runUnitImport(file, options),
+  );
+
+  addPaging(units.command("list <sku>").description("list an item's units, and say which are free"))
+    .option("--free", "only those that are free")
+    .option("--section <name>", "only this section's")
+    .option("--row <name>", "only those in rows of this name")
+    .action(async (sku, options) => (await import("./list-units.js")).listUnits(sku, options));
+
+  units
+    .command("export <sku> [file]")
+    .description("write an item's units as CSV, by default to standard output")
+    .action(async (sku, file, options) => (await import("./list-units.js")).exportUnits(sku, file, options));
+
+  for (const command of units.commands) command.option("--json", "print the result as JSON");
+}

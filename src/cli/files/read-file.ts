@@ -1,0 +1,18 @@
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import { codeOf } from "../../domain/errors.js";
+import { UsageError } from "../settings.js";
+import { UnreadableFile } from "./file-errors.js";
+
+export const ENCODING_ADVICE = "Save the file in UTF-8, or name its encoding, as in --encoding windows-1252.";
+
+/** The file's bytes. With `encoding`, they have been turned into UTF-8. */
+export async function readBytes(file: string, maxMiB: number, encoding?: string): Promise<Buffer> {
+  const maxBytes = maxMiB * 1024 * 1024;
+  const bytes = await buffer(createReadStream(file, { end: maxBytes })).catch((error: unknown) => {
+    throw new UsageError(`Cannot read ${file} (${codeOf(error)}).`);
+  });
+  if (bytes.length > maxBytes)
+    throw new UnreadableFile({ message: `The file is larger than ${maxMiB} MiB. Split it.` });
+  return encoding === undefined ? bytes : Buffer.from(new TextDecoder(encoding).decode(bytes));
+}

@@ -1,0 +1,123 @@
+import { groupBy } from "../../../domain/group-by.js";
+import { unitInput } from "../../../domain/inputs.js";
+import { MAX_UNITS, name as nameRule } from "../../../domain/values.js";
+import { UsageError } from "../../settings.js";
+import { decimal, flag, name, narrow, wholeNumber } from "../cells.js";
+import { readTable, type SheetFlags, type SheetKind, type Table } from "../columns.js";
+import type { FileError } from "../file-errors.js";
+import { RowValues } from "../read-cells.js";
+import { readList } from "../read-sheet.js";
+import { errorAt, type FileUnit, type UnitFile } from "./file-unit.js";
+import { refuseStrayRows } from "./stray-rows.js";
+
+export type UnitSheetFlags = SheetFlags & { sku?: string; secret?: boolean; header?: boolean };
+
+const LIMIT = { most: MAX_UNITS, noun: "unit" };
+/** Spaces and accents that look alike must not part one row into two. */
+const label = (text: string): string => name(text.normalize().replace(/\p{Zs}+/gu, " "));
+/** A spreadsheet may give a number decimals. */
+const seatNumber = (text: string): string => label(narrow(text).replace(/^(\d+)[.,]0{1,2}$/, "$1"));
+
+const READERS = {
+  sku: name,
+  id: name,
+  section: label,
+  row: seatNumber,
+  seat: seatNumber,
+  place: (text: string): number | string => (/^\d+ ?[a-z]+$/i.test(text) ? text : wholeNumber(text)),
+  rank: wholeNumber,
+  x: decimal,
+  y: decimal,
+  accessible: flag,
+};
+type Field = keyof typeof READERS;
+
+const unitRow = unitInput.extend({ sku: nameRule });
+
+function kindFor({ sku, secret }: UnitSheetFlags): SheetKind<Field> {
+  const named: Field[] = secret ? ["id"] : ["id", "seat", "place"];
+  return {
+    readers: READERS,
+    required: sku === undefined ? [["sku"], named] : [named],
+    aliases: { code: "id", seatNumber: "seat" },
+    passedOver: ["free"],
+    limit: LIMIT,
+    isSecret: secret,
+    adviceOn: (missing) =>
+      (missing.includes("sku") ? " --sku names the item for a file with no such column." : "") +
+      (missing.includes("id") ? " --no-header reads a plain list of ids." : ""),
+  };
+}
+
+export function readUnitSheet(bytes: Buffer, flags: UnitSheetFlags): UnitFile {
+  const kind = kindFor(flags);
+  const { header, columns, rows } = flags.header === false ? listOfIds(bytes) : readTable(bytes, kind, flags);
+  refuseStrayRows(rows, header);
+  if (flags.sku !== undefined && columns.includes("sku"))
+    throw new UsageError("The file has a sku column. Leave out --sku, or pass --ignore sku as well.");
+  const errors: FileError[] = [];
+  const units = rows.flatMap((row): FileUnit[] => {
+    const cells = new RowValues(row, columns, kind);
+    const { seat: printed, ...values } = cells.values;
+    let seat = printed as string | undefined;
+    if (typeof values.place === "string" && seat === undefined) [seat, values.place] = [values.place, undefined];
+    if (!columns.includes("id")) {
+      const number = seat ?? values.place;
+      if (number === undefined) cells.report(columns.includes("seat") ? "seat" : "place", "It is empty.");
+      values.id = [values.section, values.row, number ?? "?"].filter((part) => part !== undefined).join("-");
+    }
+    const checked = cells.check(unitRow, { sku: flags.sku, ...values });
+    // A made-up id only repeats the faults of its parts.
+    const blamesParts = !columns.includes("id") && cells.errors.length > 1;
+    errors.push(...cells.errors.filter(({ column }) => !blamesParts || column !== "id"));
+    if (!checked) return [];
+    const { sku, ...unit } = checked;
+    return [{ sku, unit, seat, where: { row: row.number } }];
+  });
+  const misspelled = flags.secret ? [] : [...findMisspellings(units), ...findSplitRows(units)];
+  return { units, errors: errors.concat(findBlanks(units), misspelled) };
+}
+
+function listOfIds(bytes: Buffer): Omit<Table<Field>, "header"> & { header: null } {
+  return { header: null, columns: ["id"], rows: readList(bytes, LIMIT) };
+}
+
+const folded = (text: string): string => text.normalize("NFKC").toLowerCase();
+
+/** "Stalls" beside "stalls" would quietly become a second item, or a second section. */
+function findMisspellings(units: readonly FileUnit[]): FileError[] {
+  return (["sku", "section"] as const).flatMap((field) => {
+    const spellings = groupBy(units, (each) => (field === "sku" ? each.sku : (each.unit.section ?? "")));
+    const alike = groupBy(spellings, ([text]) => folded(text));
+    return [...alike.values()].flatMap(([first, ...others]) =>
+      others.map(([text, [unit]]) =>
+        errorAt(unit as FileUnit, field, `"${text}" is "${first?.[0]}" in an earlier row. Spell them alike.`),
+      ),
+    );
+  });
+}
+
+/** Row "a" beside row "A" would part neighbours. If they share a seat number, they really are two rows. */
+function findSplitRows(units: readonly FileUnit[]): FileError[] {
+  const seats = units.filter(({ unit }) => unit.row);
+  const alike = groupBy(seats, ({ sku, unit }) => [sku, unit.section, folded(unit.row ?? "")].join("\n"));
+  return [...alike.values()].flatMap((row) => {
+    const [first, ...others] = groupBy(row, ({ unit }) => unit.row);
+    if (others.length === 0 || new Set(row.map(({ seat, unit }) => seat ?? unit.place)).size < row.length) return [];
+    return others.map(([text, [unit]]) =>
+      errorAt(unit as FileUnit, "row", `"${text}" is "${first?.[0]}" in an earlier row. Spell them alike.`),
+    );
+  });
+}
+
+/** Merged cells are saved as one value and blanks below it, which would put those seats in a row of their own. */
+function findBlanks(units: readonly FileUnit[]): FileError[] {
+  const seats = units.filter(({ unit, seat }) => (seat ?? unit.place) !== undefined);
+  return [...groupBy(seats, ({ sku }) => sku).values()].flatMap((ofItem) =>
+    (["section", "row"] as const).flatMap((field) => {
+      const blank = ofItem.filter(({ unit }) => unit[field] === undefined);
+      const message = `It is empty, though other seats have a ${field}. If cells were merged, fill in each row.`;
+      return blank.length === ofItem.length ? [] : blank.map((seat) => errorAt(seat, field, message));
+    }),
+  );
+}

@@ -1,0 +1,70 @@
+import { hash } from "node:crypto";
+import type { CommandRules, OnItem } from "../command-rules.js";
+import { invalidRequest } from "../errors.js";
+import type { UnitInput } from "../inputs.js";
+import { adjustmentKeyReused, unitsRefusal } from "../refusals.js";
+import type { Adjusted } from "../types.js";
+import { clashIn, toUnits } from "../units/new-units.js";
+
+export type AdjustUnits = OnItem & {
+  kind: "adjustUnits";
+  idempotencyKey: string;
+  add: UnitInput[];
+  remove: string[];
+  reason: string | null;
+};
+
+export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
+  traffic: "changes",
+  goesLast: true,
+
+  reads(rows, { idempotencyKey }, claims) {
+    for (const { item } of claims) rows.want("adjustments", { itemId: item.id, idempotencyKey });
+  },
+
+  decide(ledger, { sku, idempotencyKey, add, remove, reason }, claims) {
+    const stock = ledger.wholeStockOf(claims);
+    const { item } = stock;
+    if (item.unitCount === null)
+      return invalidRequest(add.length > 0 ? "add" : "remove", "is only for an item with units");
+    const key = { itemId: item.id, idempotencyKey };
+    const unitsDigest = hash("sha256", JSON.stringify([toUnits(add, 0), remove]));
+    const earlier = ledger.rows.find("adjustments", key);
+    if (earlier && earlier.unitsDigest !== unitsDigest) return adjustmentKeyReused(sku);
+    if (earlier) return { ok: true, item: stock.toItem(ledger.now), replayed: true };
+
+    const seating = ledger.seatingOf(item);
+    const unknown = remove.filter((id) => seating.ordinalOf(id) === undefined);
+    if (unknown.length > 0) return unitsRefusal("unknown_unit", sku, unknown);
+    const taken = remove.filter((id) => !seating.free.has(seating.ordinalOf(id) as number));
+    if (taken.length > 0) return unitsRefusal("units_taken", sku, taken);
+    const gone = new Set(remove.map((id) => seating.ordinalOf(id) as number));
+    const units = toUnits(add, seating.count);
+    const all = [...seating.plan.toUnits().slice(0, seating.count - seating.added.length), ...seating.added];
+    const clash = clashIn(
+      "add",
+      units,
+      all.filter((_, ordinal) => !seating.removed.has(ordinal) && !gone.has(ordinal)),
+    );
+    if (clash) return clash;
+
+    const delta = units.length - gone.size;
+    seating.remove([...gone]);
+    seating.add(units);
+    stock.adjust(delta);
+    // Other gateways learn by the item's version that their plans are short.
+    if (units.length > 0) stock.update({ ...item, unitCount: seating.count });
+    ledger.rows.insert("adjustments", {
+      ...key,
+      delta,
+      reason,
+      unitsDigest,
+      target: null,
+      short: null,
+      at: ledger.now,
+    });
+    const named = item.secret ? {} : { added: units.map(({ id }) => id), removed: remove };
+    ledger.events.push({ type: "item.adjusted", sku, data: { delta, reason, ...named } });
+    return { ok: true, item: stock.toItem(ledger.now), replayed: false };
+  },
+};

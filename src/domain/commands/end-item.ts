@@ -1,0 +1,50 @@
+import type { CommandRules, OnItem } from "../command-rules.js";
+import { type StillLive, stillLive } from "../ending.js";
+import { queuesOver, reportOn } from "../queues/entries.js";
+import { awaitsDraw, hasEnded } from "../queues/settings.js";
+import { type ItemSettings, type Shard, sumOf } from "../records.js";
+import { unknownItem } from "../refusals.js";
+import type { UnknownItem } from "../types.js";
+
+/** `queues` are those that have nothing else left to sell. */
+export type EndItem = OnItem & { kind: "endItem"; how: "cancelled" | "archived"; itemId: number; queues: string[] };
+
+export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], now: string): StillLive | null {
+  const { sku, paused, closesAt } = item;
+  const [queue] = item.queues;
+  if (sumOf(shards, "held") > 0) return stillLive(`"${sku}" has live holds. Wait for them to end, or cancel it.`);
+  if (queue !== undefined) return stillLive(`"${sku}" is under the queue "${queue}". End that first.`);
+  const isFinished = paused || (closesAt !== null && closesAt <= now) || sumOf(shards, "available") === 0;
+  return isFinished ? null : stillLive(`"${sku}" still has units to sell. Pause, close or cancel it first.`);
+}
+
+/** Closes an item to new buyers and to late payments alike. */
+export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownItem> = {
+  traffic: "changes",
+  goesLast: true,
+
+  decide(ledger, { sku, how, itemId, queues }, claims) {
+    const stock = ledger.wholeStockOf(claims);
+    const [{ item }, { now }] = [stock, ledger];
+    if (item.id !== itemId) return unknownItem(sku);
+    if (item.ended === "archived") return how === "archived" ? { ok: true } : unknownItem(sku);
+    const refusal = how === "archived" && refusalToArchive(item, stock.shards, now);
+    if (refusal) return refusal;
+
+    if (item.ended !== how) {
+      const closesAt = item.closesAt !== null && item.closesAt < now ? item.closesAt : now;
+      const opensAt = item.opensAt !== null && item.opensAt < closesAt ? item.opensAt : null;
+      // A gateway of an earlier release lets a late payment take stock unless the item is paused.
+      stock.update({ ...item, ended: how, opensAt, closesAt, paused: how === "archived" });
+      ledger.events.push({ type: `item.${how}`, sku, data: { closesAt } });
+    }
+    for (const queue of queuesOver(ledger.rows, claims)) {
+      if (!queues.includes(queue.name) || hasEnded(queue, now)) continue;
+      const { endsAt, drawAt } = queue;
+      const changes = { endsAt: now, drawAt: awaitsDraw(queue) ? now : drawAt };
+      reportOn(ledger, queue, "queue.updated", { changes, previous: { endsAt, drawAt } });
+      ledger.rows.update("queues", queue, changes);
+    }
+    return { ok: true };
+  },
+};

@@ -1,0 +1,21 @@
+// One line for each command. Its name here is its `kind`.
+export { adjust } from "./adjust.js";
+export { adjustUnits } from "./adjust-units.js";
+export { amend } from "./amend.js";
+export { cancel } from "./cancel.js";
+export { confirm } from "./confirm.js";
+export { createQueue } from "./create-queue.js";
+export { endItem } from "./end-item.js";
+export { expire } from "./expire.js";
+export { extend } from "./extend.js";
+export { grant } from "./grant.js";
+export { join } from "./join.js";
+export { leave } from "./leave.js";
+export { rebalance } from "./rebalance.js";
+export { refund } from "./refund.js";
+export { release } from "./release.js";
+export { reserve } from "./reserve.js";
+export { setStock } from "./set-stock.js";
+export { update } from "./update.js";
+export { updateQueue } from "./update-queue.js";
+export { visit } from "./visit.js";

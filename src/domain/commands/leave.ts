@@ -1,0 +1,24 @@
+import type { CommandRules, OnEntry } from "../command-rules.js";
+import { changeEntry, isLive, wantEntry } from "../queues/entries.js";
+import type { StoredEntry } from "../queues/types.js";
+import { unknownEntry, unknownQueue } from "../refusals.js";
+import type { RefusalOf } from "../types.js";
+
+export type Leave = OnEntry & { kind: "leave" };
+
+type Answer = { ok: true; entry: StoredEntry; replayed: boolean } | RefusalOf<"unknown_queue" | "unknown_entry">;
+
+/** The caller releases the hold of an entry that was granted one. */
+export const leave: CommandRules<Leave, Answer> = {
+  traffic: "entries",
+
+  reads: wantEntry,
+
+  decide(ledger, command) {
+    const [queue, entry] = [ledger.rows.find("queues", { name: command.queue }), ledger.rows.find("entries", command)];
+    if (!queue || !entry) return queue ? unknownEntry(command.queue) : unknownQueue(command.queue);
+    const replayed = !isLive(entry);
+    if (!replayed) changeEntry(ledger, queue, entry, { state: "left" });
+    return { ok: true, entry: { ...entry }, replayed };
+  },
+};

@@ -1,0 +1,210 @@
+import { groupBy } from "./group-by.js";
+import { KeyMap } from "./key-map.js";
+import {
+  type AnyRow,
+  type Found,
+  INDEXES,
+  type Index,
+  type KeyOf,
+  keyText,
+  type Read,
+  type RowIn,
+  type Scan,
+  type Table,
+  type Tables,
+  type Write,
+} from "./tables.js";
+
+const INDEXES_OF = groupBy(Object.keys(INDEXES) as Index[], (index) => INDEXES[index].table as Table);
+
+/** What a round has done to one table. */
+class Changes {
+  readonly inserted = new Set<AnyRow>();
+  /** Each updated row, and a copy of it as it was read. */
+  readonly updated = new Map<AnyRow, AnyRow>();
+  readonly saved = new Map<string, AnyRow>();
+  readonly removed = new Map<string, AnyRow>();
+  /** Amounts to add to rows that were not read. */
+  readonly added = new Map<string, AnyRow>();
+}
+
+/** A round's working copy of the rows that its commands asked for. It remembers what changed, for the round to write. */
+export class Rows {
+  private readonly known = new Map<Index, KeyMap>();
+  private readonly wanted = new Map<Index, AnyRow[]>();
+  private readonly changes = new Map<Table, Changes>();
+  private readonly loaded: Found[] = [];
+  /** By name. Null until they have been loaded. */
+  private readonly scans = new Map<string, readonly AnyRow[] | null>();
+  private readonly wantedScans: Read[] = [];
+  private absent = 0;
+
+  /** Whether keys were declared, the store had none of them, and the round has inserted them all. */
+  get areAllNew(): boolean {
+    return this.known.size > 0 && this.loaded.length === 0 && this.absent === 0;
+  }
+
+  /** Declares a key, so that `find` may be asked for it. */
+  want<I extends Index>(index: I, key: KeyOf<I>): void {
+    let known = this.known.get(index);
+    if (!known) {
+      known = new KeyMap(INDEXES[index].key);
+      this.known.set(index, known);
+    }
+    if (known.find(key)) return;
+    known.add(key, null);
+    this.absent += 1;
+    entryOf(this.wanted, index, Array<AnyRow>).push(key);
+  }
+
+  /** Declares a scan, so that `scanned` may be asked for it. Its rows are apart from those that are found by key. */
+  wantScan(table: Table, scan: Scan): void {
+    if (!this.scans.has(scan.name)) this.wantedScans.push({ index: table, keys: [], scan });
+    this.scans.set(scan.name, this.scans.get(scan.name) ?? null);
+  }
+
+  get hasUnread(): boolean {
+    return this.wanted.size + this.wantedScans.length > 0;
+  }
+
+  /** The keys that were declared since the last call. Until `load` brings its row, a key counts as absent. */
+  takeReads(): Read[] {
+    const reads = Array.from(this.wanted, ([index, keys]) => ({ index, keys }));
+    this.wanted.clear();
+    return [...reads, ...this.wantedScans.splice(0)];
+  }
+
+  load(found: readonly Found[]): void {
+    for (const { index, rows, scan } of found) {
+      if (scan) {
+        this.scans.set(scan.name, rows);
+        continue;
+      }
+      if (rows.length > 0) this.loaded.push({ index, rows });
+      // One row may have been asked for by two keys.
+      for (const row of rows) if (!this.known.get(index)?.find(row)?.row) this.enter(INDEXES[index].table, row);
+    }
+  }
+
+  /** Throws for a key that was not declared, since calling it absent could sell a unit twice. */
+  find<I extends Index>(index: I, key: KeyOf<I>): RowIn<I> | undefined {
+    const row = this.known.get(index)?.find(key)?.row;
+    if (row === undefined) throw new Error(`A command read ${index} by a key that it had not declared.`);
+    return (row ?? undefined) as RowIn<I> | undefined;
+  }
+
+  hasScanned(name: string): boolean {
+    return Boolean(this.scans.get(name));
+  }
+
+  scanned<T extends Table>(table: T, name: string): Tables[T][] {
+    const rows = this.scans.get(name);
+    if (!rows) throw new Error(`A command read ${table} by a scan that it had not declared.`);
+    return rows as Tables[T][];
+  }
+
+  loadedFrom<T extends Table>(table: T): Tables[T][] {
+    return this.loaded.flatMap(({ index, rows }) => (INDEXES[index].table === table ? (rows as Tables[T][]) : []));
+  }
+
+  /** A row that this round has saved. It needs no declaration. */
+  findSaved<T extends Table>(table: T, key: KeyOf<T>): Tables[T] | undefined {
+    return this.changes.get(table)?.saved.get(keyText(table, key)) as Tables[T] | undefined;
+  }
+
+  /** The row as the store had it. Undefined for one that this round has inserted. */
+  asRead<T extends Table>(table: T, row: Tables[T]): Tables[T] | undefined {
+    const changes = this.changes.get(table);
+    return changes?.inserted.has(row) ? undefined : ((changes?.updated.get(row) ?? row) as Tables[T]);
+  }
+
+  insert<T extends Table>(table: T, row: Tables[T]): void {
+    entryOf(this.changes, table, Changes).inserted.add(row);
+    this.enter(table, row);
+  }
+
+  /** `row` must be one that `find` gave. Its keys must not change. */
+  update<T extends Table>(table: T, row: Tables[T], values: Partial<Tables[T]>): void {
+    const { inserted, updated } = entryOf(this.changes, table, Changes);
+    if (!inserted.has(row) && !updated.has(row)) updated.set(row, { ...row });
+    Object.assign(row, values);
+  }
+
+  /** For a table whose rows commands do not read. The row must exist, or have been inserted by this round. */
+  remove<T extends Table>(table: T, key: KeyOf<T>): void {
+    const [{ inserted, removed }, text] = [entryOf(this.changes, table, Changes), keyText(table, key)];
+    for (const row of inserted) if (keyText(table, row) === text) return void inserted.delete(row);
+    removed.set(text, key);
+  }
+
+  /** Inserts the row, or overwrites the one that has its primary key. */
+  save<T extends Table>(table: T, row: Tables[T]): void {
+    entryOf(this.changes, table, Changes).saved.set(keyText(table, row), row);
+    const { absent } = this;
+    this.enter(table, row);
+    // Only an insert proves that its key was absent.
+    this.absent = absent;
+  }
+
+  /** Adds to a row whose other columns are all numbers, or inserts it. It need not have been read. */
+  add<T extends Table>(table: T, amounts: Tables[T]): void {
+    const known = this.known.get(table)?.find(amounts)?.row;
+    if (known) this.update(table, known as Tables[T], sum(table, known, amounts) as Tables[T]);
+    else if (known === null) this.insert(table, amounts);
+    else {
+      const [{ added }, text] = [entryOf(this.changes, table, Changes), keyText(table, amounts)];
+      added.set(text, sum(table, added.get(text), amounts));
+    }
+  }
+
+  writes(): Write[] {
+    return [...this.changes].flatMap(([table, { inserted, updated, saved, removed, added }]): Write[] => {
+      const [savedRows, addedRows] = [[...saved.values()], [...added.values()]];
+      const isChanged = (column: string): boolean => {
+        for (const [row, before] of updated) if (row[column] !== before[column]) return true;
+        return false;
+      };
+      const updatedRows = [...updated.keys()];
+      const changed = valueColumns(table, updatedRows[0]).filter(isChanged);
+      return [
+        { table, op: "delete", rows: [...removed.values()], columns: [] },
+        { table, op: "insert", rows: [...inserted], columns: [] },
+        { table, op: "update", rows: changed.length > 0 ? updatedRows : [], columns: changed },
+        { table, op: "save", rows: savedRows, columns: valueColumns(table, savedRows[0]) },
+        { table, op: "save", rows: addedRows, columns: valueColumns(table, addedRows[0]), relative: true },
+      ];
+    });
+  }
+
+  /** Makes the row visible to whoever has declared one of its keys. */
+  private enter(table: Table, row: AnyRow): void {
+    for (const index of INDEXES_OF.get(table) ?? []) {
+      const known = this.known.get(index);
+      if (!known) continue;
+      const slot = known.find(row);
+      if (slot?.row === null) this.absent -= 1;
+      if (slot) slot.row = row;
+      else known.add(row, row);
+    }
+  }
+}
+
+function entryOf<Key, Value>(map: Map<Key, Value>, key: Key, Empty: new () => Value): Value {
+  let value = map.get(key);
+  if (!value) {
+    value = new Empty();
+    map.set(key, value);
+  }
+  return value;
+}
+
+function valueColumns(table: Table, row: AnyRow = {}): string[] {
+  const key: readonly string[] = INDEXES[table].key;
+  return Object.keys(row).filter((column) => !key.includes(column));
+}
+
+function sum(table: Table, before: AnyRow | undefined, amounts: AnyRow): AnyRow {
+  if (!before) return amounts;
+  const sums = valueColumns(table, amounts).map((column) => [column, Number(before[column]) + Number(amounts[column])]);
+  return { ...before, ...Object.fromEntries(sums) };
+}

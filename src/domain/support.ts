@@ -1,0 +1,41 @@
+import type { z } from "zod";
+import { attribution } from "./attribution.js";
+import type { TypedEvent } from "./events.js";
+import { fields, pageSize } from "./inputs.js";
+import type { Changed, RefusalOf, Reservation } from "./types.js";
+import { key, text } from "./values.js";
+
+export const PAY_BACK_CAUSES = ["late", "second_payment", "cancelled"] as const;
+export const MATCHED_FIELDS = ["id", "userId", "idempotencyKey", "paymentId"] as const;
+
+/** A payment with no sale behind it. After a cancellation, what is owed are the reservation's refunded units. */
+export type PayBack = {
+  paymentId: string | null;
+  cause: (typeof PAY_BACK_CAUSES)[number];
+  since: string;
+  reservation: Reservation;
+};
+
+export type PayBackPage = { payments: PayBack[]; next: string | null };
+
+export type Match = {
+  matchedBy: (typeof MATCHED_FIELDS)[number][];
+  reservation: Reservation;
+  history: TypedEvent[];
+  toPayBack: Omit<PayBack, "reservation">[];
+};
+
+/** Newest first. `more` says that older ones were left out. */
+export type Matches = { matches: Match[]; more: boolean };
+
+export type SettleResult = Changed | RefusalOf<"busy" | "unknown_reservation" | "invalid_state">;
+
+export const payBackQuery = fields({
+  after: text(/^[0-9a-f]{32}(?:[0-9a-f]{2}){0,1020}$/, "the `next` of an earlier page").nullish(),
+  limit: pageSize.nullish(),
+});
+
+export const settleInput = fields({ paymentId: key.nullish(), ...attribution });
+
+export type PayBackQuery = z.output<typeof payBackQuery>;
+export type SettleInput = z.output<typeof settleInput>;

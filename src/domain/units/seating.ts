@@ -1,0 +1,107 @@
+import type { Write } from "../tables.js";
+import { Bitmap } from "./bitmap.js";
+import { type Choice, chooseUnits, noHints } from "./choose.js";
+import type { Plan } from "./plan.js";
+import type { StoredUnit, Unit, UnitStates, Wish } from "./types.js";
+
+/** A round's working copy of which of an item's units are free, and whose the others are. */
+export class Seating {
+  readonly free: Bitmap;
+  readonly removed: Bitmap;
+  /** The units that the round has added. They follow the plan's. */
+  readonly added: StoredUnit[] = [];
+  private hints = noHints();
+  /** The units that had an owner when the round began, and have lost that one. */
+  private readonly disowned: number[] = [];
+  private readonly newOwners = new Map<number, string>();
+
+  constructor(
+    readonly plan: Plan,
+    private readonly before: UnitStates,
+    private readonly countBefore: number,
+  ) {
+    [this.free, this.removed] = [new Bitmap(before.free), new Bitmap(before.removed)];
+  }
+
+  get count(): number {
+    return this.countBefore + this.added.length;
+  }
+
+  /** Undefined for an id that the item does not have. */
+  ordinalOf(id: string): number | undefined {
+    const ordinal = this.plan.ordinalOf(id);
+    return ordinal === undefined || ordinal >= this.countBefore || this.removed.has(ordinal) ? undefined : ordinal;
+  }
+
+  choose(wish: Wish): Choice {
+    return chooseUnits(this.plan, this.free, wish, this.hints);
+  }
+
+  /** Runs `look` as if these units were free, or taken. */
+  supposing<Result>(ordinals: readonly number[], isFree: boolean, look: () => Result): Result {
+    if (ordinals.length === 0) return look();
+    const { hints } = this;
+    this.hints = isFree ? noHints() : { ...hints, longestRuns: [...hints.longestRuns] };
+    for (const ordinal of ordinals) this.free.set(ordinal, isFree);
+    try {
+      return look();
+    } finally {
+      for (const ordinal of ordinals) this.free.set(ordinal, !isFree);
+      this.hints = hints;
+    }
+  }
+
+  take(ordinals: readonly number[], reservationId: string): void {
+    for (const ordinal of ordinals) {
+      if (!this.free.has(ordinal)) throw new Error(`Unit ${ordinal} of item ${this.before.itemId} is not free.`);
+      this.free.set(ordinal, false);
+      this.newOwners.set(ordinal, reservationId);
+    }
+  }
+
+  /** Without `restock` the units stay in the plan, and are never free again. */
+  giveBack(ordinals: readonly number[], restock: boolean): void {
+    for (const ordinal of ordinals) {
+      this.free.set(ordinal, restock);
+      if (!this.newOwners.delete(ordinal)) this.disowned.push(ordinal);
+    }
+    this.hints = noHints();
+  }
+
+  add(units: readonly Unit[]): void {
+    for (const unit of units) {
+      this.free.set(this.count, true);
+      this.added.push({ ...unit, itemId: this.before.itemId, ordinal: this.count });
+    }
+  }
+
+  /** Only for free units. */
+  remove(ordinals: readonly number[]): void {
+    for (const ordinal of ordinals) {
+      this.free.set(ordinal, false);
+      this.removed.set(ordinal, true);
+    }
+  }
+
+  get states(): UnitStates {
+    return {
+      itemId: this.before.itemId,
+      free: this.free.toBase64(this.count),
+      removed: this.removed.toBase64(this.count),
+    };
+  }
+
+  /** The owners' primary key makes MySQL refuse a second owner, whatever the bitmap may say. */
+  writes(): Write[] {
+    const { states } = this;
+    const { itemId } = states;
+    const columns = (["free", "removed"] as const).filter((column) => states[column] !== this.before[column]);
+    const owners = Array.from(this.newOwners, ([ordinal, reservationId]) => ({ itemId, ordinal, reservationId }));
+    return [
+      { table: "units", op: "insert", rows: this.added, columns: [] },
+      { table: "unitStates", op: "update", rows: columns.length > 0 ? [states] : [], columns },
+      { table: "unitOwners", op: "delete", rows: this.disowned.map((ordinal) => ({ itemId, ordinal })), columns: [] },
+      { table: "unitOwners", op: "insert", rows: owners, columns: [] },
+    ];
+  }
+}

@@ -1,0 +1,65 @@
+import { rulesOf } from "../domain/command.js";
+import type { Snapshot } from "../domain/command-rules.js";
+import { groupBy } from "../domain/group-by.js";
+import { sumOf } from "../domain/records.js";
+import { anyNotOnSale } from "../domain/refusals.js";
+import { Rows } from "../domain/rows.js";
+import { type Call, failCalls } from "./call.js";
+import type { Scheduler } from "./scheduler.js";
+import type { Services } from "./services.js";
+
+/** Keeps buyers who cannot win away from the gates and the row locks, and passes the rest to the scheduler. */
+export async function admit(services: Services, routed: readonly Call[], scheduler: Scheduler): Promise<void> {
+  const { clock, counter, owners } = services;
+  // Those that have travelled were admitted before, and one that is in doubt must not be refused without locks.
+  scheduler.push(routed.filter((call) => call.hasTravelled && !scheduler.refuseIfBehind(call)));
+  const fresh = routed.filter((call) => !call.hasTravelled && !scheduler.refuseIfBehind(call));
+  // This process's clock and remembered settings only choose the way. `screen` judges by the database's.
+  const now = new Date(clock.date()).toISOString();
+  const onSale = fresh.filter((call) => !anyNotOnSale(call.claims, now));
+  const staying = owners?.sender.forward(onSale, false) ?? onSale;
+  const calls = staying.length === onSale.length ? fresh : fresh.filter((call) => !call.hasTravelled);
+  const covered = await counter.admit(staying);
+  scheduler.push(covered);
+  if (covered.size === calls.length) return;
+  // These may yet win: only MySQL says no.
+  const uncovered = calls.filter((call) => !covered.has(call));
+  const mayWin = await screen(services, uncovered).catch((error: unknown) => failCalls(uncovered, error));
+  if (mayWin) scheduler.push(mayWin);
+}
+
+/** Answers whom it can from one read without locks, and returns those for whom MySQL has stock after all. */
+async function screen(services: Services, calls: readonly Call[]): Promise<Call[]> {
+  const rows = new Rows();
+  const skus = new Set<string>();
+  for (const { command, claims } of calls) {
+    rulesOf(command).screen?.reads(rows, command);
+    for (const { item } of claims) skus.add(item.sku);
+  }
+  // Keys are read after stock, and never deleted, so a key that is absent was absent when stock was read.
+  const { items, found, now } = await services.store.read([...skus], rows.takeReads());
+  rows.load(found);
+  const snapshot: Snapshot = { now, rows, items: new Map(items.map((state) => [state.settings.sku, state])) };
+
+  const settings = services.catalog.learn(items);
+  const mayWin = calls.filter((call) => {
+    const answer = call.route(settings) && rulesOf(call.command).screen?.decide(snapshot, call.command, call.claims);
+    if (answer) call.answer(answer);
+    return !call.answered;
+  });
+  repairCounter(services, snapshot, mayWin);
+  return mayWin;
+}
+
+function repairCounter({ counter, observer }: Services, snapshot: Snapshot, admitted: readonly Call[]): void {
+  for (const call of admitted) call.markCounted(true, false);
+  const claims = admitted.flatMap((call) => call.claims);
+  for (const [item, ofItem] of groupBy(claims, (claim) => claim.item)) {
+    const available = sumOf(snapshot.items.get(item.sku)?.shards ?? [], "available");
+    observer.onCounterWrong(item);
+    counter.set(
+      item.id,
+      ofItem.reduce((left, { units }) => left - units, available),
+    );
+  }
+}

@@ -1,0 +1,113 @@
+import type { ItemSettings } from "../../domain/records.js";
+import { type Call, shardsOf } from "../call.js";
+import { type Gates, isPass, type Pass } from "../gates.js";
+import type { Messages, Ports } from "../ports.js";
+import type { Written } from "../round.js";
+import { Directory } from "./directory.js";
+import { KeptGates } from "./kept-gates.js";
+import { EVERYBODY, type Letter, Post } from "./post.js";
+import { Sender } from "./sender.js";
+import { type RunForwarded, Server } from "./server.js";
+
+/** So many calls on one item are expected to be followed by more. */
+const CROWD = 32;
+
+export type Ownership = {
+  /** The items for which this gateway serves the others now. */
+  ownedSkus: string[];
+  /** How many calls it has sent to other gateways. */
+  forwardedCalls: number;
+};
+
+/**
+ * Spares gateways from taking turns at a hot item. One that wins its gates against others becomes its owner, and the
+ * others send it their calls. Nobody configures this, and without it every call still has its way to the row locks.
+ */
+export class Owners {
+  readonly sender: Sender;
+  private readonly post: Post;
+  private readonly directory: Directory;
+  private readonly server: Server;
+  private readonly keptGates: KeptGates;
+
+  constructor(
+    ports: Ports,
+    messages: Messages,
+    private readonly gates: Gates,
+    engine: { runHere(call: Call): void; runForwarded: RunForwarded },
+  ) {
+    this.post = new Post(ports, messages, (from, letter) => this.hear(from, letter));
+    this.directory = new Directory(ports.clock, this.post, ports.store.writerNames);
+    this.sender = new Sender(ports, this.post, this.directory, engine.runHere);
+    this.server = new Server(ports.clock, this.post, engine.runForwarded);
+    this.keptGates = new KeptGates(ports.clock, gates);
+  }
+
+  get ownership(): Ownership {
+    return { ownedSkus: this.directory.ownedSkus, forwardedCalls: this.sender.forwardedCalls };
+  }
+
+  /** As `Gates.enter`. Calls that are here in spite of another gateway's owning an item go straight to its row locks. */
+  async enterGates(calls: readonly Call[], patience: (itemId: number) => boolean): Promise<Pass | number> {
+    const { directory, keptGates } = this;
+    const keepWaiting = (itemId: number): boolean => !directory.ownerOf(itemId) && patience(itemId);
+    const wanted = new Map(shardsOf(calls));
+    const isCrowd = wanted.size === 1 && calls.length >= CROWD;
+    if (!isCrowd && directory.isEmpty && keptGates.isEmpty) return this.gates.enter(wanted, keepWaiting);
+
+    const kept: ItemSettings[] = [];
+    for (const { claims } of calls) {
+      if (wanted.size === 0) break;
+      for (const { item } of claims) {
+        if (!wanted.has(item.id)) continue;
+        const isKept = isCrowd || directory.owns(item.id) || keptGates.has(item.id);
+        if (directory.ownerOf(item.id)) wanted.delete(item.id);
+        else if (isKept && wanted.delete(item.id)) kept.push(item);
+      }
+    }
+    const entered = await Promise.all([
+      this.gates.enter(wanted, keepWaiting),
+      ...kept.map((item) => keptGates.enter(item, keepWaiting)),
+    ]);
+    const passes: Pass[] = entered.filter(isPass);
+    const all: Pass = {
+      wonItemId: passes.find((pass) => pass.wonItemId !== undefined)?.wonItemId,
+      beginCheck() {
+        for (const pass of passes) pass.beginCheck?.();
+      },
+      passOn: async () => (await Promise.all(passes.map((pass) => pass.passOn()))).every(Boolean),
+    };
+    const refusal = entered.find((pass) => !isPass(pass));
+    if (refusal !== undefined) void all.passOn();
+    return refusal ?? all;
+  }
+
+  noteCommit({ answers, stocks, clockAheadMs }: Written, pass: Pass): void {
+    const { directory } = this;
+    directory.noteRound(stocks, clockAheadMs);
+    const won = stocks.find(({ item }) => item.id === pass.wonItemId);
+    if (won) void directory.claim(won.item);
+    if (directory.isEmpty) return;
+    const demanded = new Set<number>();
+    for (const { fence, claims } of answers.keys()) if (fence) for (const { item } of claims) demanded.add(item.id);
+    for (const itemId of demanded) directory.noteDemand(itemId);
+  }
+
+  /** Hands over: the others stop sending, get the answers that they wait for, and find the gates free. */
+  async close(): Promise<void> {
+    this.directory.close();
+    await this.server.close();
+    this.keptGates.close();
+    this.post.send(EVERYBODY, { type: "gone" });
+  }
+
+  private hear(from: string, letter: Letter): void {
+    if (letter.type === "calls") this.server.hear(from, letter);
+    else if (letter.type === "answers") this.sender.hear(from, letter);
+    else if (letter.type === "owning") this.directory.hear(from, letter);
+    else if (letter.type === "gone") {
+      this.directory.forget(from);
+      this.sender.takeBackFrom(from);
+    }
+  }
+}

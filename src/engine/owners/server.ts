@@ -1,0 +1,65 @@
+import { type Answer, type Command, rulesOf } from "../../domain/command.js";
+import { StockgateError } from "../../domain/errors.js";
+import type { Fence } from "../../domain/fence.js";
+import type { Clock } from "../ports.js";
+import type { Letter, Post } from "./post.js";
+
+/** Runs a call that another gateway has admitted. `settle` is called exactly once. */
+export type RunForwarded = (
+  forwarded: { command: Command; waitMs: number; fence: Fence; inAnyOrder: boolean; isCounted: boolean },
+  settle: (outcome: Answer | StockgateError) => void,
+) => void;
+
+/** The owner's side: runs other gateways' calls as its own, and sends their answers back. */
+export class Server {
+  private outbox = new Map<string, Extract<Letter, { type: "answers" }>["answers"]>();
+  private serving = 0;
+  private onIdle: (() => void) | null = null;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly post: Post,
+    private readonly run: RunForwarded,
+  ) {}
+
+  hear(sender: string, { from, until, calls }: Extract<Letter, { type: "calls" }>): void {
+    for (const [tag, command, waitMs, inAnyOrder, isCounted] of calls) {
+      // A later release may have more commands.
+      if (this.onIdle || !rulesOf(command)) {
+        this.reply(sender, tag, null);
+        continue;
+      }
+      this.serving += 1;
+      this.run({ command, waitMs, inAnyOrder, isCounted, fence: { tag, from, until, side: "owner" } }, (outcome) => {
+        // With no word, the sender finds out for itself. After any other error, or `busy`, nothing was written.
+        if (!(outcome instanceof StockgateError))
+          this.reply(sender, tag, !outcome.ok && outcome.code === "busy" ? null : outcome);
+        else if (outcome.code !== "outcome_unknown") this.reply(sender, tag, null);
+        this.serving -= 1;
+        if (this.serving === 0) this.onIdle?.();
+      });
+    }
+  }
+
+  /** Declines new calls, and resolves once the others' answers have been sent. */
+  async close(): Promise<void> {
+    await new Promise<void>((resolve) => {
+      this.onIdle = resolve;
+      if (this.serving === 0) resolve();
+    });
+    this.flush();
+  }
+
+  private reply(to: string, tag: number, answer: Answer | null): void {
+    if (this.outbox.size === 0) void this.clock.nextTurn().then(() => this.flush());
+    const answers = this.outbox.get(to);
+    if (answers) answers.push([tag, answer]);
+    else this.outbox.set(to, [[tag, answer]]);
+  }
+
+  private flush(): void {
+    const { outbox } = this;
+    this.outbox = new Map();
+    for (const [to, answers] of outbox) this.post.send(to, { type: "answers", answers });
+  }
+}

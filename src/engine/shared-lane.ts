@@ -1,0 +1,88 @@
+import { groupBy } from "../domain/group-by.js";
+import type { Claim } from "../domain/records.js";
+import { MAX_SHARDS } from "../domain/values.js";
+import { batchLength, type Cutter, MAX_BATCH_WEIGHT } from "./batcher.js";
+import type { Call } from "./call.js";
+import { BRIEF_WAIT_MS, type Retries, type Terms } from "./retries.js";
+
+/** Below this, a second COMMIT costs more than the overlap saves. */
+const LEAST_CALLS_TO_SPLIT = 128;
+/** A smaller round gains less by starting early than by waiting to become a part of a larger one. */
+const LEAST_CALLS_BESIDE = 200;
+
+/** A round here has many items' calls, so it waits only briefly for any one item. */
+const TERMS: Terms = { rowWaitMs: BRIEF_WAIT_MS, blockedItemId: null, mayGuess: true };
+
+/** Serves a batch of the lane that all free items share. */
+export async function serveShared(retries: Retries, calls: Call[], isAlone: boolean): Promise<void> {
+  const rounds = await Promise.all((isAlone ? splitCrowd(calls) : [calls]).map((half) => retries.play(half, TERMS)));
+  // Callers who are answered together ask again together, which keeps the next rounds large.
+  for (const written of rounds) retries.deliver(written);
+}
+
+/** In a large crowd it keeps two rounds going on different shards, and neither waits for the other. */
+export const cutShared: Cutter<Call> = (queue, [other, second]) => {
+  if (!other) {
+    const batch = queue.slice(0, batchLength(queue));
+    return batch.length < 2 * LEAST_CALLS_BESIDE ? [batch] : splitCrowd(batch);
+  }
+  if (second || queue.length < LEAST_CALLS_BESIDE || !other.every((call) => call.inAnyOrder)) return [];
+  const batch = callsBeside(other, queue);
+  // A lane with few shards would stay small. It waits, and then the shards are shared out anew.
+  return batch.length >= Math.max(LEAST_CALLS_BESIDE, other.length / 3) ? [batch] : [];
+};
+
+/** Those that need none of the round's shards, nor any that an earlier call is waiting for. */
+function callsBeside(round: readonly Call[], queue: readonly Call[]): Call[] {
+  const taken = new Set<number>();
+  const take = ({ claims }: Call): void => {
+    for (const claim of claims) taken.add(shardIdOf(claim));
+  };
+  round.forEach(take);
+  const batch: Call[] = [];
+  let weight = 0;
+  for (const call of queue) {
+    if (!call.inAnyOrder || weight + call.weight > MAX_BATCH_WEIGHT) break;
+    if (call.claims.some((claim) => taken.has(shardIdOf(claim)))) take(call);
+    else {
+      batch.push(call);
+      weight += call.weight;
+    }
+  }
+  return batch;
+}
+
+const shardIdOf = ({ item, homeShard }: Claim): number => item.id * MAX_SHARDS + homeShard;
+
+/**
+ * Parts a crowd into two rounds that share no home shard, so that this process and MySQL can work at the same time.
+ * That gives up their order, so it is only for payments, expiry and buyers who are all expected to win.
+ */
+function splitCrowd(calls: Call[]): Call[][] {
+  if (calls.length < LEAST_CALLS_TO_SPLIT || !calls.every((call) => call.inAnyOrder)) return [calls];
+  const [first, second]: [Call[], Call[]] = [[], []];
+  for (const linked of groupsSharingShards(calls)) (first.length <= second.length ? first : second).push(...linked);
+  return second.length === 0 ? [first] : [first, second];
+}
+
+/** A cart joins the shards that it needs into one group, with every call that needs one of them. */
+function groupsSharingShards(calls: readonly Call[]): Iterable<Call[]> {
+  const leaders = calls.map((_, index) => index);
+  function leaderOf(index: number): number {
+    let leader = index;
+    while (leaders[leader] !== leader) leader = leaders[leader] as number;
+    leaders[index] = leader;
+    return leader;
+  }
+  const firstCallers = new Map<number, number[]>();
+  for (const [index, { claims }] of calls.entries()) {
+    for (const { item, homeShard } of claims) {
+      const byShard = firstCallers.get(item.id) ?? [];
+      firstCallers.set(item.id, byShard);
+      byShard[homeShard] ??= index;
+      leaders[leaderOf(index)] = leaderOf(byShard[homeShard]);
+    }
+  }
+  const groups = groupBy(calls.entries(), ([index]) => leaderOf(index));
+  return Array.from(groups.values(), (group) => group.map(([, call]) => call));
+}

@@ -1,0 +1,71 @@
+import { sql } from "drizzle-orm";
+import { query } from "../mysql/query.js";
+import type { Session } from "../mysql/session.js";
+import { eventBatches } from "../store/schema.js";
+import {
+  type Batch,
+  findBatches,
+  findHeads,
+  firstFew,
+  insertSubjects,
+  lastPositionOf,
+  subjectRowsOf,
+} from "./batches.js";
+import { noteTimes } from "./event-times.js";
+import { numberCommitted } from "./events.js";
+import { findUnnumbered, readFeedEnd } from "./feed-queries.js";
+import { lockMark, type Marks, raiseMark, readMarks } from "./marks.js";
+import type { Pace } from "./pace.js";
+import { notePayBacks } from "./pay-back-queries.js";
+
+const readLastBatchId = query(
+  sql`select coalesce(max(id), 0) as id from ${eventBatches}`,
+  (rows) => (rows as [{ id: number }])[0].id,
+);
+
+/**
+ * What only support needs is built from the feed, so that it costs a sale nothing. This brings it up to every event that
+ * had committed when it was called. Each step commits, so a run that is stopped loses little.
+ */
+export async function catchUp(pace: Pace): Promise<Marks> {
+  const look = [findUnnumbered(1), readFeedEnd, readMarks] as const;
+  let [lastId, [unnumbered], end, marks] = await pace.pool.read((session) => session.all([readLastBatchId, ...look]));
+  while (unnumbered && unnumbered.id <= lastId) {
+    await pace.step(() => numberCommitted(pace.pool));
+    [[unnumbered], end, marks] = await pace.pool.read((session) => session.all(look));
+  }
+  while (marks.indexed < end) marks = await pace.transact((session) => indexSome(session, end));
+  return marks;
+}
+
+async function indexSome(session: Session, end: number): Promise<Marks> {
+  const [, { indexed }] = await session.all([lockMark("indexed"), readMarks]);
+  const batches = await session.one(findBatches(firstFew(await session.one(findHeads(indexed + 1, end)))));
+  const last = batches.at(-1);
+  if (last) {
+    await session.one(insertSubjects(batches.flatMap(subjectRowsOf)));
+    await noteTimes(session, batches);
+    await notePayBacks(session, batches);
+  }
+  const { aheadMs, behindMs } = clockGapsIn(batches);
+  const [, , , marks] = await session.all([
+    raiseMark("indexed", last ? lastPositionOf(last) : end),
+    raiseMark("idsAheadMs", aheadMs),
+    raiseMark("idsBehindMs", behindMs),
+    readMarks,
+  ]);
+  return marks;
+}
+
+function clockGapsIn(batches: readonly Batch[]): { aheadMs: number; behindMs: number } {
+  let [aheadMs, behindMs] = [0, 0];
+  for (const { at, events } of batches) {
+    const atMs = Date.parse(at);
+    for (const { reservationId: id, data } of events) {
+      if (!id || data.previousStatus !== null) continue;
+      const gapMs = Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16) - atMs;
+      [aheadMs, behindMs] = [Math.max(aheadMs, gapMs), Math.max(behindMs, -gapMs)];
+    }
+  }
+  return { aheadMs, behindMs };
+}

@@ -1,0 +1,49 @@
+import type { ConsumerId, ResendInput, SetAsidePage } from "../domain/consumers.js";
+import type { EventPaging } from "../domain/inputs.js";
+import { DEFAULT_PAGE_SIZE } from "../domain/values.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
+import type { Query } from "../mysql/query.js";
+import type { Session } from "../mysql/session.js";
+import { transact } from "../mysql/transaction.js";
+import { deleteConsumer } from "./consumer-queries.js";
+import { deleteSetAside, findPositions, findSetAside, markResending } from "./set-aside-queries.js";
+
+const TRANSACTION = { timeoutMs: 30_000 };
+const WRITES_AT_ONCE = 500;
+
+async function writeEach(session: Session, writes: readonly Query<void>[]): Promise<void> {
+  for (let done = 0; done < writes.length; done += WRITES_AT_ONCE) {
+    await session.all(writes.slice(done, done + WRITES_AT_ONCE));
+  }
+}
+
+export function removeConsumer(pool: ConnectionPool, id: ConsumerId): Promise<{ removed: boolean }> {
+  return transact(pool, TRANSACTION, async (session) => {
+    const removed = (await session.one(deleteConsumer(id))) > 0;
+    const positions = id.kind === "webhook" ? await session.one(findPositions(id.name, null)) : [];
+    await writeEach(
+      session,
+      positions.map((position) => deleteSetAside(id.name, position)),
+    );
+    return { removed };
+  });
+}
+
+export async function pageOfSetAside(pool: ConnectionPool, name: string, query: EventPaging): Promise<SetAsidePage> {
+  const limit = query.limit ?? DEFAULT_PAGE_SIZE;
+  const found = await pool.one(findSetAside(name, Number(query.after ?? 0), limit + 1));
+  const setAside = found.slice(0, limit);
+  return { setAside, next: found.length > limit ? (setAside.at(-1)?.event.id ?? null) : null };
+}
+
+/** Only marks the events. The process that runs the webhook sends them, as it alone knows the URL and the secret. */
+export function resend(pool: ConnectionPool, name: string, { ids }: ResendInput): Promise<{ resending: number }> {
+  return transact(pool, TRANSACTION, async (session) => {
+    const positions = await session.one(findPositions(name, ids ?? null));
+    await writeEach(
+      session,
+      positions.map((position) => markResending(name, position)),
+    );
+    return { resending: positions.length };
+  });
+}

@@ -1,0 +1,70 @@
+import { sql } from "drizzle-orm";
+import type { NewEvent, StoredReservation } from "../domain/records.js";
+import type { PayBack } from "../domain/support.js";
+import { list, type Query, toSqlTime, uuidBytes, write } from "../mysql/query.js";
+import type { Session } from "../mysql/session.js";
+import { deleteByKey } from "../store/by-key.js";
+import { readRows, writeRows } from "../store/row-queries.js";
+import { payBacks } from "../store/schema.js";
+import type { Batch } from "./batches.js";
+
+/** In the place of a second payment's id. */
+export const OWN_PAYMENT = "";
+
+type Key = [reservationId: Buffer, secondPaymentId: string];
+
+function causeIn({ type, data }: NewEvent): PayBack["cause"] | null {
+  if (type === "reservation.paid_twice") return "second_payment";
+  if (type === "reservation.refunded") return data.cancelled ? "cancelled" : null;
+  const isAfterRefund = type === "reservation.payment_added" && data.status === "refunded";
+  return type === "reservation.refund_due" || isAfterRefund ? "late" : null;
+}
+
+function settlesLatePayment({ type, data }: NewEvent): boolean {
+  return type === "reservation.refunded" && data.previousStatus === "refund_due" && data.status === "refunded";
+}
+
+export function deletePayBacks(keys: readonly Key[]): Query<void> {
+  return deleteByKey(payBacks, ["reservation_id", "second_payment_id"], keys);
+}
+
+/** A late payment is settled once, and after it has come. So the deletes can follow all the inserts. */
+export async function notePayBacks(session: Session, batches: readonly Batch[]): Promise<void> {
+  const due: [...Key, PayBack["cause"], string][] = [];
+  const [settled, paidTwice]: [Key[], NewEvent[]] = [[], []];
+  for (const { at, events } of batches) {
+    for (const event of events) {
+      const [id, cause] = [event.reservationId as string, causeIn(event)];
+      const isSecond = cause === "second_payment";
+      if (isSecond) paidTwice.push(event);
+      if (cause) due.push([uuidBytes(id), isSecond ? String(event.data.paymentId) : OWN_PAYMENT, cause, toSqlTime(at)]);
+      else if (settlesLatePayment(event)) settled.push([uuidBytes(id), OWN_PAYMENT]);
+    }
+  }
+  const insert = sql`insert ignore into ${payBacks} (reservation_id, second_payment_id, cause, since) values ${list(due)}`;
+  await session.all([write(due.length > 0 ? insert : null), deletePayBacks(settled)]);
+  await noteSecondPayments(session, paidTwice);
+}
+
+/** A gateway of release 0.1.0 reports a second payment, but does not write it on the reservation. */
+async function noteSecondPayments(session: Session, events: readonly NewEvent[]): Promise<void> {
+  const lacking = async (
+    keys: { id: unknown }[],
+    locking: number | "none",
+  ): Promise<Pick<StoredReservation, "id" | "secondPayments">[]> => {
+    const { rows } = await session.one(readRows({ index: "reservations", keys }, locking));
+    return (rows as StoredReservation[]).flatMap(({ id, secondPayments }) => {
+      const reported = events.flatMap(({ reservationId, data }) =>
+        reservationId === id ? String(data.paymentId) : [],
+      );
+      const all = [...new Set([...(secondPayments ?? []), ...reported])];
+      return all.length > (secondPayments?.length ?? 0) ? { id, secondPayments: all } : [];
+    });
+  };
+  const seen = await lacking(
+    events.map(({ reservationId: id }) => ({ id })),
+    "none",
+  );
+  const rows = await lacking(seen, 1000);
+  await session.one(writeRows({ table: "reservations", op: "update", rows, columns: ["secondPayments"] }));
+}

@@ -1,0 +1,96 @@
+import type { CleanUp } from "../domain/clean-up.js";
+import * as rules from "../domain/consumers.js";
+import { StockgateError } from "../domain/errors.js";
+import { aFunction } from "../domain/lock-options.js";
+import type { Logger } from "../domain/logger.js";
+import { parse } from "../domain/parse.js";
+import { name as nameRule } from "../domain/values.js";
+import { Consumer, type ConsumerCallback } from "../feed/consumer.js";
+import { listConsumers } from "../feed/consumer-status.js";
+import { type Follower, follow, register, type Surroundings } from "../feed/follow.js";
+import { pageOfSetAside, removeConsumer, resend } from "../feed/manage-consumers.js";
+import { Endpoint } from "../feed/webhooks/endpoint.js";
+import { PAGE_SIZE, Shift } from "../feed/webhooks/shift.js";
+import { ConnectionPool, PRIMARY_ONLY } from "../mysql/connection-pool.js";
+import { CallbackPool } from "../mysql/user/callback-pool.js";
+import { type AnySchema, UserDrizzle } from "../mysql/user/user-drizzle.js";
+import type { Consume, FeedCalls, RunningConsumer } from "./feed-calls.js";
+import type { InFlight } from "./in-flight.js";
+import type { Pools } from "./open-pools.js";
+import type { GatewayOptions } from "./options.js";
+
+const FEED_CONNECTIONS = 2;
+const callbackRule = aFunction<ConsumerCallback>();
+
+type Parts = { pools: Pools; installationId: string; logger: Logger; calls: InFlight; cleanUp: CleanUp };
+
+/** Wires consumers and webhooks, on connections of their own that open at first use. */
+export async function startFeed<Schema extends AnySchema>(
+  { webhooks, locks }: GatewayOptions,
+  { pools, installationId, logger, calls, cleanUp }: Parts,
+): Promise<Consume<Schema> & FeedCalls> {
+  // It shares no news of the server, so that a slow batch never makes sales drop their connections.
+  const pool = new ConnectionPool(pools.general.server.options, FEED_CONNECTIONS, PRIMARY_ONLY);
+  const running = new Set<RunningConsumer>();
+  let isClosed = false;
+  cleanUp.add(async () => {
+    isClosed = true;
+    await Promise.all(Array.from(running, ({ stop }) => stop()));
+    await pool.close();
+  });
+
+  function start(run: (surroundings: Surroundings) => Promise<void>): RunningConsumer {
+    const stopping = new AbortController();
+    const ended = run({ pool, logger, signal: stopping.signal }).finally(() => running.delete(handle));
+    const handle: RunningConsumer = {
+      stop() {
+        stopping.abort();
+        return ended;
+      },
+    };
+    running.add(handle);
+    return handle;
+  }
+
+  for (const settings of webhooks ?? []) {
+    const id = { kind: "webhook", name: settings.name } as const;
+    await calls.read(() => register(pools.reads, id, settings.from ?? "now"));
+    const endpoint = new Endpoint(settings, installationId);
+    start((parts) => {
+      const work: Follower["work"] = async () =>
+        (await new Shift(id, settings, endpoint, parts).run()) ? "some" : "none";
+      return follow({ id, batchSize: PAGE_SIZE, work }, parts).finally(() => endpoint.disconnect());
+    });
+  }
+
+  const nameOf = (name: string): string => parse(nameRule, name, "name");
+  return {
+    consume(name, givenCallback, givenOptions) {
+      const id = { kind: "consumer", name: nameOf(name) } as const;
+      const callback = parse(callbackRule, givenCallback, "callback");
+      const options = parse(rules.consumeOptions, givenOptions ?? {}, "options");
+      if (isClosed) throw new StockgateError("unavailable", "The gateway is closed.");
+      const drizzle = new UserDrizzle(locks?.schema ?? undefined, locks?.casing ?? undefined);
+      const callbacks = new CallbackPool(1, pool);
+      // On a connection that is open already, "now" is read before a sale that follows this call can commit.
+      const prepare = (): Promise<void> => register(pools.reads, id, options.from ?? "start");
+      return start((parts) => {
+        const consumer = new Consumer(id, callback, options, { ...parts, callbacks, drizzle });
+        return follow(consumer, parts, prepare).finally(() => callbacks.close());
+      });
+    },
+    consumers: {
+      list: () => calls.read(() => listConsumers(pools.reads)),
+      remove: (name, kind) =>
+        calls.read(() =>
+          removeConsumer(pools.longWork, parse(rules.consumerId, { name, kind: kind ?? "consumer" }, "name")),
+        ),
+    },
+    webhooks: {
+      listSetAside: (name, query) =>
+        calls.read(() => pageOfSetAside(pools.reads, nameOf(name), parse(rules.setAsideQuery, query ?? {}, "query"))),
+      resend: (name, input) =>
+        calls.read(() => resend(pools.longWork, nameOf(name), parse(rules.resendInput, input ?? {}, "input"))),
+    },
+  };
+}

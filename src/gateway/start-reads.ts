@@ -1,0 +1,81 @@
+import { validate as isUuid } from "uuid";
+import type { EventPage, TypedEvent } from "../domain/events.js";
+import type { ListEventsQuery, ListItemsQuery, ListReservationsQuery } from "../domain/inputs.js";
+import { type StoredReservation, toReservation } from "../domain/records.js";
+import type { AuditResult, Item, ItemPage, Reservation, ReservationPage } from "../domain/types.js";
+import type { Availability, UnitPlan } from "../domain/units/types.js";
+import type { Engine } from "../engine/engine.js";
+import { Finder } from "../engine/finder.js";
+import { pageOfEvents } from "../feed/events.js";
+import { catchUp } from "../feed/feed-index.js";
+import type { Pace } from "../feed/pace.js";
+import { pageOfFilteredEvents } from "../feed/search-events.js";
+import { auditItem } from "../inventory/audit.js";
+import { copyOf, findAll, pageOfItems } from "../inventory/item-reads.js";
+import { pageOfReservations } from "../inventory/lookups.js";
+import { ReadPacer } from "../inventory/read-pacer.js";
+import { findUnitFigures, readPlan, toAvailability } from "../inventory/units.js";
+import { readRows } from "../store/row-queries.js";
+import type { Pools } from "./open-pools.js";
+
+const MAX_WAITING_READS = 50_000;
+/** One audit can take minutes. */
+const AUDIT_WAIT_MS = 120_000;
+
+export type Reads = {
+  item(sku: string): Promise<Item | null>;
+  reservation(id: string): Promise<Reservation | null>;
+  items(query: ListItemsQuery): Promise<ItemPage>;
+  reservations(query: ListReservationsQuery): Promise<ReservationPage>;
+  events(query: ListEventsQuery): Promise<EventPage<TypedEvent>>;
+  units(sku: string): Promise<UnitPlan | null>;
+  availability(sku: string): Promise<Availability | null>;
+  audit(sku: string): Promise<AuditResult>;
+};
+
+/** Each kind is paced apart, so that a product page waits behind no list, and the feed behind no audit. */
+export function startReads(engine: Engine, { reads, longWork }: Pools, indexing: Pace): Reads {
+  const [byKey, lists, feed] = [new ReadPacer(engine), new ReadPacer(engine), new ReadPacer(engine)];
+  const audits = new ReadPacer(engine, AUDIT_WAIT_MS);
+  const finderOf = <Found>(
+    find: (keys: string[]) => Promise<Found[]>,
+    keyOf: (found: Found) => string,
+  ): Finder<Found> => new Finder(engine.ports.clock, (keys) => byKey.run(() => find(keys)), keyOf, MAX_WAITING_READS);
+  const findReservations = async (ids: string[]): Promise<StoredReservation[]> =>
+    (await reads.one(readRows({ index: "reservations", keys: ids.map((id) => ({ id })) }, "none")))
+      .rows as StoredReservation[];
+  const items = finderOf(
+    (skus) => findAll(reads, skus),
+    ({ sku }) => sku,
+  );
+  const reservations = finderOf(findReservations, ({ id }) => id);
+
+  const availabilities = finderOf(
+    async (skus) =>
+      (await reads.one(findUnitFigures(skus))).map((figures) => ({ sku: figures.sku, ...toAvailability(figures) })),
+    ({ sku }) => sku,
+  );
+  return {
+    units: (sku) => lists.run(() => readPlan(longWork, sku)),
+    availability: (sku) =>
+      availabilities.find(sku).then((found) => found && { free: found.free, version: found.version }),
+    item: (sku) => items.find(sku).then(copyOf),
+    async reservation(id) {
+      const stored = isUuid(id) ? await reservations.find(id.toLowerCase()) : null;
+      return stored && toReservation(stored);
+    },
+    items: (query) => lists.run(() => pageOfItems(reads, query)),
+    async reservations(query) {
+      // A checkout may depend on looking up one order, which costs little.
+      const isNarrow = (query.userId ?? query.idempotencyKey ?? query.paymentId ?? null) !== null;
+      if (isNarrow) return pageOfReservations(reads, query);
+      const gaps = query.from || query.to ? await catchUp(indexing) : undefined;
+      return lists.run(() => pageOfReservations(reads, query, gaps));
+    },
+    events: (query) =>
+      query.from || query.to || query.types
+        ? pageOfFilteredEvents(indexing, query)
+        : feed.run(() => pageOfEvents(reads, query)),
+    audit: (sku) => audits.run(() => auditItem(longWork, sku)),
+  };
+}

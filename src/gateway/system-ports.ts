@@ -1,0 +1,14 @@
+import { randomInt } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
+import { v7 } from "uuid";
+import type { Clock, Random } from "../engine/ports.js";
+
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  date: () => Date.now(),
+  setTimer: (callback, inMs) => setTimeout(callback, inMs),
+  clearTimer: (timer) => clearTimeout(timer as NodeJS.Timeout),
+  nextTurn: () => setImmediate(),
+};
+
+export const systemRandom: Random = { newId: () => v7(), newToken: () => randomInt(2 ** 48 - 1) };

@@ -1,0 +1,70 @@
+import { useEffect, useState } from "preact/hooks";
+import { type Problem, type Request, send } from "./api.js";
+import { readAgain } from "./poll.js";
+
+/** A change that the operator asks for. */
+export type Action = Omit<Request, "idempotencyKey"> & {
+  /** It must not happen twice, so it gets a key, and until it has a sure answer it is only sent again as it was. */
+  once?: true;
+  /** What to say while it is under way, and once it is done. */
+  words: [pending: string, done: string];
+};
+
+export type Attempt = {
+  action: Action & Request;
+  state: "pending" | "done" | "refused" | "in_doubt";
+  message: string;
+  /** When it was asked for. */
+  at: number;
+};
+
+/** By subject, such as one item's row. They outlive dialogs and views, so that no outcome is lost with one. */
+const attempts = new Map<string, Attempt>();
+const listeners = new Set<() => void>();
+
+export function note(subject: string, attempt: Attempt | undefined): void {
+  if (attempt) attempts.set(subject, attempt);
+  else attempts.delete(subject);
+  for (const listener of listeners) listener();
+}
+
+export function useAttempt(subject: string): Attempt | undefined {
+  const [, setChanges] = useState(0);
+  useEffect(() => {
+    const listener = (): void => setChanges((changes) => changes + 1);
+    listeners.add(listener);
+    return () => void listeners.delete(listener);
+  }, []);
+  return attempts.get(subject);
+}
+
+export const asDone = (attempt: Attempt): Attempt => ({ ...attempt, state: "done", message: attempt.action.words[1] });
+
+/** A retry that was not let in, or not decided, says nothing about the try before it. */
+function isCertain({ status, code }: Problem, isRetry: boolean): boolean {
+  if (code === null || code === "outcome_unknown" || code === "internal") return false;
+  return !isRetry || [400, 404, 409, 422].includes(status);
+}
+
+// `randomUUID` is missing from pages that are served over plain HTTP.
+const newKey = (): string => `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+
+/** Resolves with whether it is done. */
+export async function act(subject: string, wanted: Action): Promise<boolean> {
+  const earlier = attempts.get(subject);
+  if (earlier?.state === "pending") return false;
+  const isRetry = earlier?.state === "in_doubt" && earlier.action.once === true;
+  const action = isRetry ? earlier.action : { ...wanted, ...(wanted.once && { idempotencyKey: newKey() }) };
+  const pending: Attempt = { action, state: "pending", message: action.words[0], at: performance.now() };
+  note(subject, pending);
+  const attempt = await send(action).then(
+    () => asDone(pending),
+    (problem: Problem): Attempt =>
+      isCertain(problem, isRetry)
+        ? { ...pending, state: "refused", message: `Not done. ${problem.message}` }
+        : { ...pending, state: "in_doubt", message: "It may have been done. Trying again is safe." },
+  );
+  note(subject, attempt);
+  readAgain();
+  return attempt.state === "done";
+}

@@ -1,0 +1,92 @@
+import type { ComponentChildren, VNode } from "preact";
+import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { type Action, act, useAttempt } from "../data/actions.js";
+import { ActionButton, MayAct, Outcome } from "./controls.js";
+
+type Props = {
+  /** Of the attempt, for an `Outcome` beside the button. */
+  subject: string;
+  /** The button's text, and what it acts on. */
+  text: string;
+  of: string;
+  title: string;
+  /** The text of the button that goes ahead. */
+  confirm: string;
+  /** False once there is nothing left to do. The button stays, with the focus. */
+  isPossible?: boolean;
+  /** Or what is wrong with the form. */
+  actionOf(form: FormData): Action | string;
+  children?: ComponentChildren;
+};
+
+function Dialog({ subject, title, confirm, actionOf, children, onClose }: Props & { onClose(): void }): VNode {
+  const [dialog, id, attempt] = [useRef<HTMLDialogElement>(null), useId(), useAttempt(subject)];
+  const [mistake, setMistake] = useState("");
+  const [hasTried, setHasTried] = useState(false);
+  // The form is as it was when the operator read it, whatever is read meanwhile.
+  const [opened] = useState({ children, actionOf });
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const isPending = attempt?.state === "pending";
+  const unsettled = attempt?.action.once && (isPending || attempt.state === "in_doubt") ? attempt.action : null;
+
+  async function submit(event: Event): Promise<void> {
+    event.preventDefault();
+    const action = unsettled ?? opened.actionOf(new FormData(event.currentTarget as HTMLFormElement));
+    setMistake(typeof action === "string" ? action : "");
+    if (typeof action === "string") return;
+    setHasTried(true);
+    if (await act(subject, action)) dialog.current?.close();
+  }
+
+  return (
+    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+      <form onSubmit={submit} noValidate={unsettled !== null}>
+        <h2 id={id}>{title}</h2>
+        {unsettled && !hasTried ? (
+          <p>This has no sure answer yet: {unsettled.words[0]}</p>
+        ) : (
+          <fieldset disabled={unsettled !== null}>{opened.children}</fieldset>
+        )}
+        <div class="said">
+          {mistake ? (
+            <p class="outcome bad" role="alert">
+              {mistake}
+            </p>
+          ) : (
+            (hasTried || unsettled) && <Outcome subject={subject} />
+          )}
+        </div>
+        <footer>
+          <button type="button" onClick={() => dialog.current?.close()}>
+            Close
+          </button>
+          <button type="submit" class="primary" aria-disabled={isPending}>
+            {attempt?.state === "in_doubt" ? "Try again" : confirm}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  );
+}
+
+/** A button whose action is confirmed in a dialog. */
+export function Confirmed(props: Props): VNode | null {
+  const [isOpen, setOpen] = useState(false);
+  if (!useContext(MayAct)) return null;
+  return (
+    <>
+      <ActionButton text={props.text} of={props.of} isBusy={props.isPossible === false} onPress={() => setOpen(true)} />
+      {isOpen && <Dialog {...props} onClose={() => setOpen(false)} />}
+    </>
+  );
+}
+
+export function ReasonField(): VNode {
+  return (
+    <label>
+      Reason (optional) <input name="reason" maxLength={200} autocomplete="off" />
+    </label>
+  );
+}
+
+export const reasonIn = (form: FormData): string => String(form.get("reason")).trim() || "In the console";

@@ -1,0 +1,69 @@
+import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { get, type Problem, setKey } from "../data/api.js";
+import { usePoll } from "../data/poll.js";
+import { Pill } from "../parts/card.js";
+import { MayAct } from "../parts/controls.js";
+import { Brand, type Caller, Shell } from "./shell.js";
+
+/** Null if the key is not known. */
+const readCaller = (): Promise<Caller | null> =>
+  get<Caller>("v1/whoami").catch((problem: Problem) => (problem.status === 401 ? null : Promise.reject(problem)));
+
+function SignIn({ problem, onKey }: { problem: string; onKey(key: string): void }): VNode {
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => input.current?.focus(), []);
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    onKey(input.current?.value ?? "");
+  };
+  return (
+    <form class="card sign-in" onSubmit={submit}>
+      <h2>This console needs a key</h2>
+      <label>
+        Admin or support key <input ref={input} type="password" autocomplete="off" required />
+      </label>
+      <p class="quiet">The page forgets it when you leave or reload.</p>
+      <p class="outcome bad" role="alert">
+        {problem}
+      </p>
+      <button type="submit" class="primary">
+        Open
+      </button>
+    </form>
+  );
+}
+
+/** Goes on asking who the caller is, since a key may be withdrawn, or given another role, while the page is open. */
+export function App(): VNode {
+  const [tries, setTries] = useState(0);
+  const { data: caller, stale } = usePoll(`key ${tries}`, 5000, readCaller);
+  if (caller && caller.role !== "shop") {
+    return (
+      <MayAct.Provider value={caller.role === "admin"}>
+        <Shell caller={caller} />
+      </MayAct.Provider>
+    );
+  }
+  const tryKey = (key: string): void => {
+    setKey(key);
+    setTries(tries + 1);
+  };
+  const problem = caller ? "A shop's key cannot open the console." : "That key is not known.";
+  return (
+    <>
+      <header class="top">
+        <Brand />
+      </header>
+      <main>
+        {caller === undefined ? (
+          <p role="status">
+            <Pill label={stale ? ["bad", stale] : ["plain", "Connecting"]} />
+          </p>
+        ) : (
+          <SignIn problem={tries > 0 ? problem : ""} onKey={tryKey} />
+        )}
+      </main>
+    </>
+  );
+}

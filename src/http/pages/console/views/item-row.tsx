@@ -1,0 +1,113 @@
+import type { VNode } from "preact";
+import type { Item } from "stockgate";
+import { type Action, act, useAttempt } from "../data/actions.js";
+import { linkTo } from "../data/address.js";
+import { url } from "../data/api.js";
+import { Figure, type Label, Pill } from "../parts/card.js";
+import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
+import { ActionButton, Outcome } from "../parts/controls.js";
+import { count, plural } from "../parts/format.js";
+
+const STATES: Record<Item["state"], Label> = {
+  on_sale: ["good", "On sale"],
+  sold_out: ["bad", "Sold out"],
+  paused: ["warn", "Paused"],
+  not_open: ["plain", "Not open"],
+  closed: ["plain", "Closed"],
+};
+
+const percent = (part: number, whole: number): string => `${(100 * part) / whole || 0}%`;
+
+/** Why the state, or what can be bought, is not what the item's own figures suggest. */
+function poolNote({ state, paused, available, sellable }: Item): string | null {
+  if (state === "paused" && !paused) return "its pool is paused";
+  if (state === "sold_out" && available > 0) return "its pool is sold out";
+  return state === "on_sale" && sellable < available ? `its pool leaves ${count(sellable)}` : null;
+}
+
+function Bars({ item }: { item: Item }): VNode {
+  const { shardStock, stock } = item;
+  const fullest = Math.max(...shardStock);
+  const dry = shardStock.filter((units) => units === 0).length;
+  return (
+    <div class="bars">
+      <div class="shards" role="img" aria-label={`${dry} of ${plural(shardStock.length, "shard")} are empty`}>
+        {shardStock.map((units, shard) => (
+          <i key={shard} title={`Shard ${shard}: ${count(units)}`} style={{ height: percent(units, fullest) }} />
+        ))}
+      </div>
+      <div class="share">
+        {(["sold", "held", "available"] as const).map((figure) => (
+          <i key={figure} class={figure} title={figure} style={{ width: percent(item[figure], stock) }} />
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function addition(sku: string, form: FormData): Action {
+  const delta = Number(form.get("units"));
+  return {
+    method: "POST",
+    path: url`v1/items/${sku}/adjustments`,
+    body: { delta, reason: reasonIn(form) },
+    once: true,
+    words: [`Adding ${plural(delta, "unit")}…`, `Added ${plural(delta, "unit")}.`],
+  };
+}
+
+export function ItemRow({ item, isStale }: { item: Item; isStale: boolean }): VNode {
+  const { sku, paused } = item;
+  // Apart, so that an addition that is in doubt never stands in the way of Pause.
+  const [pausing, adding] = [`pause ${sku}`, `add ${sku}`];
+  const [pause, add] = [useAttempt(pausing), useAttempt(adding)];
+  const toggle: Action = {
+    method: "PATCH",
+    path: url`v1/items/${sku}`,
+    body: { paused: !paused },
+    words: paused ? ["Resuming…", "Resumed."] : ["Pausing…", "Paused."],
+  };
+  const isLatestAnAddition = (add?.at ?? 0) > (pause?.at ?? 0);
+  const isShown = ({ body }: Action): boolean | undefined =>
+    isStale || isLatestAnAddition ? undefined : Object(body).paused === paused;
+  return (
+    <div class="row item">
+      <a class="name" href={linkTo("item", { sku })} title={sku}>
+        {sku}
+      </a>
+      <div class="buttons">
+        <ActionButton
+          text={paused ? "Resume" : "Pause"}
+          of={sku}
+          isBusy={pause?.state === "pending"}
+          onPress={() => act(pausing, toggle)}
+        />
+        {!item.hasUnits && (
+          <Confirmed
+            subject={adding}
+            text="Add stock"
+            of={sku}
+            title={`Add stock to ${sku}`}
+            confirm="Add"
+            actionOf={(form) => addition(sku, form)}
+          >
+            <label>
+              Units to add <input name="units" type="number" min={1} max={1e12} required />
+            </label>
+            <ReasonField />
+          </Confirmed>
+        )}
+      </div>
+      <p class="state line">
+        <Pill label={STATES[item.state]} /> <small>{poolNote(item) ?? item.category}</small>
+      </p>
+      <Outcome subject={isLatestAnAddition ? adding : pausing} isShown={isShown} />
+      <dl class="figures">
+        <Figure label="Available">{count(item.available)}</Figure>
+        <Figure label="Held">{count(item.held)}</Figure>
+        <Figure label="Sold">{count(item.sold)}</Figure>
+      </dl>
+      <Bars item={item} />
+    </div>
+  );
+}

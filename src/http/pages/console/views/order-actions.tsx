@@ -1,0 +1,104 @@
+import type { VNode } from "preact";
+import type { Reservation, ReservationLine } from "stockgate";
+import type { Action } from "../data/actions.js";
+import { url } from "../data/api.js";
+import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
+import { plural } from "../parts/format.js";
+
+const leftOf = ({ quantity, refunded }: ReservationLine): number => quantity - refunded;
+
+function refundOf(id: string, lines: ReservationLine[], form: FormData): Action | string {
+  const wanted = lines
+    .map(({ sku, units }, at) => {
+      const given = form.getAll(`line ${at}`).map(String);
+      return units ? { sku, quantity: given.length, units: given } : { sku, quantity: Number(given[0]) };
+    })
+    .filter(({ quantity }) => quantity > 0);
+  const total = wanted.reduce((sum, { quantity }) => sum + quantity, 0);
+  if (total === 0) return "Choose at least one unit.";
+  return {
+    method: "POST",
+    path: url`v1/reservations/${id}/refunds`,
+    body: { lines: wanted, restock: form.has("restock"), reason: reasonIn(form) },
+    once: true,
+    words: [`Refunding ${plural(total, "unit")}…`, `Refunded ${plural(total, "unit")}.`],
+  };
+}
+
+function LineField({ line, name }: { line: ReservationLine; name: string }): VNode {
+  if (!line.units) {
+    return (
+      <label>
+        Units of {line.sku}
+        <input name={name} type="number" min={0} max={leftOf(line)} defaultValue={leftOf(line)} required />
+      </label>
+    );
+  }
+  return (
+    <fieldset>
+      <legend>Seats of {line.sku}</legend>
+      {line.units.map((unit) => (
+        <label key={unit} class="check">
+          <input name={name} type="checkbox" value={unit} defaultChecked /> {unit}
+        </label>
+      ))}
+    </fieldset>
+  );
+}
+
+/** Offered only where it has an effect. */
+function RestockField({ status, lines }: Pick<Reservation, "status" | "lines">): VNode {
+  if (status === "refund_due") return <p class="quiet">This order has no units, so none go back on sale.</p>;
+  return (
+    <>
+      {lines.some(({ secret }) => !secret) && (
+        <label class="check">
+          <input name="restock" type="checkbox" defaultChecked /> Put the units back on sale
+        </label>
+      )}
+      {lines.some(({ secret }) => secret) && <p class="quiet">A secret code is never sold again.</p>}
+    </>
+  );
+}
+
+/** Both buttons are always there, so that a hold that is paid meanwhile does not put Refund where Release was. */
+export function OrderActions({ order, subject }: { order: Reservation; subject: string }): VNode {
+  const { id, userId, status } = order;
+  const lines = order.lines.filter((line) => leftOf(line) > 0);
+  const shared = { subject, of: `the order of ${userId}` };
+  const release = (): Action => ({
+    method: "POST",
+    path: url`v1/reservations/${id}/release`,
+    body: {},
+    words: ["Releasing…", "Released."],
+  });
+  return (
+    <div class="buttons">
+      <Confirmed
+        {...shared}
+        text="Release"
+        title={`Release the hold of ${userId}?`}
+        confirm="Release the hold"
+        isPossible={status === "held"}
+        actionOf={release}
+      >
+        <p>Its units go back on sale at once. This cannot be undone.</p>
+      </Confirmed>
+      <Confirmed
+        {...shared}
+        text="Refund"
+        title={`Refund the order of ${userId}?`}
+        confirm="Refund the order"
+        isPossible={status === "confirmed" || status === "refund_due"}
+        actionOf={(form) => refundOf(id, lines, form)}
+      >
+        <p>This cannot be undone. Stockgate moves no money, so pay the buyer back yourself.</p>
+        {lines.map((line, at) => (
+          <LineField key={line.sku} line={line} name={`line ${at}`} />
+        ))}
+        <RestockField status={status} lines={lines} />
+        <ReasonField />
+      </Confirmed>
+    </div>
+  );
+}

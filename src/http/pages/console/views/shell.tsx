@@ -1,0 +1,119 @@
+import type { VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { linkTo, useAddress } from "../data/address.js";
+import { get, type Problem } from "../data/api.js";
+import { usePoll } from "../data/poll.js";
+import { useFleet, type Watch } from "../data/watch-fleet.js";
+import { Card, Empty, type Label, Pill } from "../parts/card.js";
+import { ConsumersView, needsAttention, useConsumers } from "./consumers.js";
+import { FleetView } from "./fleet.js";
+import { ItemView } from "./item.js";
+import { LocksView } from "./locks.js";
+import { OrderView } from "./order.js";
+import { OrdersView } from "./orders.js";
+import { PaymentsView } from "./payments.js";
+import { QueuesView } from "./queues.js";
+import { SaleView } from "./sale.js";
+import type { ViewProps } from "./view.js";
+
+export type Caller = { name: string; role: "shop" | "support" | "admin" };
+
+/** By address. One with `under` has no tab of its own. */
+const VIEWS = new Map<string, { title: string; View(props: ViewProps): VNode; under?: string }>([
+  ["", { title: "Sale", View: SaleView }],
+  ["item", { title: "Item", View: ItemView, under: "" }],
+  ["queues", { title: "Queues", View: QueuesView }],
+  ["orders", { title: "Orders", View: OrdersView }],
+  ["order", { title: "Order", View: OrderView, under: "orders" }],
+  ["payments", { title: "To pay back", View: PaymentsView }],
+  ["consumers", { title: "Consumers", View: ConsumersView }],
+  ["fleet", { title: "Gateways", View: FleetView }],
+  ["locks", { title: "Locks", View: LocksView }],
+]);
+
+export const Brand = (): VNode => (
+  <h1>
+    <img src="console/icon.svg" alt="" width="26" height="26" /> Stockgate
+  </h1>
+);
+
+const readReadiness = (): Promise<boolean> =>
+  get("readyz").then(
+    () => true,
+    (problem: Problem) => (problem.code === "unavailable" ? false : Promise.reject(problem)),
+  );
+
+/** What is known of MySQL and Redis is known through the gateway, and is unknown without it. */
+function Servers({ watch: { stale, members } }: { watch: Watch }): VNode {
+  const ready = usePoll("ready", 1000, readReadiness);
+  const breaker = members[0]?.breaker;
+  let labels: Label[] = [
+    ["plain", "MySQL unknown"],
+    ["plain", "Redis unknown"],
+    stale ? ["bad", "Gateway is silent"] : ["plain", "Connecting"],
+  ];
+  if (!stale && breaker !== undefined && (ready.stale || ready.data !== undefined)) {
+    const isUp = ready.data && !ready.stale;
+    labels = [
+      isUp ? ["good", "MySQL is up"] : ["bad", "MySQL is away"],
+      breaker ? (breaker.open ? ["bad", "Redis is away"] : ["good", "Redis is up"]) : ["plain", "No Redis"],
+      isUp ? ["good", "Live"] : ["bad", "Not selling"],
+    ];
+  }
+  return (
+    <p class="servers" role="status">
+      {labels.map((label, index) => (
+        <Pill key={index} label={label} />
+      ))}
+    </p>
+  );
+}
+
+export function Shell({ caller }: { caller: Caller }): VNode {
+  const [{ view, query }, watch] = [useAddress(), useFleet()];
+  const troubled = useConsumers(10_000).data?.some(needsAttention);
+  const [current, main] = [VIEWS.get(view), useRef<HTMLElement>(null)];
+  const isFirst = useRef(true);
+
+  useEffect(() => {
+    document.title = `${current?.title ?? "Not found"} · Stockgate console`;
+    // The link that led here may have gone with the view that it was in.
+    if (!isFirst.current && document.activeElement === document.body) main.current?.focus({ preventScroll: true });
+    if (!isFirst.current) window.scrollTo(0, 0);
+    isFirst.current = false;
+  }, [current]);
+
+  const tabs = [...VIEWS].filter(([, { under }]) => under === undefined);
+  return (
+    <>
+      <header class="top">
+        <Brand />
+        <p class="quiet line caller">
+          {[caller.name, caller.role === "support" && "read only"].filter(Boolean).join(", ")}
+        </p>
+        <Servers watch={watch} />
+      </header>
+      <nav class="tabs" aria-label="Views">
+        {tabs.map(([name, { title }]) => (
+          <a key={name} href={linkTo(name)} aria-current={name === (current?.under ?? view) ? "page" : undefined}>
+            {title}
+            {name === "consumers" && troubled && (
+              <b role="img" aria-label="need attention">
+                !
+              </b>
+            )}
+          </a>
+        ))}
+      </nav>
+      <main ref={main} tabIndex={-1}>
+        {current ? (
+          <current.View query={query} watch={watch} />
+        ) : (
+          <Card title="Not found">
+            <Empty>The console has no view at this address.</Empty>
+          </Card>
+        )}
+      </main>
+    </>
+  );
+}

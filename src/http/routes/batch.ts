@@ -1,0 +1,108 @@
+import { PassThrough } from "node:stream";
+import { errorCodes, type FastifyRequest } from "fastify";
+import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
+import { z } from "zod";
+import { invalidRequest, StockgateError } from "../../domain/errors.js";
+import { fields, list } from "../../domain/inputs.js";
+import { parse } from "../../domain/parse.js";
+import { type BatchAnswer, MAX_BATCH_CALLS, REMOTE_CALLS, type RemoteCall } from "../../domain/remote-calls.js";
+import type { Gateway } from "../../gateway/gateway.js";
+import { refusalFor } from "../access.js";
+import { argumentsFor, jsonFor } from "../callers.js";
+import { logFailure } from "../handle-error.js";
+import { BODY_BYTES, PLAN_BODY_BYTES } from "../large-bodies.js";
+import { nothing, problems } from "./schemas.js";
+
+const LINES_TYPE = "application/x-ndjson";
+/** Each may be many megabytes. */
+const MAX_PLANS = 2;
+const CALL_NAMES = Object.keys(REMOTE_CALLS) as RemoteCall[];
+
+const oneCall = fields({
+  call: z.enum(CALL_NAMES, "must name one of the calls that /openapi.json lists for a batch"),
+  args: z.array(z.unknown(), "must be a list"),
+});
+
+/** Each call is checked by itself, so that a bad one fails alone. */
+const anyCall = z.unknown().meta({
+  type: "object",
+  required: ["call", "args"],
+  properties: { call: { enum: CALL_NAMES }, args: { type: "array" } },
+});
+
+const answerLine = z.object({
+  index: z.int(),
+  result: z.unknown().optional(),
+  error: z.object({ code: z.string(), message: z.string(), field: z.string().optional() }).optional(),
+});
+
+type Method = (...args: unknown[]) => Promise<unknown>;
+
+export const batchRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (app, { gateway }) => {
+  const methodOf = (call: RemoteCall): Method =>
+    call.split(".").reduce((part: unknown, name) => Object(part)[name], gateway) as Method;
+  const methods = new Map(CALL_NAMES.map((call) => [call, methodOf(call)]));
+
+  async function answer(
+    request: FastifyRequest,
+    given: unknown,
+    index: number,
+    plans: { left: number },
+  ): Promise<BatchAnswer> {
+    try {
+      const { call, args } = parse(oneCall, given, "call");
+      const rules = REMOTE_CALLS[call];
+      const { access, writes, args: most } = rules;
+      const refusal = refusalFor(request, access, writes);
+      if (refusal) return { index, error: refusal };
+      if (args.length > most) throw invalidRequest("args", `must have at most ${most} entries for ${call}`);
+      if (call === "items.units" && plans.left-- <= 0)
+        throw new StockgateError("busy", "A batch reads only two plans. Ask again.");
+      return { index, result: await methods.get(call)?.(...argumentsFor(request, rules, args)) };
+    } catch (error) {
+      if (!(error instanceof StockgateError) || error.code === "internal")
+        return { index, error: logFailure(request, error) };
+      return { index, error: { code: error.code, message: error.message, field: error.field } };
+    }
+  }
+
+  app.post("/v1/batch", {
+    config: { access: "shop", writes: false },
+    bodyLimit: PLAN_BODY_BYTES,
+    async onRequest({ caller, headers }) {
+      if (caller?.role !== "admin" && Number(headers["content-length"]) > BODY_BYTES)
+        throw new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE();
+    },
+    schema: {
+      operationId: "batch",
+      summary: "Make several of the library's calls at once. Each is authorised and answered alone, in any order.",
+      querystring: nothing,
+      body: fields({ calls: list(anyCall, 1, MAX_BATCH_CALLS) }),
+      response: {
+        200: {
+          description: "A line of JSON for each call, as soon as it has its answer.",
+          content: { [LINES_TYPE]: { schema: answerLine } },
+        },
+        ...problems(),
+      },
+    },
+    async handler(request, reply) {
+      const stream = new PassThrough();
+      let [lines, open] = ["", request.body.calls.length];
+      const plans = { left: MAX_PLANS };
+      const flush = (): void => {
+        stream[open === 0 ? "end" : "write"](lines);
+        lines = "";
+      };
+      for (const [index, given] of request.body.calls.entries()) {
+        void answer(request, given, index, plans).then((line) => {
+          // A round's answers leave together.
+          if (lines === "") setImmediate(flush);
+          lines += `${jsonFor(request, line)}\n`;
+          open -= 1;
+        });
+      }
+      return reply.type(LINES_TYPE).send(stream as never);
+    },
+  });
+};

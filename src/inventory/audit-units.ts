@@ -1,0 +1,42 @@
+import { sql } from "drizzle-orm";
+import { type ItemState, sumOf } from "../domain/records.js";
+import type { AuditProblem } from "../domain/types.js";
+import { select } from "../mysql/query.js";
+import type { Session } from "../mysql/session.js";
+import { unitOwners, units } from "../store/schema.js";
+import { liveUnits } from "./audit-queries.js";
+import { findUnitFigures } from "./units.js";
+
+/** Sets the item's units beside its reservations and its shards. No message shows an id, which may be a secret. */
+export async function auditUnits(session: Session, { settings, shards }: ItemState): Promise<AuditProblem[]> {
+  const [[figures], [stored], owned, [disputed]] = await session.all([
+    findUnitFigures([settings.sku]),
+    select(
+      sql`select count(*) as count from ${units} where item_id = ${settings.id}`,
+      (row: { count: number }) => row.count,
+    ),
+    select(
+      sql`select ordinal from ${unitOwners} where item_id = ${settings.id}`,
+      (row: { ordinal: number }) => row.ordinal,
+    ),
+    select(
+      sql`select count(*) as count from (
+          select 1 from (
+            select ordinal, reservation_id, 1 as side from ${unitOwners} where item_id = ${settings.id}
+            union all select ordinal, id, -1 from (${liveUnits(settings)}) as live
+          ) as both_sides group by ordinal, reservation_id having sum(side) <> 0
+        ) as disputed`,
+      (row: { count: number }) => row.count,
+    ),
+  ]);
+  const free = figures?.free.countBelow(figures.count) ?? 0;
+  const [available, taken] = [sumOf(shards, "available"), sumOf(shards, "held") + sumOf(shards, "sold")];
+  const ownedAndFree = owned.filter((ordinal) => figures?.free.has(ordinal)).length;
+  return [
+    stored !== settings.unitCount && `The item counts ${settings.unitCount} units, but has ${stored}.`,
+    free !== available && `${free} units are free, but the shards count ${available} available.`,
+    owned.length !== taken && `${owned.length} units have an owner, but the shards count ${taken} held and sold.`,
+    ownedAndFree > 0 && `${ownedAndFree} units are free, though they have an owner.`,
+    disputed !== 0 && `The reservations and the units' owners disagree on ${disputed} units.`,
+  ].flatMap((message) => (message ? { check: "units" as const, message } : []));
+}

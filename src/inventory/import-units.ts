@@ -1,0 +1,94 @@
+import type { CreateItemInput, UnitInput } from "../domain/inputs.js";
+import type { NewItem } from "../domain/records.js";
+import { spotOf } from "../domain/units/plan.js";
+import type { Unit } from "../domain/units/types.js";
+import { MAX_UNITS } from "../domain/values.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
+import { planImport } from "./import-items.js";
+import { findUnitFigures, readUnits } from "./units.js";
+
+export type UnitsOfItem = CreateItemInput & { units: UnitInput[] };
+
+/** `item` is the index of an input, and `unit` that of one of its units. No message has an id, which may be a secret. */
+export type UnitConflict = { item: number; unit?: number; field?: string; message: string };
+
+export type UnitImportPlan = {
+  toCreate: NewItem[];
+  toAdd: { sku: string; units: UnitInput[] }[];
+  /** How many of the units are stored as described. */
+  existing: number;
+  conflicts: UnitConflict[];
+};
+
+/** Sets the inputs beside the stored items and their units. */
+export async function planUnitImport(
+  pool: ConnectionPool,
+  inputs: readonly UnitsOfItem[],
+  mayAdd: boolean,
+): Promise<UnitImportPlan> {
+  const { toCreate, conflicts } = await planImport(pool, inputs, {});
+  const plan: UnitImportPlan = {
+    toCreate,
+    toAdd: [],
+    existing: 0,
+    conflicts: conflicts.map(({ index, message }) => ({ item: index, message })),
+  };
+  if (conflicts.length > 0) return plan;
+
+  const created = new Set(toCreate.map(({ sku }) => sku));
+  /** Ids that an item has and that the file does not give it, with that item's sku. */
+  const unlisted = new Map<string, string>();
+  for (const [item, { sku, units }] of inputs.entries()) {
+    const [figures] = created.has(sku) ? [] : await pool.one(findUnitFigures([sku]));
+    if (!figures) continue;
+    const stored = await readUnits(pool, figures);
+    const listed = new Set(units.map(({ id }) => id));
+    for (const { id } of stored) if (!listed.has(id)) unlisted.set(id, sku);
+    const added = newAmong(units, stored, (conflict) => plan.conflicts.push({ item, ...conflict }));
+    plan.existing += units.length - added.length;
+    if (added.length === 0) continue;
+    plan.toAdd.push({ sku, units: added });
+    const refuse = (message: string): number => plan.conflicts.push({ item, message });
+    if (stored.length + added.length > MAX_UNITS) refuse(`"${sku}" would have more than 500,000 units.`);
+    else if (!mayAdd) refuse(`"${sku}" exists, and lacks ${added.length} of the file's units. --add adds them.`);
+  }
+
+  const arriving = new Set([
+    ...plan.toAdd.flatMap(({ units }) => units),
+    ...inputs.flatMap(({ sku, units }) => (created.has(sku) ? units : [])),
+  ]);
+  for (const [item, { units }] of inputs.entries()) {
+    for (const [unit, input] of units.entries()) {
+      const owner = unlisted.get(input.id);
+      if (owner === undefined || !arriving.has(input)) continue;
+      const message = `"${owner}" has this unit, so it would be sold twice. Remove it there with \`items adjust\` first.`;
+      plan.conflicts.push({ item, unit, field: "id", message });
+    }
+  }
+  return plan;
+}
+
+/** The units that are not stored yet. Of the others, only what the file states is compared. */
+function newAmong(
+  units: readonly UnitInput[],
+  stored: readonly Unit[],
+  report: (conflict: Omit<UnitConflict, "item">) => void,
+): UnitInput[] {
+  const byId = new Map(stored.map((unit) => [unit.id, unit]));
+  const spots = new Set(stored.map(spotOf));
+  return units.filter((input, unit) => {
+    const found = byId.get(input.id);
+    if (!found) {
+      const spot = spotOf({ section: input.section ?? null, row: input.row ?? null, place: input.place ?? null });
+      if (spot !== null && spots.has(spot))
+        report({ unit, field: "place", message: "The item has another seat in this section, row and place." });
+      return true;
+    }
+    const field = (Object.keys(input) as (keyof Unit)[]).find((name) => (input[name] ?? found[name]) !== found[name]);
+    if (field) {
+      const advice = "An import changes no unit: remove it with `items adjust`, and import it with --add.";
+      report({ unit, field, message: `This unit exists, with ${field} ${JSON.stringify(found[field])}. ${advice}` });
+    }
+    return false;
+  });
+}

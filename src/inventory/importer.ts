@@ -1,0 +1,29 @@
+import type { NewItem } from "../domain/records.js";
+import type { Engine } from "../engine/engine.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
+import { createItems, type ImportedItem, type ImportPlan, type ImportRules, planImport } from "./import-items.js";
+import { planUnitImport, type UnitImportPlan, type UnitsOfItem } from "./import-units.js";
+import { type PlannedChange, type Synced, type SyncTerms, syncStock } from "./sync-stock.js";
+
+type OnProgress = (done: number) => void;
+
+/** What the command line's imports need beyond the gateway. */
+export type Importer = {
+  plan(inputs: readonly ImportedItem[], rules: ImportRules): Promise<ImportPlan>;
+  planUnits(inputs: readonly UnitsOfItem[], mayAdd: boolean): Promise<UnitImportPlan>;
+  create(items: readonly NewItem[], onItems: OnProgress, onUnits?: OnProgress): Promise<void>;
+  sync(changes: readonly PlannedChange[], terms: SyncTerms, onProgress: OnProgress): Promise<Synced>;
+};
+
+export function createImporter(
+  pool: ConnectionPool,
+  engine: Engine,
+  run: <Result>(work: () => Promise<Result>) => Promise<Result>,
+): Importer {
+  return {
+    plan: (...args) => run(() => planImport(pool, ...args)),
+    planUnits: (...args) => run(() => planUnitImport(pool, ...args)),
+    create: (...args) => run(() => createItems(pool, ...args)),
+    sync: (...args) => run(() => syncStock(engine, ...args)),
+  };
+}

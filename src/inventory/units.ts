@@ -1,0 +1,84 @@
+import { sql } from "drizzle-orm";
+import type { ItemSettings } from "../domain/records.js";
+import type { AnyRow } from "../domain/tables.js";
+import { Bitmap } from "../domain/units/bitmap.js";
+import type { Availability, Unit, UnitPlan } from "../domain/units/types.js";
+import type { ConnectionPool } from "../mysql/connection-pool.js";
+import { list, type Query, select } from "../mysql/query.js";
+import type { Session } from "../mysql/session.js";
+import { layoutOf } from "../store/layout.js";
+import { writeRows } from "../store/row-queries.js";
+import { items, unitStates, units } from "../store/schema.js";
+
+const UNITS_TO_WRITE = 2000;
+const UNITS_TO_READ = 10_000;
+
+/** For a new item. `session` must be in a transaction. */
+export async function storeUnits(
+  session: Session,
+  itemId: number,
+  added: readonly Unit[],
+  onWritten?: (units: number) => void,
+): Promise<void> {
+  const free = new Bitmap();
+  for (const ordinal of added.keys()) free.set(ordinal, true);
+  const states = { itemId, free: free.toBase64(added.length), removed: new Bitmap().toBase64(added.length) };
+  await session.one(writeRows({ table: "unitStates", op: "insert", rows: [states], columns: [] }));
+  for (let start = 0; start < added.length; start += UNITS_TO_WRITE) {
+    const rows = added
+      .slice(start, start + UNITS_TO_WRITE)
+      .map((unit, at) => ({ ...unit, itemId, ordinal: start + at }));
+    await session.one(writeRows({ table: "units", op: "insert", rows, columns: [] }));
+    onWritten?.(rows.length);
+  }
+}
+
+export type UnitFigures = Pick<ItemSettings, "id" | "sku" | "secret"> & {
+  count: number;
+  free: Bitmap;
+  removed: Bitmap;
+  removedCount: number;
+  version: string;
+};
+
+/** Of those items that have units. */
+export function findUnitFigures(skus: readonly string[]): Query<UnitFigures[]> {
+  return select(
+    sql`select id, sku, secret, unit_count, plan_token, free, removed from ${items}
+      join ${unitStates} on item_id = id where sku in (${list(skus)})`,
+    (row: AnyRow & { free: string; removed: string }) => {
+      const { id, sku, secret, unitCount, planToken } = layoutOf("items").read(row);
+      const [count, removed] = [unitCount as number, new Bitmap(row.removed)];
+      const removedCount = removed.countBelow(count);
+      const version = `${planToken}-${count}-${removedCount}`;
+      return { id, sku, secret, count, free: new Bitmap(row.free), removed, removedCount, version };
+    },
+  );
+}
+
+/** A removed unit keeps its ordinal, but is in no plan that a caller sees. */
+export function toAvailability({ free, removed, count, removedCount, version }: UnitFigures): Availability {
+  if (removedCount === 0) return { free: free.toBase64(count), version };
+  const shown = new Bitmap();
+  for (let [ordinal, at] = [0, 0]; ordinal < count; ordinal++)
+    if (!removed.has(ordinal)) shown.set(at++, free.has(ordinal));
+  return { free: shown.toBase64(count - removedCount), version };
+}
+
+/** Secret ones too, so this is not for callers. */
+export async function readUnits(pool: ConnectionPool, { id, count, removed }: UnitFigures): Promise<Unit[]> {
+  const found: Unit[] = [];
+  for (let start = 0; start < count; start += UNITS_TO_READ) {
+    const statement = sql`select * from ${units} where item_id = ${id}
+      and ordinal >= ${start} and ordinal < ${Math.min(count, start + UNITS_TO_READ)} order by ordinal`;
+    for (const { itemId: _itemId, ordinal, ...unit } of await pool.one(select(statement, layoutOf("units").read))) {
+      if (!removed.has(ordinal)) found.push(unit);
+    }
+  }
+  return found;
+}
+
+export async function readPlan(pool: ConnectionPool, sku: string): Promise<UnitPlan | null> {
+  const [figures] = await pool.one(findUnitFigures([sku]));
+  return figures ? { units: figures.secret ? [] : await readUnits(pool, figures), version: figures.version } : null;
+}

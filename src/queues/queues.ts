@@ -1,0 +1,168 @@
+import { randomBytes } from "node:crypto";
+import { byOf } from "../domain/attribution.js";
+import { invalidRequest } from "../domain/errors.js";
+import type { Line } from "../domain/inputs.js";
+import type { CreateQueueInput, JoinInput, UpdateQueueInput } from "../domain/queues/inputs.js";
+import { pollAfterMs, presenceMs } from "../domain/queues/places.js";
+import { awaitsDraw, withDefaults } from "../domain/queues/settings.js";
+import type { Entry, EntryResult, PublicEntry, QueueResult, StoredEntry } from "../domain/queues/types.js";
+import type { Overview } from "../domain/queues/views.js";
+import { limitReached, unitsRefusal, unknownQueue } from "../domain/refusals.js";
+import { mergeLines } from "../domain/routing.js";
+import type { RefusalOf } from "../domain/types.js";
+import { DEFAULT_WAIT_MS, MAX_UNITS_IN_A_LINE } from "../domain/values.js";
+import type { Engine } from "../engine/engine.js";
+import type { PlacedEntry } from "./entry-queries.js";
+
+/** Whoever asks at the same time shares a query. */
+export type QueueReads = {
+  overview(name: string): Promise<Overview | null>;
+  entry(name: string, userId: string): Promise<PlacedEntry | null>;
+  entryByToken(token: string): Promise<PlacedEntry | null>;
+};
+
+/** A crowd that comes all at once would rather wait for its places than ask again. */
+const JOIN_WAIT_MS = 30_000;
+const TOKEN_BYTES = 18;
+
+export class Queues {
+  constructor(
+    private readonly engine: Engine,
+    private readonly reads: QueueReads,
+    /** Has the queue's grants made now, and not only at the job's next pass. */
+    private readonly serveSoon: (name: string) => void,
+  ) {}
+
+  async create({ name, skus, grants, ...input }: CreateQueueInput): Promise<QueueResult> {
+    const settings = { name, skus, grants, ...withDefaults(grants, input) };
+    const seed = randomBytes(32).toString("hex");
+    return this.withQueue(
+      name,
+      await this.engine.submit({ kind: "createQueue", skus, settings, seed, by: byOf(input) }, DEFAULT_WAIT_MS),
+    );
+  }
+
+  async update(name: string, changes: UpdateQueueInput): Promise<QueueResult> {
+    const result = await this.engine.submit(
+      { kind: "updateQueue", skus: [], queue: name, changes, by: byOf(changes) },
+      DEFAULT_WAIT_MS,
+    );
+    this.serveSoon(name);
+    return this.withQueue(name, result);
+  }
+
+  async join(name: string, input: JoinInput): Promise<EntryResult> {
+    const overview = await this.reads.overview(name);
+    if (!overview) return unknownQueue(name);
+    const refusal =
+      refusalOfLines(overview, input) ??
+      (input.lines?.some(({ units }) => units) && (await this.refusalOfUnits(input.lines)));
+    if (refusal) return refusal;
+    const [userId, wanted] = [String(input.userId), input.lines ?? null];
+    const result = await this.engine.submit(
+      { kind: "join", skus: [], queue: name, userId, token: randomBytes(TOKEN_BYTES).toString("base64url"), wanted },
+      JOIN_WAIT_MS,
+    );
+    if (!result.ok) return result;
+    const { entry, ahead, replayed } = result;
+    if (!replayed && !awaitsDraw(overview.queue)) this.serveSoon(name);
+    const current = replayed ? await this.entry(name, userId) : null;
+    return { ok: true, entry: current ?? overview.toEntry(entry, ahead, wanted ?? undefined), replayed };
+  }
+
+  async leave(name: string, userId: string): Promise<EntryResult> {
+    const overview = await this.reads.overview(name);
+    if (!overview) return unknownQueue(name);
+    const result = await this.engine.submit({ kind: "leave", skus: [], queue: name, userId }, JOIN_WAIT_MS);
+    if (!result.ok) return result;
+    const { entry, replayed } = result;
+    // On a replay too, since the first call may have got no further than this.
+    if (entry.state === "left" && entry.reservationId !== null) {
+      const released = await this.engine.change(entry.reservationId, { kind: "release" }, DEFAULT_WAIT_MS);
+      if (!released.ok && released.code === "busy") return released;
+    }
+    this.serveSoon(name);
+    return { ok: true, entry: overview.toEntry(entry, 0), replayed };
+  }
+
+  async entry(name: string, userId: string, peek = false): Promise<Entry | null> {
+    const [placed, overview] = await Promise.all([this.reads.entry(name, userId), this.reads.overview(name)]);
+    return placed && overview && this.poll(overview, placed, peek);
+  }
+
+  async entryByToken(token: string, peek = false): Promise<PublicEntry | null> {
+    const placed = await this.reads.entryByToken(token);
+    const overview = placed && (await this.reads.overview(placed.entry.queue));
+    if (!placed || !overview) return null;
+    const { userId: _userId, token: _token, ...entry } = await this.poll(overview, placed, peek);
+    const { grants, drawAt, returnUrl } = overview.queue;
+    return { ...entry, grants, drawAt, returnUrl, now: overview.now };
+  }
+
+  /** In a strict list, an entry for a seat that does not exist would hold up everybody. */
+  private async refusalOfUnits(lines: readonly Line[]): Promise<RefusalOf<"unknown_unit"> | null> {
+    const { catalog } = this.engine;
+    for (const { sku, wishes = [] } of mergeLines(lines)) {
+      const named = wishes.flatMap(({ units }) => units ?? []);
+      catalog.forget(sku);
+      const item = (await catalog.settingsOf([sku])).get(sku);
+      if (named.length === 0 || !item) continue;
+      if (item.secret || new Set(named).size < named.length)
+        throw invalidRequest("lines", "may name a unit only once, and no secret one");
+      const plan = item.unitCount === null ? null : await catalog.plans.of(item);
+      const unknown = named.filter((id) => plan?.ordinalOf(id) === undefined);
+      if (unknown.length > 0) return unitsRefusal("unknown_unit", sku, unknown);
+    }
+    return null;
+  }
+
+  /** A poll is a sign of life, unless it only peeks. It is noted only when the last is about to run out. */
+  private async poll(overview: Overview, { entry, aheadInBucket }: PlacedEntry, peek: boolean): Promise<Entry> {
+    const { queue } = overview;
+    const ahead = awaitsDraw(queue) ? queue.tally.counts.waiting : overview.aheadOfBucket(entry.bucket) + aheadInBucket;
+    if (peek || !needsVisit(overview, entry, ahead)) return overview.toEntry(entry, ahead);
+    const key = { queue: queue.name, userId: entry.userId };
+    const visited = await this.engine.submit(
+      { kind: "visit", skus: [], ...key, presentForMs: presenceMs(queue, ahead) },
+      DEFAULT_WAIT_MS,
+    );
+    if (entry.state === "absent") this.serveSoon(queue.name);
+    // A turn is shown only once it is known to have been seen, since until then it can be taken away.
+    const unseen: StoredEntry = { ...entry, state: "waiting", grantedUntil: null };
+    return visited.ok
+      ? overview.toEntry(visited.entry, ahead)
+      : { ...overview.toEntry(unseen, ahead), pollAfterMs: pollAfterMs(queue, 0) };
+  }
+
+  private async withQueue(
+    name: string,
+    result: { ok: true; replayed: boolean } | Exclude<QueueResult, { ok: true }>,
+  ): Promise<QueueResult> {
+    if (!result.ok) return result;
+    const overview = await this.reads.overview(name);
+    return overview ? { ...result, queue: overview.toQueue() } : unknownQueue(name);
+  }
+}
+
+function needsVisit({ queue, now }: Overview, { state, dueAt, grantedUntil }: StoredEntry, ahead: number): boolean {
+  if (queue.grants === "hold") return false;
+  if (state !== "waiting") return state === "absent" || (state === "granted" && dueAt !== grantedUntil);
+  const leftMs = Date.parse(dueAt ?? now) - Date.parse(now);
+  return queue.absentAfterMs > 0 && leftMs < pollAfterMs(queue, ahead) + queue.absentAfterMs / 3;
+}
+
+/** Throws for lines that the queue could never serve. */
+function refusalOfLines({ queue, items }: Overview, { lines }: JoinInput): RefusalOf<"limit_reached"> | null {
+  if (queue.grants === "turn" && lines) throw invalidRequest("lines", 'are only for a queue with grants: "hold"');
+  if (queue.grants === "hold" && !lines) throw invalidRequest("lines", "must say what the user is waiting for");
+  for (const { sku, quantity } of mergeLines(lines ?? [])) {
+    if (!queue.skus.includes(sku)) throw invalidRequest("lines", "must name only the queue's items");
+    if (items.get(sku)?.hasUnits && quantity > MAX_UNITS_IN_A_LINE)
+      throw invalidRequest("lines", "may have at most 1,000 named units of an item");
+    for (const item of [sku, ...(items.get(sku)?.pools ?? [])].flatMap((each) => items.get(each) ?? [])) {
+      if (item.perUserLimit !== null && quantity > item.perUserLimit)
+        return limitReached(item.sku, item.perUserLimit, 0);
+    }
+  }
+  return null;
+}

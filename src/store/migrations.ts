@@ -1,0 +1,121 @@
+// Written from drizzle/ by `npm run migrations:generate`. Do not edit it.
+
+import type { Migration } from "../mysql/migrator.js";
+
+export const MIGRATIONS: readonly Migration[] = [
+  {
+    id: 1798225349437,
+    hash: "f1eb975ced94d1a49da43bc4c2da1732413219fa57786b27c2e9d1eac1eb1f8d",
+    statements: [
+      "CREATE TABLE `sg_event_batches` (\n\t`id` bigint unsigned AUTO_INCREMENT NOT NULL,\n\t`token` bigint unsigned NOT NULL,\n\t`position` bigint unsigned,\n\t`at` datetime(3) NOT NULL,\n\t`count` int unsigned NOT NULL,\n\t`events` longblob NOT NULL,\n\tCONSTRAINT `sg_event_batches_id` PRIMARY KEY(`id`),\n\tCONSTRAINT `sg_event_batches_position_unique` UNIQUE(`position`)\n);\n",
+      "\nCREATE TABLE `sg_installation` (\n\t`singleton` tinyint NOT NULL,\n\t`id` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\tCONSTRAINT `sg_installation_singleton` PRIMARY KEY(`singleton`)\n);\n",
+      "\nCREATE TABLE `sg_items` (\n\t`id` bigint unsigned AUTO_INCREMENT NOT NULL,\n\t`sku` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`version` int unsigned NOT NULL,\n\t`stock` bigint unsigned NOT NULL,\n\t`shards` smallint unsigned NOT NULL,\n\t`per_user_limit` bigint unsigned,\n\t`opens_at` datetime(3),\n\t`closes_at` datetime(3),\n\t`paused` boolean NOT NULL,\n\t`pools` json NOT NULL,\n\t`category` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\tCONSTRAINT `sg_items_id` PRIMARY KEY(`id`),\n\tCONSTRAINT `sg_items_sku_unique` UNIQUE(`sku`)\n);\n",
+      "\nCREATE TABLE `sg_other_draws` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`reservation_id` binary(16) NOT NULL,\n\tCONSTRAINT `sg_other_draws_item_id_reservation_id_pk` PRIMARY KEY(`item_id`,`reservation_id`)\n);\n",
+      "\nCREATE TABLE `sg_payments` (\n\t`payment_id` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`reservation_id` binary(16) NOT NULL,\n\tCONSTRAINT `sg_payments_payment_id_reservation_id_pk` PRIMARY KEY(`payment_id`,`reservation_id`)\n);\n",
+      "\nCREATE TABLE `sg_reservations` (\n\t`id` binary(16) NOT NULL,\n\t`user_id` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`idempotency_key` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`confirmed_at_once` boolean NOT NULL,\n\t`item_id` bigint unsigned NOT NULL,\n\t`status` enum('held','confirmed','released','expired','refund_due','refunded') NOT NULL,\n\t`lines` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`created_at` datetime(3) NOT NULL,\n\t`updated_at` datetime(3) NOT NULL,\n\t`confirmed_at` datetime(3),\n\t`expires_at` datetime(3),\n\t`payment_id` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`metadata` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\tCONSTRAINT `sg_reservations_id` PRIMARY KEY(`id`),\n\tCONSTRAINT `sg_reservations_user_key` UNIQUE(`user_id`,`idempotency_key`)\n);\n",
+      "\nCREATE TABLE `sg_shards` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`shard` smallint unsigned NOT NULL,\n\t`version` int unsigned NOT NULL,\n\t`available` bigint unsigned NOT NULL,\n\t`held` bigint NOT NULL,\n\t`sold` bigint NOT NULL,\n\t`demand` bigint unsigned NOT NULL,\n\tCONSTRAINT `sg_shards_item_id_shard_pk` PRIMARY KEY(`item_id`,`shard`)\n);\n",
+      "\nCREATE TABLE `sg_user_totals` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`user_id` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`units` bigint NOT NULL,\n\tCONSTRAINT `sg_user_totals_item_id_user_id_pk` PRIMARY KEY(`item_id`,`user_id`)\n);\n",
+      "\nCREATE INDEX `sg_reservations_deadline` ON `sg_reservations` (`status`,`expires_at`);",
+      "\nCREATE INDEX `sg_reservations_item` ON `sg_reservations` (`item_id`);",
+    ],
+  },
+  {
+    id: 1798234169609,
+    hash: "0fe7750625de4b6fbc7588066da309d29d4e73363b3c5fcedb144ef0d5d500d1",
+    statements: [
+      "CREATE TABLE `sg_adjustments` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`idempotency_key` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`delta` bigint NOT NULL,\n\t`reason` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`at` datetime(3) NOT NULL,\n\tCONSTRAINT `sg_adjustments_item_id_idempotency_key_pk` PRIMARY KEY(`item_id`,`idempotency_key`)\n);\n",
+      "\nCREATE TABLE `sg_refunds` (\n\t`reservation_id` binary(16) NOT NULL,\n\t`idempotency_key` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`request` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`at` datetime(3) NOT NULL,\n\tCONSTRAINT `sg_refunds_reservation_id_idempotency_key_pk` PRIMARY KEY(`reservation_id`,`idempotency_key`)\n);\n",
+      "\nALTER TABLE `sg_reservations` ADD `key_checksum` int unsigned GENERATED ALWAYS AS (crc32(idempotency_key)) VIRTUAL;",
+      "\nCREATE INDEX `sg_reservations_key` ON `sg_reservations` (`key_checksum`);",
+    ],
+  },
+  {
+    id: 1798235268597,
+    hash: "eca80dd79b005829a0c31bfbcb51d5c15b10d3937a3dd33a4bbf42208467daaf",
+    statements: [
+      "CREATE TABLE `sg_locks` (\n\t`digest` binary(32) NOT NULL,\n\t`lock_key` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`result` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`kept_until` datetime(3) NOT NULL,\n\tCONSTRAINT `sg_locks_digest` PRIMARY KEY(`digest`)\n);\n",
+      "\nCREATE INDEX `sg_locks_kept_until` ON `sg_locks` (`kept_until`);",
+    ],
+  },
+  {
+    id: 1798237779700,
+    hash: "0137d8101125d566a4c65ffc3dd819324df412b3bdf7cf110b795f09465b84e0",
+    statements: [
+      "ALTER TABLE `sg_items` ADD `rehearsal_until` datetime(3);",
+      "\nCREATE INDEX `sg_items_rehearsal` ON `sg_items` (`rehearsal_until`);",
+    ],
+  },
+  {
+    id: 1798329948364,
+    hash: "863370796bce69d91413cdf0529685525cfa8d9ac9c4877115ca58bc58accdbc",
+    statements: ["ALTER TABLE `sg_payments` ADD `superseded` boolean DEFAULT false NOT NULL;"],
+  },
+  {
+    id: 1798516404611,
+    hash: "ef1e633a7e1f055f1f7e8bc72206d1d3650fed3236d2af07aad4ad3d0a041698",
+    statements: [
+      "CREATE TABLE `sg_secrets` (\n\t`name` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`secret` binary(32) NOT NULL,\n\tCONSTRAINT `sg_secrets_name` PRIMARY KEY(`name`)\n);\n",
+      "\nALTER TABLE `sg_reservations` ADD `changed_by` bigint unsigned;",
+    ],
+  },
+  {
+    id: 1798522432553,
+    hash: "174f58326306f4ae0826fbe13ea63eeb37bd6b534e33e6e25fff08238aedfbc9",
+    statements: [
+      "CREATE TABLE `sg_amendments` (\n\t`reservation_id` binary(16) NOT NULL,\n\t`idempotency_key` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`request` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`at` datetime(3) NOT NULL,\n\tCONSTRAINT `sg_amendments_reservation_id_idempotency_key_pk` PRIMARY KEY(`reservation_id`,`idempotency_key`)\n);\n",
+      "\nALTER TABLE `sg_items` ADD `max_hold_ms` bigint unsigned;",
+      "\nALTER TABLE `sg_reservations` ADD `first_lines` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+    ],
+  },
+  {
+    id: 1798523456844,
+    hash: "7a5554ebbe0902be6d7b7952d499083a49c8876e96e99674e5cf619ed97ccd02",
+    statements: [
+      "CREATE TABLE `sg_entries` (\n\t`queue` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`user_id` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`state` enum('waiting','granted','done','lapsed','left','absent') NOT NULL,\n\t`place` bigint unsigned NOT NULL,\n\t`bucket` int unsigned NOT NULL,\n\t`cart` smallint unsigned NOT NULL,\n\t`token` varchar(24) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`joined_at` datetime(3) NOT NULL,\n\t`due_at` datetime(3),\n\t`granted_until` datetime(3),\n\t`reservation_id` binary(16),\n\tCONSTRAINT `sg_entries_queue_user_id_pk` PRIMARY KEY(`queue`,`user_id`),\n\tCONSTRAINT `sg_entries_token_unique` UNIQUE(`token`)\n);\n",
+      "\nCREATE TABLE `sg_queues` (\n\t`name` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`grants` enum('turn','hold') NOT NULL,\n\t`skus` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`items` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`draw_at` datetime(3),\n\t`ends_at` datetime(3),\n\t`grant_ms` bigint unsigned NOT NULL,\n\t`max_active` int unsigned NOT NULL,\n\t`strict` boolean NOT NULL,\n\t`absent_after_ms` int unsigned NOT NULL,\n\t`return_url` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`created_at` datetime(3) NOT NULL,\n\t`seed` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`is_drawn` boolean NOT NULL,\n\t`is_finished` boolean NOT NULL,\n\t`rehearsal` boolean NOT NULL,\n\t`tally` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\tCONSTRAINT `sg_queues_name` PRIMARY KEY(`name`)\n);\n",
+      "\nCREATE TABLE `sg_unit_owners` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`ordinal` int unsigned NOT NULL,\n\t`reservation_id` binary(16) NOT NULL,\n\tCONSTRAINT `sg_unit_owners_item_id_ordinal_pk` PRIMARY KEY(`item_id`,`ordinal`)\n);\n",
+      "\nCREATE TABLE `sg_unit_states` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`free` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`removed` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\tCONSTRAINT `sg_unit_states_item_id` PRIMARY KEY(`item_id`)\n);\n",
+      "\nCREATE TABLE `sg_units` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`ordinal` int unsigned NOT NULL,\n\t`id` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`section` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`row` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`place` int unsigned,\n\t`rank` int unsigned NOT NULL,\n\t`x` double,\n\t`y` double,\n\t`accessible` boolean NOT NULL,\n\tCONSTRAINT `sg_units_item_id_ordinal_pk` PRIMARY KEY(`item_id`,`ordinal`)\n);\n",
+      "\nALTER TABLE `sg_adjustments` ADD `units_digest` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_items` ADD `queues` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_items` ADD `unit_count` int unsigned;",
+      "\nALTER TABLE `sg_items` ADD `plan_token` bigint unsigned;",
+      "\nALTER TABLE `sg_items` ADD `secret` boolean DEFAULT false NOT NULL;",
+      "\nCREATE INDEX `sg_entries_line` ON `sg_entries` (`queue`,`state`,`bucket`,`place`,`cart`);",
+      "\nCREATE INDEX `sg_queues_open` ON `sg_queues` (`is_finished`);",
+    ],
+  },
+  {
+    id: 1798523523081,
+    hash: "51f5318d2c3da80317b194381a13a5a989443c58c91035425b5de112f4f784c4",
+    statements: [
+      "CREATE TABLE `sg_consumers` (\n\t`kind` enum('consumer','webhook') NOT NULL,\n\t`name` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`position` bigint unsigned NOT NULL,\n\t`moved_at` datetime(3) NOT NULL,\n\t`failures` int unsigned NOT NULL,\n\t`failure` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`failed_at` datetime(3),\n\t`retry_at` datetime(3),\n\t`holder` bigint unsigned,\n\t`held_until` datetime(3),\n\tCONSTRAINT `sg_consumers_kind_name_pk` PRIMARY KEY(`kind`,`name`)\n);\n",
+      "\nCREATE TABLE `sg_set_aside_events` (\n\t`webhook` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`position` bigint unsigned NOT NULL,\n\t`event` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`at` datetime(3) NOT NULL,\n\t`reason` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`resending` boolean NOT NULL,\n\tCONSTRAINT `sg_set_aside_events_webhook_position_pk` PRIMARY KEY(`webhook`,`position`)\n);\n",
+      "\nCREATE INDEX `sg_set_aside_events_resending` ON `sg_set_aside_events` (`webhook`,`resending`);",
+    ],
+  },
+  {
+    id: 1798524087379,
+    hash: "96d9b34ae8468e4a9775609bbd3943ff7b1ff7f5d0d14fe3bb286e043f9b7927",
+    statements: [
+      "ALTER TABLE `sg_adjustments` ADD `target` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_adjustments` ADD `short` bigint unsigned;",
+    ],
+  },
+  {
+    id: 1798525648128,
+    hash: "69014b82d8ac1b2ffc329bcf30ad51973dc85dd056b5db3bc32ed26247919292",
+    statements: [
+      "CREATE TABLE `sg_erasures` (\n\t`user_digest` binary(16) NOT NULL,\n\t`alias` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\tCONSTRAINT `sg_erasures_user_digest` PRIMARY KEY(`user_digest`)\n);\n",
+      "\nCREATE TABLE `sg_event_subjects` (\n\t`subject` binary(16) NOT NULL,\n\t`position` bigint unsigned NOT NULL,\n\tCONSTRAINT `sg_event_subjects_subject_position_pk` PRIMARY KEY(`subject`,`position`)\n);\n",
+      "\nCREATE TABLE `sg_event_times` (\n\t`at_ms` bigint NOT NULL,\n\t`first_position` bigint unsigned NOT NULL,\n\t`last_position` bigint unsigned NOT NULL,\n\tCONSTRAINT `sg_event_times_at_ms` PRIMARY KEY(`at_ms`)\n);\n",
+      "\nCREATE TABLE `sg_feed_marks` (\n\t`name` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`value` bigint NOT NULL,\n\tCONSTRAINT `sg_feed_marks_name` PRIMARY KEY(`name`)\n);\n",
+      "\nCREATE TABLE `sg_pay_backs` (\n\t`reservation_id` binary(16) NOT NULL,\n\t`second_payment_id` varchar(255) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`cause` enum('late','second_payment','cancelled') NOT NULL,\n\t`since` datetime(3) NOT NULL,\n\tCONSTRAINT `sg_pay_backs_reservation_id_second_payment_id_pk` PRIMARY KEY(`reservation_id`,`second_payment_id`)\n);\n",
+      "\nALTER TABLE `sg_items` ADD `ended` enum('cancelled','archived');",
+      "\nALTER TABLE `sg_items` ADD `former_sku` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_locks` ADD `stored_at` datetime(3);",
+      "\nALTER TABLE `sg_reservations` ADD `second_payments` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nUPDATE (\n\tSELECT payment.reservation_id, json_arrayagg(payment.payment_id) AS ids\n\tFROM `sg_payments` AS payment JOIN `sg_reservations` AS paid ON paid.id = payment.reservation_id\n\tWHERE payment.payment_id <> paid.payment_id AND NOT payment.superseded\n\tGROUP BY payment.reservation_id\n) AS seconds STRAIGHT_JOIN `sg_reservations` AS reservation ON reservation.id = seconds.reservation_id\nSET reservation.second_payments = seconds.ids WHERE reservation.second_payments IS NULL;\n",
+    ],
+  },
+];

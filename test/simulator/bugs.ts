@@ -1,0 +1,114 @@
+/** Each bug replaces one text, which must stand exactly once in its file under `src/`. */
+export const BUGS = {
+  "answer before COMMIT": {
+    file: "engine/round.ts",
+    text: "if (!(await pass.passOn()))",
+    becomes: "for (const [call, answer] of written.answers) call.answer(answer); if (!(await pass.passOn()))",
+  },
+  "believe the counter's sold-out": {
+    file: "engine/admission.ts",
+    text: "if (covered.size === calls.length) return;",
+    becomes: `for (const call of calls.filter((each) => !covered.has(each) && !anyNotOnSale(each.claims, now)))
+      call.answer({ ok: false, code: "sold_out", sku: call.claims[0].item.sku });`,
+  },
+  "skip the lookup after a lost COMMIT reply": {
+    file: "engine/learn-outcome.ts",
+    text: 'if (!receipt) return "run_again";',
+    becomes: 'return "run_again";',
+  },
+  "take a lost COMMIT reply for success": {
+    file: "engine/round.ts",
+    text: 'end: "commit_unknown", written',
+    becomes: 'end: "committed", written',
+  },
+  "look for a COMMIT without waiting for its locks": {
+    file: "engine/learn-outcome.ts",
+    text: "[NO_SHARDS, locked]",
+    becomes: "[NO_SHARDS]",
+  },
+  "trust the gates, and lock no rows": {
+    file: "engine/round.ts",
+    text: "locked, rowWaitMs,",
+    becomes: 'locked, "none",',
+  },
+  "say sold-out without seeing every shard": {
+    file: "engine/round.ts",
+    text: "if (borrowers.size > 0)",
+    becomes: "if (false)",
+  },
+  "keep to an item's old number of shards": {
+    file: "engine/round.ts",
+    text: "versions.get(item.id) === shardVersionOf(item)",
+    becomes: "versions.has(item.id)",
+  },
+  "let a deadline answer a call that is being committed": {
+    file: "engine/call.ts",
+    text: 'this.state = "taken";',
+    becomes: ";",
+  },
+  "decide by the gateway's clock": {
+    file: "engine/round.ts",
+    text: "decide(view,",
+    becomes: "decide({ ...view, now: new Date(clock.date()).toISOString() },",
+  },
+  "turn a loser away without looking for its key": {
+    file: "domain/commands/reserve.ts",
+    text: "if (earlier) return bringsPayment(",
+    becomes: "if (false) return bringsPayment(",
+  },
+  "never sweep again where a row was locked": {
+    file: "engine/expire-holds.ts",
+    text: "private readonly lockedHomes = new Set<string>();",
+    becomes: "private get lockedHomes() { return (this.engine.lockedHomes ??= new Set()); }",
+  },
+  "sweep too seldom": {
+    file: "engine/expire-holds.ts",
+    text: "SWEEP_PAUSE_MS = ",
+    becomes: "SWEEP_PAUSE_MS = 2000 + ",
+  },
+  "let a wrong guess overwrite a user's total": {
+    file: "domain/rows.ts",
+    text: 'op: "insert", rows: [...inserted]',
+    becomes: 'op: table === "userTotals" ? "save" : "insert", rows: [...inserted]',
+  },
+  "answer only half of a split crowd": {
+    file: "engine/shared-lane.ts",
+    text: "of rounds)",
+    becomes: "of rounds.slice(0, 1))",
+  },
+  "move the units of a cart that has since been amended": {
+    file: "domain/decide.ts",
+    text: "if (amended) return",
+    becomes: "if (false) return",
+  },
+  "run a writer for a replay": {
+    file: "domain/decide.ts",
+    text: "answer.ok && !answer.replayed",
+    becomes: "answer.ok",
+  },
+  "let the public take what an entry waits for": {
+    file: "domain/ledger.ts",
+    text: "refusalByLists(this, claims) ??",
+    becomes: "",
+  },
+  "serve a queue from the back": {
+    file: "domain/commands/grant.ts",
+    text: 'rows.scanned("entries", name)',
+    becomes: 'rows.scanned("entries", name).toReversed()',
+  },
+  "keep the seats of a hold that has ended": {
+    file: "domain/reservation-changes.ts",
+    text: "if (hadUnits && !hasUnits)",
+    becomes: "if (false)",
+  },
+  "let an owner decide a call after its fence": {
+    file: "domain/fence.ts",
+    text: "from <= now && now <= until",
+    becomes: "true",
+  },
+  "take a silent owner's call for one that never ran": {
+    file: "engine/owners/sender.ts",
+    text: 'call.comeBack({ tag, from, until, side: "sender" });',
+    becomes: "",
+  },
+};

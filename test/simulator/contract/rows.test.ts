@@ -1,0 +1,146 @@
+import { describe, expect, test } from "vitest";
+import { SIDES } from "./sides.js";
+import {
+  availableOf,
+  begin,
+  byId,
+  byKey,
+  commit,
+  insert,
+  NO_SHARDS,
+  outcomeOf,
+  reservation,
+  setAvailable,
+  shardsOf,
+} from "./transactions.js";
+
+describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSide) => {
+  const run = useSide();
+  const contract = (name, body) => test(name, () => run(body));
+
+  contract("an item is read with its settings and shards", async ({ store, sku, itemId }) => {
+    const { items, now } = await store.read([sku, "absent"], []);
+    const { version } = items[0].settings;
+    const unset = { perUserLimit: null, opensAt: null, closesAt: null, category: null };
+    const settings = { id: itemId, sku, version, shards: 2, paused: false, pools: [], rehearsal: false, ...unset };
+    const shards = [0, 1].map((shard) => ({ itemId, shard, version, available: 5, held: 0, sold: 0, demand: 0 }));
+    const plain = { maxHoldMs: null, queues: [], unitCount: null, planToken: null, secret: false, ended: null };
+    expect(items).toEqual([{ settings: { ...settings, ...plain }, stock: 10, shards }]);
+    expect(new Date(now).toISOString()).toBe(now);
+  });
+
+  contract("a write is seen by its own transaction and dirty ones, and by others once committed", async (side) => {
+    const row = reservation(side);
+    const [writer, reader, dirty] = [await begin(side), await begin(side), await begin(side, { dirty: true })];
+    const seenBy = async (tx) => {
+      const { shards, found } = await tx.read(shardsOf(side, 0), byKey(row), "none");
+      return [shards[0].available, found[0].rows];
+    };
+    await writer.write([insert("reservations", row), setAvailable(side, 0, 4)], null);
+    expect(await Promise.all([writer, dirty, reader].map(seenBy))).toEqual([
+      [4, [row]],
+      [4, [row]],
+      [5, []],
+    ]);
+    expect(await availableOf(side)).toEqual([5, 5]);
+    await writer.commit();
+    expect(await seenBy(reader)).toEqual([4, [row]]);
+    await Promise.all([reader.commit(), dirty.commit()]);
+  });
+
+  contract("a rollback leaves nothing, and its id is not given again", async (side) => {
+    const row = reservation(side);
+    const batch = insert("eventBatches", { token: 7, at: row.createdAt, count: 0, events: [] });
+    const tx = await begin(side);
+    const id = await tx.write([batch, insert("reservations", row), setAvailable(side, 0, 0)], null);
+    await tx.rollBack();
+    expect(await commit(side, batch)).toBe(id + 1);
+    const { found } = await side.store.read(
+      [],
+      [...byId(row), { index: "eventBatches", keys: [{ id }, { id: id + 1 }] }],
+    );
+    expect(found).toMatchObject([{ rows: [] }, { rows: [{ id: id + 1, token: 7 }] }]);
+    expect(await availableOf(side)).toEqual([5, 5]);
+  });
+
+  contract("each unique key refuses a second row, and `available` cannot go below zero", async (side) => {
+    const row = reservation(side);
+    await commit(side, insert("reservations", row));
+    for (const clash of [{ id: row.id }, { idempotencyKey: row.idempotencyKey }]) {
+      expect(await outcomeOf(commit(side, insert("reservations", reservation(side, clash))))).toBe("duplicate");
+    }
+    expect(await outcomeOf(commit(side, setAvailable(side, 1, 0), setAvailable(side, 0, -1)))).toBe("statement");
+    expect(await availableOf(side)).toEqual([5, 5]);
+  });
+
+  contract("save, update and delete change only what they name", async (side) => {
+    const total = (op, userId, units, relative = false) => {
+      return { table: "userTotals", op, rows: [{ itemId: side.itemId, userId, units }], columns: ["units"], relative };
+    };
+    await commit(side, ...["a", "b", "c", "d"].map((userId) => total("save", userId, 2)));
+    await commit(side, total("save", "a", 5), total("save", "b", -1, true), total("update", "c", 7, true));
+    expect(await commit(side, total("delete", "d", 0), total("update", "e", 1))).toBe(0);
+    const keys = ["a", "b", "c", "d", "e"].map((userId) => ({ itemId: side.itemId, userId }));
+    const { found } = await side.store.read([], [{ index: "userTotals", keys }]);
+    expect(found[0].rows.map(({ userId, units }) => `${userId}${units}`)).toEqual(["a5", "b1", "c9"]);
+  });
+
+  contract("rows go in and come out as copies", async (side) => {
+    const row = reservation(side);
+    await commit(side, insert("reservations", row));
+    row.lines[0].quantity = 8;
+    const tx = await begin(side);
+    for (const locking of [100, "none", 100]) {
+      const [line] = (await tx.read(NO_SHARDS, byId(row), locking)).found[0].rows[0].lines;
+      expect(line.quantity).toBe(1);
+      line.quantity = 9;
+    }
+    await tx.commit();
+  });
+
+  contract("a scan gives the first rows that match, in order", async (side) => {
+    const { store, itemId, sku } = side;
+    const at = (second) => `2020-01-01T00:00:0${second}.000Z`;
+    const entry = (userId, state, place, dueAt) => {
+      const empty = { grantedUntil: null, reservationId: null, cart: 0, bucket: 0, joinedAt: at(0) };
+      return { queue: sku, userId, state, place, dueAt, token: `${itemId}${userId}`, ...empty };
+    };
+    const rows = [
+      entry("a", "waiting", 9, at(1)),
+      entry("b", "left", 1, at(1)),
+      entry("c", "waiting", 3, at(5)),
+      entry("d", "waiting", 5, null),
+    ];
+    await store.transact({ timeoutMs: 5000, expectsToWait: false }, (tx) =>
+      tx.write([{ table: "entries", op: "insert", rows, columns: [] }], null),
+    );
+    const usersOf = async (more) => {
+      const scan = {
+        name: "",
+        equal: { queue: [sku], state: ["waiting"] },
+        orderBy: ["bucket", "place"],
+        limit: 2,
+        ...more,
+      };
+      return (await store.read([], [{ index: "entries", keys: [], scan }])).found[0].rows
+        .map(({ userId }) => userId)
+        .join("");
+    };
+    expect([
+      await usersOf({}),
+      await usersOf({ atMost: { dueAt: at(1) } }),
+      await usersOf({ atLeast: { place: 5 } }),
+    ]).toEqual(["cd", "a", "da"]);
+  });
+
+  contract("overdue holds come in pages, forwards and backwards", async (side) => {
+    const hold = (year) => reservation(side, { status: "held", expiresAt: `${year}-01-01T00:00:00.000Z` });
+    const rows = [hold(2001), hold(2002), hold(2002), hold(2003), hold(2999), { ...hold(2001), status: "expired" }];
+    await commit(side, insert("reservations", ...rows));
+    const [a, b, c, d] = rows.map(({ id, userId, lines, expiresAt }) => ({ id, userId, lines, expiresAt }));
+    expect(await side.store.findOverdueHolds({ after: undefined, limit: 2 })).toEqual([a, b]);
+    expect(await side.store.findOverdueHolds({ after: b, limit: 9 })).toEqual([c, d]);
+    expect(await side.store.findOverdueHolds({ since: null, limit: 2 })).toEqual([d, c]);
+    expect(await side.store.findOverdueHolds({ since: a.expiresAt, limit: 9 })).toEqual([d, c, b]);
+  });
+});

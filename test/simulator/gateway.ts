@@ -1,0 +1,117 @@
+import { toAmend } from "../../src/domain/commands/amend.js";
+import { toReserve } from "../../src/domain/commands/reserve.js";
+import { StockgateError } from "../../src/domain/errors.js";
+import { toStockgateError } from "../../src/domain/failure.js";
+import { withDefaults } from "../../src/domain/queues/settings.js";
+import { toWriteRequest, WriterFailure } from "../../src/domain/writers.js";
+import { Engine } from "../../src/engine/engine.js";
+import { expireHolds, SWEEP_PAUSE_MS } from "../../src/engine/expire-holds.js";
+import { sleep } from "../../src/engine/ports.js";
+import { QUEUES_PAUSE_MS, serveQueues } from "../../src/engine/serve-queues.js";
+import { storeOf } from "./mysql/store.js";
+import { Process } from "./process.js";
+import { redisPortsOf } from "./redis/ports.js";
+
+const onEntry = (engine, { op, id, userId, waitMs }, more = {}) =>
+  engine.submit({ kind: op, skus: [], queue: id, userId, ...more }, waitMs);
+
+/** How each kind of call reaches the engine. */
+const OPS = {
+  reserve(engine, { key, waitMs, writer, ...order }) {
+    const write = writer && toWriteRequest("orders", writer);
+    return engine.submit({ ...toReserve({ ...order, idempotencyKey: key }), write }, waitMs);
+  },
+  amend: (engine, { id, key, lines, waitMs }) => engine.change(id, toAmend({ idempotencyKey: key, lines }), waitMs),
+  confirm: (engine, { id, waitMs }) => engine.change(id, { kind: "confirm", paymentId: `pay-${id}` }, waitMs),
+  release: (engine, { id, waitMs }) => engine.change(id, { kind: "release" }, waitMs),
+  createQueue(engine, { name, skus, grants, ...input }) {
+    const settings = { name, skus, grants, ...withDefaults(grants, input) };
+    return engine.submit({ kind: "createQueue", skus, settings, seed: `seed of ${name}` }, 3000);
+  },
+  join: (engine, wish) => onEntry(engine, wish, { token: `${wish.id} ${wish.userId}`, wanted: wish.wanted }),
+  visit: (engine, wish) => onEntry(engine, wish, { presentForMs: 400 }),
+  leave: (engine, wish) => onEntry(engine, wish),
+  rebalance: (engine, { id, waitMs }) => engine.submit({ kind: "rebalance", sku: id }, waitMs),
+  reshard: (engine, { id, shards, waitMs }) => engine.submit({ kind: "update", sku: id, changes: { shards } }, waitMs),
+};
+
+const observer = { onAnswer() {}, onRound() {}, onCounterWrong() {} };
+
+/** A real engine on the twins, with its jobs. It is started again whenever it is killed. */
+export class Gateway {
+  constructor(world, name, { maxWaiting, hasRedis, hasWriter }) {
+    Object.assign(this, { world, name, maxWaiting, hasRedis, hasWriter });
+    this.#start();
+  }
+
+  /** Makes the call and records it. `wish` has the fields of the checker's calls. */
+  call(wish) {
+    const { history, scheduler } = this.world;
+    const { process, engine } = this;
+    const call = history.begin(wish, this.name);
+    return new Promise((resolve) => {
+      const end = (answer) => {
+        if (!history.open.has(call)) return;
+        if (process.onDeath.delete(hangUp)) process.callCount -= 1;
+        history.end(call, answer);
+        resolve(call);
+      };
+      const hangUp = () => end({ code: "no_reply" });
+      const fail = (error) =>
+        error instanceof WriterFailure
+          ? end({ code: "writer_failed" })
+          : end(error instanceof StockgateError ? error : { code: `thrown: ${error.stack}` });
+      if (process.isDead) return end({ code: "not_accepted" });
+      process.onDeath.add(hangUp);
+      process.callCount += 1;
+      scheduler.after(0, () => OPS[wish.op](engine, wish).then(end, fail), process);
+    });
+  }
+
+  /** Starts a new process, while the old one answers its calls, hands over and exits. */
+  replace() {
+    const { process, engine, world } = this;
+    process.isReplaced = true;
+    this.#start();
+    const close = async () => {
+      do await sleep(process.clock, 1);
+      while (process.callCount > 0);
+      await engine.close();
+      process.kill({ afterSending: true, closesSockets: true });
+    };
+    world.scheduler.after(0, close, process);
+    return true;
+  }
+
+  #start() {
+    const { world, name } = this;
+    const process = new Process(world, name);
+    const ports = {
+      clock: process.clock,
+      random: process.random,
+      store: storeOf(process, this.hasWriter ? ["orders"] : []),
+      redis: this.hasRedis ? redisPortsOf(process) : null,
+      observer,
+      onShardRanDry: (item) => world.onShardRanDry?.(item),
+    };
+    Object.assign(this, { process, engine: new Engine(ports, this.maxWaiting) });
+    process.onDeath.add(() => {
+      const downMs = world.dice.spread(5, 500);
+      world.history.excuse("dead", downMs, name);
+      world.history.excuseHolds(downMs);
+      if (!process.isReplaced) world.scheduler.after(downMs, () => this.#start());
+    });
+    void this.#repeat(this.engine, expireHolds, SWEEP_PAUSE_MS);
+    void this.#repeat(this.engine, async (...args) => world.hasQueues && serveQueues(...args), QUEUES_PAUSE_MS);
+  }
+
+  async #repeat(engine, job, pauseMs) {
+    const { signal } = new AbortController();
+    for (;;) {
+      await job(engine, signal).catch((error) => {
+        if (toStockgateError(error).code === "internal") this.world.history.errors.push(error);
+      });
+      await sleep(engine.ports.clock, pauseMs);
+    }
+  }
+}

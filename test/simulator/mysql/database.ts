@@ -1,0 +1,114 @@
+import { StoreFailure } from "../../../src/domain/failure.js";
+import { evenShards } from "../../../src/domain/stock.js";
+import { INDEXES } from "../../../src/domain/tables.js";
+import { copy, Slots } from "./tables.js";
+
+const compare = (a, b) => Number(a > b) - Number(a < b);
+const byDeadline = (a, b) => compare(a.expiresAt, b.expiresAt) || compare(a.id, b.id);
+
+/** The MySQL server's twin: its rows, its clock, and the reads that take no lock. */
+export class Database {
+  slots = new Slots();
+  open = new Set();
+  orders = [];
+  downUntil = 0;
+  /** Committed holds by id, in place of the index on deadlines. */
+  holds = new Map();
+  #lastIds = new Map();
+  #itemIds = new Map();
+  #clock = { date: 0, text: "" };
+
+  constructor(world) {
+    this.world = world;
+    this.scheduler = world.scheduler;
+  }
+
+  get now() {
+    const { date } = this.scheduler;
+    if (date !== this.#clock.date) this.#clock = { date, text: new Date(date).toISOString() };
+    return this.#clock.text;
+  }
+
+  /** A rollback does not give an id back. */
+  nextId(table) {
+    this.#lastIds.set(table, (this.#lastIds.get(table) ?? 0) + 1);
+    return this.#lastIds.get(table);
+  }
+
+  addItem({ units, ...added }) {
+    const item = {
+      ...added,
+      id: this.nextId("items"),
+      version: 1,
+      ended: null,
+      planToken: units && this.nextId("plans"),
+    };
+    const rows = [["items", item], ...evenShards(item, item.stock).map((shard) => ["shards", shard])];
+    if (units) {
+      const free = Buffer.alloc(Math.ceil(units.length / 8));
+      for (const ordinal of units.keys()) free[ordinal >> 3] |= 1 << (ordinal & 7);
+      rows.push(["unitStates", { itemId: item.id, free: free.toString("base64"), removed: "" }]);
+      rows.push(...units.map((unit, ordinal) => ["units", { ...unit, itemId: item.id, ordinal }]));
+    }
+    for (const [table, row] of rows) Object.assign(this.slots.findOrAdd(table, row), { committed: row, latest: row });
+    this.#itemIds.set(item.sku, item.id);
+    return item.id;
+  }
+
+  onCommitted(index, row) {
+    if (index === "eventBatches") this.world.history.noteCommit(row);
+    if (index !== "reservations") return;
+    if (row.status === "held") this.holds.set(row.id, row);
+    else this.holds.delete(row.id);
+  }
+
+  crash(downMs) {
+    this.downUntil = this.scheduler.now + downMs;
+    for (const tx of this.open) tx.rollBack(new StoreFailure("connection", "MySQL has crashed."));
+  }
+
+  /** The committed rows with these keys, or for `tx`, those that it sees. */
+  peek(index, keys, tx = null) {
+    const { table } = INDEXES[index];
+    const seenIn = (slot) => (tx && (tx.dirty || slot?.holder === tx.locks) ? slot?.latest : slot?.committed);
+    const rows = [];
+    for (const key of keys) {
+      const entry = seenIn(this.slots.find(index, key));
+      const row = entry && index !== table ? seenIn(this.slots.find(table, entry)) : entry;
+      if (row) rows.push(copy(row));
+    }
+    return rows;
+  }
+
+  /** One read that takes no lock. */
+  find({ index, keys, scan }, tx = null) {
+    if (!scan) return { index, rows: this.peek(index, keys, tx) };
+    const { equal, atLeast = {}, atMost = {}, orderBy, limit } = scan;
+    const all = (conditions, test) => Object.entries(conditions).every(([field, value]) => test(field, value));
+    const matches = (row) =>
+      all(equal, (field, values) => values.includes(row[field])) &&
+      all(atLeast, (field, least) => row[field] !== null && row[field] >= least) &&
+      all(atMost, (field, most) => row[field] !== null && row[field] <= most);
+    const rows = this.peek(index, this.slots.latestRows(index), tx).filter(matches);
+    rows.sort((a, b) => orderBy.reduce((order, field) => order || compare(a[field], b[field]), 0));
+    return { index, scan, rows: rows.slice(0, limit) };
+  }
+
+  findItems(skus) {
+    const ids = skus.filter((sku) => this.#itemIds.has(sku)).map((sku) => ({ id: this.#itemIds.get(sku) }));
+    return this.peek("items", ids).map(({ stock, ...settings }) => {
+      const keys = Array.from({ length: settings.shards }, (_, shard) => ({ itemId: settings.id, shard }));
+      return { settings, stock, shards: this.peek("shards", keys) };
+    });
+  }
+
+  findOverdueHolds(page) {
+    const { now } = this;
+    const overdue = [...this.holds.values()].filter(({ expiresAt }) => expiresAt <= now).sort(byDeadline);
+    const holds =
+      "after" in page
+        ? overdue.filter((hold) => !page.after || byDeadline(hold, page.after) > 0)
+        : overdue.filter(({ expiresAt }) => page.since === null || expiresAt > page.since).reverse();
+    return holds.slice(0, page.limit).map(({ id, userId, lines, expiresAt }) => copy({ id, userId, lines, expiresAt }));
+  }
+}

@@ -1,0 +1,24 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ROOT, start } from "../support/processes.js";
+import { FAULTS } from "./faults/storm.js";
+import { explain, simulate } from "./simulate.js";
+
+test("fixed seeds break no promise, and meet every kind of fault", async () => {
+  const { failure, struck, answers } = await simulate({ seed: 1, runs: 24 });
+  expect(failure && (await explain(failure.seed))).toBeNull();
+  expect(Object.keys(struck).sort()).toEqual(Object.keys(FAULTS).sort());
+  // A shop that sold nothing would keep every promise too.
+  expect(answers.ok).toBeGreaterThan(500);
+  expect(Object.keys(answers)).toEqual(expect.arrayContaining(["sold_out", "limit_reached", "refund_due", "busy"]));
+});
+
+test("a seed gives the same digest in another process, and another seed does not", async () => {
+  const args = ["--import", "tsx", join(ROOT, "test/simulator/main.ts"), "--seed", "20", "--runs", "2", "--json"];
+  const other = start(process.execPath, args, {}, { cwd: ROOT });
+  const { runs, faults, digest } = await simulate({ seed: 20, runs: 2 });
+  const { code, stdout, stderr } = await other.ended;
+  expect(code, stderr).toBe(0);
+  expect(JSON.parse(stdout)).toEqual({ runs, faults, digest });
+  expect((await simulate({ seed: 21, runs: 2 })).digest).not.toBe(digest);
+});

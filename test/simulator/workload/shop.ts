@@ -1,0 +1,82 @@
+import { toNewItem } from "../../../src/domain/item-settings.js";
+import { EPOCH } from "../scheduler.js";
+
+const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown", "no_reply", "not_accepted"];
+
+/** What the workload's actors share: the items, and ways to call. They start nothing new once it has closed. */
+export class Shop {
+  isOpen = true;
+  skus = [];
+  #orderCount = 0;
+
+  constructor(world) {
+    const { dice } = world;
+    Object.assign(this, { world, dice, userCount: dice.pick([3, 20, 500]) });
+    // Gateways skip the counter for an owner that has plenty.
+    const stock = () => (dice.chance(0.15) ? 100_000 : Math.round(dice.spread(5, 1000)));
+    const dateIn = (least, most) => new Date(EPOCH + dice.whole(least, most)).toISOString();
+    const items = [
+      { sku: "narrow", stock: stock(), shards: 1 },
+      { sku: "wide", stock: stock(), shards: dice.pick([2, 4, 16]) },
+      { sku: "limited", stock: stock(), shards: dice.whole(1, 4), perUserLimit: dice.whole(1, 3) },
+      { sku: "pool", stock: stock(), shards: dice.whole(1, 3), perUserLimit: dice.pick([null, 4]) },
+      { sku: "pooled", stock: stock(), shards: dice.whole(1, 3), pools: ["pool"] },
+      { sku: "seats", units: this.seats(dice.whole(1, 8), dice.whole(3, 9)), shards: dice.pick([1, 3]) },
+      { sku: "timed", stock: stock(), shards: 2, opensAt: dateIn(0, 3000), closesAt: dateIn(4000, 30_000) },
+    ];
+    for (const item of items) this.addItem(item);
+    const some = items.filter(() => dice.chance(0.5));
+    this.skus = (some.length > 0 ? some : items).map(({ sku }) => sku);
+  }
+
+  seats(rows, places) {
+    return Array.from({ length: rows * places }, (_, at) => ({
+      id: `s${at}`,
+      row: `${at % rows}`,
+      place: Math.floor(at / rows),
+    }));
+  }
+
+  addItem(input) {
+    this.world.mysql.addItem(toNewItem(input));
+  }
+
+  pause(leastMs, mostMs) {
+    return this.world.scheduler.sleep(this.dice.spread(leastMs, mostMs));
+  }
+
+  order(more = {}) {
+    const { dice } = this;
+    const line = () => {
+      const [sku, quantity] = [dice.pick(this.skus), dice.pick([1, 1, 1, 2, 3])];
+      if (sku !== "seats" || dice.chance(0.6)) return { sku, quantity };
+      return dice.chance(0.5)
+        ? { sku, quantity, together: false }
+        : { sku, quantity: 1, units: [`s${dice.whole(0, 2)}`] };
+    };
+    const user = dice.whole(1, this.userCount);
+    return {
+      op: "reserve",
+      // Numbers and names find their home shards in different ways.
+      userId: user % 2 ? `${user}` : `user-${user}`,
+      key: `key-${++this.#orderCount}`,
+      lines: Array.from({ length: dice.pick([1, 1, 1, 2, 3]) }, line),
+      waitMs: dice.pick([0, 50, 500, 3000, 3000]),
+      ...(dice.chance(0.15) ? { confirm: true } : { holdMs: Math.round(dice.spread(20, 2000)) }),
+      ...more,
+    };
+  }
+
+  call(wish) {
+    return this.dice.pick(this.world.gateways.filter(({ hasWriter }) => hasWriter || !wish.writer)).call(wish);
+  }
+
+  /** Sends the same request to any gateway until it has a real answer, as a careful client does. */
+  async insist(wish) {
+    for (let tries = 1; ; tries++) {
+      const call = await this.call(wish);
+      if (!TRY_AGAIN.includes(call.code) || tries === 4 || !this.isOpen) return call;
+      await this.pause(1, 200);
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import { expect, test } from "vitest";
+import { saved } from "../support/files.js";
+import { envOf, runCli } from "../support/processes.js";
+import { times, useWorld } from "../support/world.js";
+
+const world = useWorld();
+const run = (...args) => runCli(args, envOf(world.urls));
+const sync = async (content, ...flags) => run("items", "import", await saved(content), ...flags);
+const adjustments = async () => (await world.events()).filter(({ type }) => type === "item.adjusted");
+
+test("a sync shows its changes first, changes only what differs, and says what fell short", async () => {
+  for (const sku of ["same", "more", "short"]) await world.gateway.items.create({ sku, stock: 5 });
+  await world.hold("same", 1, { quantity: 2, confirm: true });
+  await world.hold("short", 1, { quantity: 3 });
+  const file = "sku,stock\nsame,3\nmore,12\nshort,2\nnew,7\n";
+  expect((await sync(file, "--set", "unsold", "--dry-run")).stdout.split("\n")).toEqual([
+    "new: new, with 7",
+    "more: unsold 5 → 12",
+    "short: unsold 5 → 3",
+    "short: 1 short. The file has 2, but holds have 3.",
+    "Would create 1 item. Would change 2 items. Left 1 existing item unchanged. 1 item fell short.",
+    "",
+  ]);
+  expect(await adjustments()).toEqual([]);
+
+  const apply = async () => JSON.parse((await sync(file, "--set", "unsold", "--actor", "depot", "--json")).stdout);
+  const short = [{ sku: "short", short: 1 }];
+  expect(await apply()).toMatchObject({ ok: true, created: 1, changes: [{ sku: "more" }, { sku: "short" }], short });
+  expect(await apply()).toMatchObject({ ok: true, created: 0, changes: [], short });
+  expect((await adjustments()).map(({ data }) => [data.delta, data.actor])).toEqual([
+    [7, "depot"],
+    [-2, "depot"],
+  ]);
+  expect((await run("items", "set-stock", "same", "--stock", "1")).stdout).toMatch(/^stock +2$.*is 1 short/ms);
+  await world.expectBooks("same", { stock: 2, sold: 2 });
+});
+
+test("bad rows stop everything, or are skipped with whatever depends on them", async () => {
+  await world.gateway.items.create({ sku: "seats", units: [{ id: "a" }] });
+  const file = "sku,stock,pools\ngood,1,\ntwice,1,\ntwice,2,\nchild,1,twice\nseats,4,\n";
+  expect(await sync(file, "--set", "stock")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/warehouse.*named units/s),
+  });
+  expect(await world.gateway.items.get("good")).toBeNull();
+  const { stdout, stderr } = await sync(`${file}below,-1,\n`, "--set", "stock", "--skip-bad-rows");
+  expect(stdout).toBe("Created 1 item. Changed 0 items. Skipped 5 rows.\n");
+  expect(stderr.match(/^Row \d/gm)).toEqual([3, 4, 5, 6, 7].map((row) => `Row ${row}`));
+  expect((await sync("sku,stock\nx,-1", "--skip-bad-rows")).code).toBe(1);
+});
+
+test("a sync of many batches sets every item", async () => {
+  const fileOf = (more) => `sku,stock\n${times(600, (at) => `bulk-${at},${at + more}`).join("\n")}`;
+  await sync(fileOf(0));
+  expect((await sync(fileOf(1), "--set", "stock")).stdout).toBe("Created 0 items. Changed 600 items.\n");
+  const wrong = "select sku from sg_items where sku like 'bulk-%' and stock <> substr(sku, 6) + 1";
+  expect(await world.sql(wrong)).toEqual([]);
+  await world.expectBooks("bulk-599", { available: 600 });
+});
+
+test("a sync that cannot set an item says so, and fails", async () => {
+  const sku = await world.item(1);
+  await world.hold(sku, 1, { confirm: true });
+  const ended = await sync(`sku,stock\n${sku},${10 ** 12}`, "--set", "unsold");
+  expect(ended).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Stopped before the end.*raise the stock above/),
+  });
+});

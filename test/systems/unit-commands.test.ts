@@ -1,0 +1,86 @@
+import { expect, test } from "vitest";
+import { migrate } from "../../src/index.js";
+import { saved } from "../support/files.js";
+import { envOf, runCli } from "../support/processes.js";
+import { startProxy } from "../support/proxy.js";
+import { emptyDatabase, times, useWorld } from "../support/world.js";
+
+const world = useWorld();
+const run = (line, urls = world.urls) => runCli(line.split(" "), envOf(urls));
+const runImport = async (content, flags = "", urls?) =>
+  run(`units import ${await saved(content)} ${flags}`.trim(), urls);
+const refusal = (pattern) => ({ code: 1, stdout: "", stderr: expect.stringMatching(pattern) });
+
+test("an import is all or nothing, harmless twice, and adds only when told to", async () => {
+  const plan = "sku,row,seat\nfront,A,1\nfront,A,2\nback,B,1\n";
+  expect(await runImport(plan, "--pool venue")).toEqual(refusal(/No item has the sku "venue"/));
+  await world.gateway.items.create({ sku: "venue", stock: 9 });
+  expect((await runImport(plan, "--pool venue --dry-run")).stdout).toMatch(/^Would create "front" with 2 units/);
+  const proxy = await startProxy(world.urls.mysql);
+  void proxy.cutBefore(/'B-1'/);
+  expect((await runImport(plan, "--pool venue", { mysql: proxy.url })).code).toBe(1);
+  expect(await world.gateway.items.get("front")).toBeNull();
+
+  await runImport(plan, "--pool venue --per-user-limit 2");
+  await world.hold("front", 1);
+  const more = `${plan}front,A,3\nside,C,1\n`;
+  const [again, unasked, moved, shifted, plain] = await Promise.all([
+    runImport(plan, "--pool venue"),
+    runImport(more),
+    runImport("sku,row,seat\nfront,A,1\nback,A,2", "--add"),
+    runImport(`${plan}front,A,1a`, "--add"),
+    runImport(`${plan}venue,D,1`, "--add"),
+  ]);
+  expect(again).toMatchObject({ code: 0, stdout: "Left 3 existing units unchanged.\n" });
+  expect(unasked).toEqual(refusal(/lacks 1 of the file's units. --add/));
+  expect(moved).toEqual(refusal(/Row 3, column id: "front" has this unit/));
+  expect(shifted).toEqual(refusal(/Row 3, column place: This unit exists, with place 2/));
+  expect(plain).toEqual(refusal(/"venue" exists, without named units/));
+  expect((await runImport(more, "--add")).stdout).toMatch(/Created "side".*Added 1 unit to "front"/s);
+  await world.expectBooks("front", { stock: 3, held: 1, pools: ["venue"], perUserLimit: 2 });
+});
+
+test("seats are added, named, listed and exported, and an export of items does not make them plain", async () => {
+  await runImport("id,row,place\nA1,A,1\nA2,A,2", "--sku hall");
+  await run("items adjust hall --add A3 --add A4 --row A --place 3 --remove A1");
+  const id = await world.hold("hall", "ana");
+  expect(await run(`reservations amend ${id} --unit hall=A1`)).toEqual(refusal(/unknown_unit: A1/));
+  expect((await run(`reservations amend ${id} --unit hall=A3 --unit hall=A4`)).stdout).toContain("2 × hall [A3, A4]");
+  await world.gateway.confirm(id);
+  await run(`reservations refund ${id} --unit hall=A3`);
+  const [free, sales, seats, items] = await Promise.all([
+    run("units list hall --free --json"),
+    run("reservations export --user ana"),
+    run("units export hall"),
+    run("items export"),
+  ]);
+  expect(JSON.parse(free.stdout).units).toMatchObject([{ id: "A2" }, { id: "A3", place: 3, free: true }]);
+  expect(sales.stdout).toMatch(/,units\r\n.*,A4\r\n$/);
+
+  const copy = await emptyDatabase();
+  await migrate(copy.urls);
+  const file = await saved(items.stdout.replace(/^(?!sku|hall).*\r\n/gm, ""));
+  expect(await run(`items import ${file}`, copy.urls)).toEqual(refusal(/"hall" has named units/));
+  await runImport(seats.stdout, "", copy.urls);
+  expect((await run(`items import ${file}`, copy.urls)).stdout).toMatch(/Left 1 existing item/);
+  expect((await run("units export hall", copy.urls)).stdout).toBe(seats.stdout.replace(/false\r\n$/, "true\r\n"));
+});
+
+test("codes are imported and topped up, and only reservations get shows one", async () => {
+  const codes = (count) => times(count, (at) => `SECRET-${at}`).join("\r\n");
+  const flags = "--sku voucher --no-header --add";
+  const created = await runImport(codes(2), `${flags} --secret`);
+  const id = await world.hold("voucher", "bo", { confirm: true });
+  const outputs = await Promise.all([
+    runImport(codes(2500), `${flags} --secret`),
+    runImport(codes(3), flags),
+    run("units list voucher"),
+    run("units export voucher"),
+    run("items adjust voucher --remove SECRET-0 --json"),
+    ...["list", "list --json", "export", "export --json"].map((command) => run(`reservations ${command} --user bo`)),
+  ]);
+  expect(outputs.map(({ code }) => code)).toEqual([0, 1, 1, 1, 1, 0, 0, 0, 0]);
+  expect(JSON.stringify([created, outputs])).not.toContain("SECRET");
+  expect((await run(`reservations get ${id}`)).stdout).toContain("[SECRET-0]");
+  await world.expectBooks("voucher", { stock: 2500, sold: 1, secret: true });
+});
