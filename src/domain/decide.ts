@@ -5,7 +5,6 @@ import { settleFence } from "./fence.js";
 import { Ledger, type View } from "./ledger.js";
 import { hasQueues } from "./queues/entries.js";
 import { wantQueues, wantQueuesStock } from "./queues/guard.js";
-import { isSoldWhole } from "./records.js";
 import { findReservation } from "./reservation-changes.js";
 import { isSameCart } from "./routing.js";
 import { Rows } from "./rows.js";
@@ -21,14 +20,20 @@ export type Decision<R extends Routed> = {
   writerWork: WriterWork[number][];
 };
 
-/** An empty working copy in which the commands have declared what they read first. */
-export function declareReads(commands: readonly Routed[]): Rows {
+/** An empty working copy that asks for the rows which are there whoever buys, and so are never guessed. */
+export function declareUnitStates(commands: readonly Routed[]): Rows {
   const rows = new Rows();
+  for (const { claims } of commands) {
+    for (const { item } of claims) if (item.unitCount !== null) rows.want("unitStates", { itemId: item.id });
+  }
+  return rows;
+}
+
+/** Adds what the commands read first. */
+export function declareReads(commands: readonly Routed[], rows = declareUnitStates(commands)): Rows {
   for (const { command, claims } of commands) {
     rulesOf(command).reads?.(rows, command, claims);
-    if (!claims.some(({ item }) => isSoldWhole(item))) continue;
-    wantQueues(rows, claims, "lines" in command ? command.userId : null);
-    for (const { item } of claims) if (item.unitCount !== null) rows.want("unitStates", { itemId: item.id });
+    if (hasQueues(claims)) wantQueues(rows, claims, "lines" in command ? command.userId : null);
   }
   return rows;
 }

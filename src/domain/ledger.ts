@@ -16,6 +16,7 @@ import type { UnitState } from "./transitions.js";
 import type { CannotTake, ReservationStatus } from "./types.js";
 import type { Plan } from "./units/plan.js";
 import { Seating } from "./units/seating.js";
+import type { UnitStates } from "./units/types.js";
 
 /** What a round has read under its locks. */
 export type View = {
@@ -86,8 +87,7 @@ export class Ledger {
     let seating = this.seatings.get(itemId);
     if (!seating) {
       const [plan, states] = [this.view.plans.get(itemId), this.rows.find("unitStates", { itemId })];
-      // A round that has guessed finds none, and starts again.
-      seating = new Seating(plan as Plan, states ?? { itemId, free: "", removed: "" }, unitCount ?? 0);
+      seating = new Seating(plan as Plan, states as UnitStates, unitCount ?? 0);
       this.seatings.set(itemId, seating);
     }
     return seating;

@@ -39,9 +39,9 @@ export class Rows {
   private readonly wantedScans: Read[] = [];
   private absent = 0;
 
-  /** Whether keys were declared, the store had none of them, and the round has inserted them all. */
+  /** Whether keys were declared, the store had none of them but units' states, and the round has inserted the rest. */
   get areAllNew(): boolean {
-    return this.known.size > 0 && this.loaded.length === 0 && this.absent === 0;
+    return this.known.size > 0 && this.absent === 0 && this.loaded.every(({ index }) => index === "unitStates");
   }
 
   /** Declares a key, so that `find` may be asked for it. */

@@ -24,6 +24,9 @@ async function afterNewcomers() {
   return { gateway, proxy, amongNewcomers };
 }
 
+const seatedItem = () =>
+  world.item(null, { units: [1, 2, 3, 4, 5, 6].map((place) => ({ id: `A${place}`, row: "A", place })) });
+
 describe("a round that took its buyers for newcomers", () => {
   test.each([null, 1])("replays a key that won in another process, with a limit of %s", async (perUserLimit) => {
     const request = order(await world.item(10, { perUserLimit }), "ada");
@@ -78,6 +81,25 @@ describe("a round that took its buyers for newcomers", () => {
     expect(proxy.count(KEY_READ)).toBe(0);
     await world.gateway.items.update(sku, { perUserLimit: 2 });
     expect(await world.gateway.reserve(order(sku, "ada"))).toMatchObject({ code: "limit_reached" });
+  });
+
+  test("seats a party without reading keys, and passes over seats that another process has sold", async () => {
+    const sku = await seatedItem();
+    await world.hold(sku, "ada", { lines: [{ sku, units: ["A1", "A2"] }] });
+    const { amongNewcomers, proxy } = await afterNewcomers();
+    const { reservation } = await amongNewcomers(order(sku, "bo", { lines: [{ sku, quantity: 2 }] }));
+    expect(reservation.lines[0].units).toEqual(["A3", "A4"]);
+    expect([proxy.count(/sg_reservations_user_key/), proxy.count(/rollback;/)]).toEqual([0, 0]);
+    await world.expectBooks(sku, { held: 4 });
+  });
+
+  test("gives a party that retries its first seats, and keeps no others for it", async () => {
+    const request = order(await seatedItem(), "ada");
+    const first = await world.gateway.reserve(request);
+    const { amongNewcomers, proxy } = await afterNewcomers();
+    expect(await amongNewcomers(request)).toEqual({ ...first, replayed: true });
+    expect(proxy.count(/rollback;/)).toBe(1);
+    await world.expectBooks(request.lines[0].sku, { held: 1 });
   });
 
   test("serves the others while one buyer's key is in an open transaction", async () => {

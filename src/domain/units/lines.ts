@@ -26,27 +26,26 @@ export function seatLines(
 ): Seated {
   if (claims.every(({ item }) => item.unitCount === null) && lines.every(({ wishes }) => !wishes)) return lines;
   const seated: StoredLine[] = [];
-  for (const { wishes, ...line } of lines) {
-    const item = itemOf(line, claims);
+  for (const { sku, quantity, refunded, wishes } of lines) {
+    const item = itemOf({ sku }, claims);
     const named = wishes?.flatMap((wish) => wish.units ?? []) ?? [];
     if (item.unitCount === null) {
       if (named.length > 0) return unitsRefusal("unknown_unit", item.sku, named);
-      seated.push(line);
+      seated.push({ sku, quantity, refunded });
       continue;
     }
     // The answer would tell which codes exist.
     if (item.secret && named.length > 0)
       return invalidRequest("lines", `cannot name the secret units of "${item.sku}"`);
-    if (line.quantity > MAX_UNITS_IN_A_LINE)
-      return invalidRequest("lines", `may have at most 1,000 units of "${item.sku}"`);
+    if (quantity > MAX_UNITS_IN_A_LINE) return invalidRequest("lines", `may have at most 1,000 units of "${item.sku}"`);
     const seating = ledger.seatingOf(item);
-    const own = owned.find(({ sku }) => sku === item.sku)?.ordinals ?? [];
+    const own = owned.find((line) => line.sku === sku)?.ordinals ?? [];
     const ordinals =
-      keptOf(seating, own, line.quantity, wishes) ??
-      seating.supposing(own, true, () => grantWishes(seating, item.sku, wishes ?? [plainWish(line.quantity)]));
+      keptOf(seating, own, quantity, wishes) ??
+      seating.supposing(own, true, () => grantWishes(seating, item.sku, wishes ?? [plainWish(quantity)]));
     if (!Array.isArray(ordinals)) return ordinals;
     const units = ordinals.map((ordinal) => seating.plan.idOf(ordinal));
-    seated.push({ ...line, units, ordinals, ...(item.secret && { secret: true }) });
+    seated.push({ sku, quantity, refunded, units, ordinals, ...(item.secret && { secret: true }) });
   }
   return seated;
 }

@@ -14,7 +14,8 @@ export class Crowd {
     const { dice, world } = shop;
     Object.assign(this, { shop, gateway: dice.pick(world.gateways) });
     const stock = CALM_WAVES * WAVE + dice.pick([dice.whole(4, RUSH), 1000, 1000]);
-    shop.addItem({ sku: "crowded", stock, shards: dice.pick([1, 2, 4, 8]), perUserLimit: dice.pick([null, 1]) });
+    const supply = dice.chance(0.3) ? { units: shop.seats(Math.ceil(stock / 4), 4) } : { stock };
+    shop.addItem({ sku: "crowded", ...supply, shards: dice.pick([1, 2, 4, 8]), perUserLimit: dice.pick([null, 1]) });
   }
 
   async warmUp() {
