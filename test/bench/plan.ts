@@ -125,7 +125,7 @@ export const TARGETS = [
   { title: "Sales with a writer against those without", value: ratio("writer", "stockgate"), least: 0.6 },
   { title: "A writer against the caller's transaction", value: ratio("writer", "ownTransaction"), least: 30 },
   { title: "The client against a request for each sale", value: ratio("client", "http"), least: 2 },
-  { title: "Sales beside five consoles, against alone", value: ratio("consoles", "http"), least: 0.95 },
+  { title: "Sales beside five consoles, against alone", value: (of) => of("consoles", "againstAlone"), least: 0.95 },
   { title: "A consumer's events against sales", value: ratio("consumer", "stockgate"), least: 1 },
   { title: "100 shards against 16", value: ratio("hundredShards", "stockgate"), least: 0.7 },
   { title: "One hot shard against an even crowd", value: ratio("skewed", "stockgate"), least: 0.7 },

@@ -73,10 +73,12 @@ const postOrder = (client, index) =>
     });
   });
 
-export function plainRequests(address, load) {
-  const pool = new Pool(address, { connections: load.callers });
-  return measure((index) => postOrder(pool, index), load).finally(() => pool.close());
+export function withPlainRequests(address, { callers }, work) {
+  const pool = new Pool(address, { connections: callers });
+  return work((index) => postOrder(pool, index)).finally(() => pool.close());
 }
+
+const plainRequests = (address, load) => withPlainRequests(address, load, (post) => measure(post, load));
 
 function clientCalls(url, load) {
   const client = createClient({ url, key: "bench" });
