@@ -16,7 +16,6 @@ import type { UnitState } from "./transitions.js";
 import type { CannotTake, ReservationStatus } from "./types.js";
 import type { Plan } from "./units/plan.js";
 import { Seating } from "./units/seating.js";
-import type { UnitStates } from "./units/types.js";
 
 /** What a round has read under its locks. */
 export type View = {
@@ -83,11 +82,12 @@ export class Ledger {
   }
 
   /** For an item that has units. */
-  seatingOf({ id: itemId, unitCount }: ItemSettings): Seating {
+  seatingOf({ id: itemId, sku, unitCount }: ItemSettings): Seating {
     let seating = this.seatings.get(itemId);
     if (!seating) {
       const [plan, states] = [this.view.plans.get(itemId), this.rows.find("unitStates", { itemId })];
-      seating = new Seating(plan as Plan, states as UnitStates, unitCount ?? 0);
+      if (!states) throw new Error(`The item "${sku}" has no row in sg_unit_states.`);
+      seating = new Seating(plan as Plan, states, unitCount ?? 0);
       this.seatings.set(itemId, seating);
     }
     return seating;

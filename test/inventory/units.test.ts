@@ -132,6 +132,12 @@ describe("seats", () => {
     ]);
   });
 
+  test("a lost bitmap is an error that names the item, and no refusal", async () => {
+    const sku = await withUnits(rowOf("A", 2));
+    await world.sql("delete from sg_unit_states where item_id = ?", [await world.idOf(sku)]);
+    await expect(ask(sku, 1, { quantity: 1 })).rejects.toThrow(`The item "${sku}" has no row in sg_unit_states.`);
+  });
+
   test("over HTTP, the plan and the availability have ETags", async () => {
     const { address, request, reserve } = await serveGateway(world.gateway);
     await request("POST", "/v1/items", { sku: "hall", units: times(300, (row) => rowOf(`r${row}-`, 100)).flat() });
