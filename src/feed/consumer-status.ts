@@ -1,9 +1,9 @@
 import { sql } from "drizzle-orm";
 import type { ConsumerId, ConsumerStatus } from "../domain/consumers.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
-import { type Query, readClock, select, toIsoTime } from "../mysql/query.js";
+import { type Query, query, readClock, select, toIsoTime } from "../mysql/query.js";
 import { consumers, eventBatches, setAsideEvents } from "../store/schema.js";
-import { readFeedEnd } from "./feed-queries.js";
+import { FEED_END } from "./feed-queries.js";
 
 /** With no reader running, nothing is numbered, and a count of it all would grow without end. */
 const MOST_BATCHES_COUNTED = 100_000;
@@ -33,10 +33,12 @@ function findNextTime(position: number): Query<string[]> {
   );
 }
 
-const countUnnumbered = select(
-  sql`select coalesce(sum(count), 0) as count, min(at) as oldestAt from (select count, at from ${eventBatches}
-    where position is null and count > 0 order by id limit ${MOST_BATCHES_COUNTED}) as batch`,
-  (row: { count: string; oldestAt: string | null }) => ({ count: Number(row.count), oldestAt: row.oldestAt }),
+/** One statement, since events that were numbered between two would be counted by neither, or by both. */
+const countEvents = query(
+  sql`select coalesce((${FEED_END}), 0) + coalesce(sum(count), 0) as total, min(at) as firstUnnumberedAt
+    from (select count, at from ${eventBatches}
+      where position is null and count > 0 order by id limit ${MOST_BATCHES_COUNTED}) as batch`,
+  (rows) => (rows as [{ total: string; firstUnnumberedAt: string | null }])[0],
 );
 
 /** Every consumer and webhook of the database, whichever process runs it, or none. It writes nothing. */
@@ -44,13 +46,14 @@ export function listConsumers(pool: ConnectionPool, timeoutMs?: number): Promise
   return pool.read(async (session) => {
     const rows = await session.one(findConsumers);
     if (rows.length === 0) return [];
+    const [{ total, firstUnnumberedAt }, now] = await session.all([countEvents, readClock]);
+    // After the count, so that an event which it found numbered is found here too.
     const nextTimes = await session.all(rows.map(({ position }) => findNextTime(position)));
-    const [end, [unnumbered], now] = await session.all([readFeedEnd, countUnnumbered, readClock]);
     const ageOf = (time: string | null | undefined): number =>
       time ? Math.max(0, Date.parse(now) - Date.parse(toIsoTime(time))) : 0;
     return rows.map(({ kind, name, position, failures, failure, failedAt, movedAt, setAside }, index) => {
-      const behind = Math.max(0, end + (unnumbered?.count ?? 0) - position);
-      const lagMs = behind === 0 ? 0 : ageOf(nextTimes[index]?.[0] ?? unnumbered?.oldestAt ?? movedAt);
+      const behind = Math.max(0, Number(total) - position);
+      const lagMs = behind === 0 ? 0 : ageOf(nextTimes[index]?.[0] ?? firstUnnumberedAt ?? movedAt);
       const stalledMs = Math.min(lagMs, ageOf(movedAt));
       const lastFailure = failure === null || failedAt === null ? null : { at: toIsoTime(failedAt), message: failure };
       return { kind, name, cursor: String(position), behind, lagMs, stalledMs, failures, lastFailure, setAside };

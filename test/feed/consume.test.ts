@@ -1,6 +1,8 @@
 import { sql } from "drizzle-orm";
 import { bigint, mysqlTable, varchar } from "drizzle-orm/mysql-core";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { listConsumers } from "../../src/feed/consumer-status.js";
+import { numberCommitted } from "../../src/feed/events.js";
 import { checkConsumers } from "../../src/tools/doctor/check-consumers.js";
 import { order, silentLogger, times, together, useWorld } from "../support/world.js";
 import { poolOn } from "../tools/shop.js";
@@ -50,6 +52,35 @@ test('"now" begins between two events, and only the first time', async () => {
   gateway.events.consume("late", callback, { from: "now" });
   await caughtUp("late");
   expect(users).toEqual(["first", "second"]);
+});
+
+test("a consumer is as far behind, between whichever two statements its events are numbered", async () => {
+  const sku = await world.item(99);
+  const [pool, otherPool] = times(2, () => poolOn(world.urls.mysql));
+  await world.sql("insert into sg_consumers (kind, name, position, moved_at, failures) values (?)", [
+    ["consumer", "idle", 0, "2020-01-01", 0],
+  ]);
+  onTestFinished(() => world.sql("delete from sg_consumers where name = 'idle'"));
+  for (let [numberedAfter, statements] = [1, 1]; numberedAfter <= statements; numberedAfter++) {
+    await world.sql("update sg_consumers set position = ? where name = 'idle'", [(await allIds()).length]);
+    await world.hold(sku, numberedAfter);
+    statements = 0;
+    const stepwise = (session) => {
+      const one = (query) =>
+        session.one(query).finally(() => ++statements === numberedAfter && numberCommitted(otherPool));
+      async function all(queries) {
+        const results = [];
+        for (const query of queries) results.push(await one(query));
+        return results;
+      }
+      return { one, all };
+    };
+    const listed = await listConsumers({ read: (work) => pool.read((session) => work(stepwise(session))) });
+    const { behind, lagMs } = listed.find(({ name }) => name === "idle");
+    expect(behind).toBe(1);
+    // The event's age, and not the years since the consumer last moved.
+    expect(lagMs).toBeLessThan(3_600_000);
+  }
 });
 
 test("a batch that throws is rolled back, shown, and tried again after growing pauses", async () => {
