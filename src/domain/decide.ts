@@ -33,7 +33,7 @@ export function declareUnitStates(commands: readonly Routed[]): Rows {
 export function declareReads(commands: readonly Routed[], rows = declareUnitStates(commands)): Rows {
   for (const { command, claims } of commands) {
     rulesOf(command).reads?.(rows, command, claims);
-    if (hasQueues(claims)) wantQueues(rows, claims, "lines" in command ? command.userId : null);
+    wantQueues(rows, claims, "lines" in command ? command.userId : null);
   }
   return rows;
 }

@@ -5,7 +5,6 @@ import { CommitUnknown, isFailure } from "../domain/failure.js";
 import { groupBy } from "../domain/group-by.js";
 import type { View } from "../domain/ledger.js";
 import { type ShardSet, shardVersionOf } from "../domain/records.js";
-import type { Rows } from "../domain/rows.js";
 import type { Stock } from "../domain/stock.js";
 import { writesOf } from "../domain/writes.js";
 import { type Call, shardsOf, unanswered } from "./call.js";
@@ -23,7 +22,7 @@ export type RoundOptions = {
   pass: Pass;
   rowWaitMs: number;
   expectsToWait: boolean;
-  /** Take every row that a command declares for absent, and leave the check to the unique keys of the rows that are inserted. */
+  /** Take the commands' own rows for absent, and leave the check to the unique keys of the rows that are inserted. */
   guess: boolean;
   plans: View["plans"];
 };
@@ -86,9 +85,8 @@ async function lockAndWrite(
   { pass, rowWaitMs, expectsToWait, guess, plans }: RoundOptions,
 ): Promise<Written> {
   const locked = shardsOf(progress.calls);
-  const view = await (guess
-    ? readDeclared(tx, declareUnitStates(progress.calls), locked, rowWaitMs, plans)
-    : readView(tx, progress.calls, locked, rowWaitMs, plans));
+  const rows = declareUnitStates(progress.calls);
+  const view = await readView(tx, guess ? [] : progress.calls, locked, rowWaitMs, plans, rows);
   const clockAheadMs = Date.parse(view.now) - clock.now();
   for (const call of progress.calls) call.refuseOutsideFence(view.now);
   const isCurrent = checkVersions(view, locked);
@@ -97,7 +95,7 @@ async function lockAndWrite(
 
   let calls = unanswered(progress.calls);
   if (guess) {
-    declareReads(calls, view.rows);
+    declareReads(calls, rows);
     declareNextReads(view, calls);
   }
   // Ids made here are neighbours, so two rounds at once write to different pages.
@@ -129,28 +127,18 @@ async function lockAndWrite(
 }
 
 /** The shards are locked first, so every other row is read as their last holder left it. */
-async function readDeclared(
-  tx: Pick<StoreTransaction, "read">,
-  rows: Rows,
-  wanted: ShardSet,
-  locking: Locking,
-  plans: View["plans"],
-): Promise<View> {
-  const { shards, found, now } = await tx.read(wanted, rows.takeReads(), locking);
-  rows.load(found);
-  return { now, shards, rows, plans };
-}
-
-/** All that the commands ask for, in as many trips as that takes. */
 export async function readView(
   tx: Pick<StoreTransaction, "read">,
   commands: readonly Routed[],
   wanted: ShardSet,
   locking: Locking,
   plans: View["plans"],
+  rows = declareUnitStates(commands),
 ): Promise<View> {
-  const rows = declareReads(commands);
-  const view = await readDeclared(tx, rows, wanted, locking, plans);
+  declareReads(commands, rows);
+  const { shards, found, now } = await tx.read(wanted, rows.takeReads(), locking);
+  rows.load(found);
+  const view = { now, shards, rows, plans };
   for (declareNextReads(view, commands); rows.hasUnread; declareNextReads(view, commands)) {
     rows.load((await tx.read(NO_SHARDS, rows.takeReads(), locking)).found);
   }

@@ -7,12 +7,11 @@ export type Choice = number[] | { largest: number };
 
 /**
  * What earlier choices have learnt, which spares later ones from looking again at what is sold. It stays true for as
- * long as no unit becomes free. `longestRuns` is by strip, and counts accessible seats too. `firstStrips` is by a
- * group's size: no strip before that one has room for it.
+ * long as no unit becomes free. `longestRuns` is by strip, and counts accessible seats too.
  */
-export type Hints = { longestRuns: number[]; firstStrips: number[]; firstFree: number };
+export type Hints = { longestRuns: number[]; firstFree: number };
 
-export const noHints = (): Hints => ({ longestRuns: [], firstStrips: [], firstFree: 0 });
+export const noHints = (): Hints => ({ longestRuns: [], firstFree: 0 });
 
 type Group = { ordinals: number[]; strands: boolean; rankSum: number };
 
@@ -48,12 +47,8 @@ class Search {
   bestGroup(size: number): Group | null {
     let best: Group | null = null;
     const { strips } = this.plan;
-    const { longestRuns, firstStrips } = this.hints;
-    let first = firstStrips[size] ?? 0;
-    while ((longestRuns[first] ?? size) < size) first += 1;
-    firstStrips[size] = first;
-    for (let index = first; index < strips.length; index++) {
-      if ((longestRuns[index] ?? size) < size) continue;
+    for (let index = 0; index < strips.length; index++) {
+      if ((this.hints.longestRuns[index] ?? size) < size) continue;
       const strip = strips[index] as Strip;
       if (best && !best.strands && strip.lowestRank * size >= best.rankSum) break;
       for (const run of this.runsOf(strip, index)) best = this.betterIn(run, size, best);

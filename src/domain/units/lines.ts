@@ -13,7 +13,7 @@ import type { Wish } from "./types.js";
 
 type Seated = StoredLine[] | CannotSeat | StockgateError;
 
-function itemOf({ sku }: { sku: string }, claims: readonly Claim[]): ItemSettings {
+function itemOf(sku: string, claims: readonly Claim[]): ItemSettings {
   return (claims.find(({ item }) => item.sku === sku) as Claim).item;
 }
 
@@ -27,7 +27,7 @@ export function seatLines(
   if (claims.every(({ item }) => item.unitCount === null) && lines.every(({ wishes }) => !wishes)) return lines;
   const seated: StoredLine[] = [];
   for (const { sku, quantity, refunded, wishes } of lines) {
-    const item = itemOf({ sku }, claims);
+    const item = itemOf(sku, claims);
     const named = wishes?.flatMap((wish) => wish.units ?? []) ?? [];
     if (item.unitCount === null) {
       if (named.length > 0) return unitsRefusal("unknown_unit", item.sku, named);
@@ -93,7 +93,7 @@ export function seatAgain(ledger: Ledger, lines: StoredLine[], claims: readonly 
 }
 
 export function takeUnits(ledger: Ledger, id: string, lines: readonly StoredLine[], claims: readonly Claim[]): void {
-  for (const line of lines) if (line.ordinals) ledger.seatingOf(itemOf(line, claims)).take(line.ordinals, id);
+  for (const line of lines) if (line.ordinals) ledger.seatingOf(itemOf(line.sku, claims)).take(line.ordinals, id);
 }
 
 export function returnUnits(
@@ -102,5 +102,6 @@ export function returnUnits(
   claims: readonly Claim[],
   restock = true,
 ): void {
-  for (const line of lines) if (line.ordinals) ledger.seatingOf(itemOf(line, claims)).giveBack(line.ordinals, restock);
+  for (const line of lines)
+    if (line.ordinals) ledger.seatingOf(itemOf(line.sku, claims)).giveBack(line.ordinals, restock);
 }
