@@ -1,5 +1,5 @@
 import { Transform } from "node:stream";
-import type { FastifyInstance } from "fastify";
+import { errorCodes, type FastifyInstance } from "fastify";
 import { StockgateError } from "../domain/errors.js";
 import type { ShedOrders } from "./shed-orders.js";
 
@@ -14,12 +14,20 @@ export const PLAN_BODY_BYTES = 12 * 1024 * 1024;
 export function limitLargeBodies(app: FastifyInstance, shedOrders: ShedOrders): void {
   let inHand = 0;
   app.addHook("preParsing", (request, reply, body, done) => {
-    const { headers } = request;
-    if (!headers["transfer-encoding"] && !(Number(headers["content-length"]) > LARGE_FROM_BYTES)) return done();
+    const { headers, caller } = request;
+    const declared = Number(headers["content-length"] ?? 0);
+    if (!headers["transfer-encoding"] && declared <= LARGE_FROM_BYTES) return done();
+    // A route's own limit is the same for all callers.
+    const mostBytes = caller?.role === "admin" ? PLAN_BODY_BYTES : BODY_BYTES;
+    if (declared > mostBytes) return done(new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE());
     let [received, counted] = [0, 0];
     const counter = new Transform({
       transform(chunk: Buffer, _encoding, pass): void {
         received += chunk.length;
+        if (received > mostBytes) {
+          pass(new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE());
+          return;
+        }
         const bytes = received > LARGE_FROM_BYTES ? chunk.length : 0;
         const fits = inHand + bytes <= MAX_BYTES_IN_HAND;
         counted += fits ? bytes : 0;

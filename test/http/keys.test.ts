@@ -41,6 +41,22 @@ test("every route opens to the roles that the manual gives it, and no key reache
   expect(log.join()).not.toContain("k3y");
 });
 
+test.each([
+  ["whole", (text) => text],
+  ["in chunks", (text) => new Blob([text]).stream()],
+])("only an admin may send a batch of over 1 MiB, %s", async (_, bodyOf) => {
+  const { address } = await serve();
+  const post = async (caller, bytes) => {
+    const body = bodyOf(JSON.stringify({ calls: [{ call: "items.get", args: ["none"] }] }).padEnd(bytes));
+    const headers = { ...bearer(caller), "content-type": "application/json" };
+    const reply = await fetch(`${address}/v1/batch`, { method: "POST", headers, body, duplex: "half" });
+    return [reply.status, await reply.json()];
+  };
+  const answered = [200, { index: 0, result: null }];
+  expect([await post(SHOP, 2 ** 20), await post(ADMIN, 2 ** 20 + 1)]).toEqual([answered, answered]);
+  for (const caller of [SHOP, SUPPORT]) expect(await post(caller, 2 ** 20 + 1)).toMatchObject([413, { field: "body" }]);
+});
+
 test("every call of a batch opens to its roles", async () => {
   const { address } = await serve();
   const isRead =

@@ -1,5 +1,5 @@
 import { PassThrough } from "node:stream";
-import { errorCodes, type FastifyRequest } from "fastify";
+import type { FastifyRequest } from "fastify";
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
 import { invalidRequest, StockgateError } from "../../domain/errors.js";
@@ -10,7 +10,7 @@ import type { Gateway } from "../../gateway/gateway.js";
 import { refusalFor } from "../access.js";
 import { argumentsFor, jsonFor } from "../callers.js";
 import { logFailure } from "../handle-error.js";
-import { BODY_BYTES, PLAN_BODY_BYTES } from "../large-bodies.js";
+import { PLAN_BODY_BYTES } from "../large-bodies.js";
 import { nothing, problems } from "./schemas.js";
 
 const LINES_TYPE = "application/x-ndjson";
@@ -69,10 +69,6 @@ export const batchRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (a
   app.post("/v1/batch", {
     config: { access: "shop", writes: false },
     bodyLimit: PLAN_BODY_BYTES,
-    async onRequest({ caller, headers }) {
-      if (caller?.role !== "admin" && Number(headers["content-length"]) > BODY_BYTES)
-        throw new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE();
-    },
     schema: {
       operationId: "batch",
       summary: "Make several of the library's calls at once. Each is authorised and answered alone, in any order.",
