@@ -22,19 +22,30 @@ function selectItems(condition: SQL): SQL {
 }
 
 function toItemState(row: ItemRow): ItemState {
-  const {
-    stock,
-    rehearsalUntil,
-    formerSku: _formerSku,
-    ...settings
-  } = layoutOf("items").read(row) as Tables["items"] & {
-    rehearsalUntil: unknown;
-    formerSku: unknown;
-  };
-  const { id } = settings;
+  const stored = layoutOf("items").read(row) as Tables["items"] & { rehearsalUntil: unknown };
+  const { id } = stored;
   return {
-    settings: { ...settings, queues: settings.queues ?? [], rehearsal: rehearsalUntil !== null },
-    stock,
+    // Not spread: V8 would give each item a shape of its own, and drop the engine's compiled code at its first sale.
+    settings: {
+      id,
+      sku: stored.sku,
+      version: stored.version,
+      shards: stored.shards,
+      perUserLimit: stored.perUserLimit,
+      opensAt: stored.opensAt,
+      closesAt: stored.closesAt,
+      paused: stored.paused,
+      pools: stored.pools,
+      category: stored.category,
+      maxHoldMs: stored.maxHoldMs,
+      queues: stored.queues ?? [],
+      unitCount: stored.unitCount,
+      planToken: stored.planToken,
+      secret: stored.secret,
+      ended: stored.ended,
+      rehearsal: stored.rehearsalUntil !== null,
+    },
+    stock: stored.stock,
     shards: (row.shard_figures ?? [])
       .map(([shard, version, available, held, sold, demand]) => {
         return { itemId: id, shard, version, available, held, sold, demand };
