@@ -41,7 +41,9 @@ export class Seating {
   supposing<Result>(ordinals: readonly number[], isFree: boolean, look: () => Result): Result {
     if (ordinals.length === 0) return look();
     const { hints } = this;
-    this.hints = isFree ? noHints() : { ...hints, longestRuns: [...hints.longestRuns] };
+    this.hints = isFree
+      ? noHints()
+      : { ...hints, longestRuns: [...hints.longestRuns], firstStrips: [...hints.firstStrips] };
     for (const ordinal of ordinals) this.free.set(ordinal, isFree);
     try {
       return look();
