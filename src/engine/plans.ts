@@ -7,6 +7,8 @@ import type { StoredUnit } from "../domain/units/types.js";
 import type { Store } from "./ports.js";
 
 const MAX_CACHED_UNITS = 5_000_000;
+/** Plans that no sale has needed yet are kept only up to here, so that they take little memory and push none out. */
+const MAX_UNITS_AHEAD = 1_000_000;
 const UNITS_AT_ONCE = 4000;
 
 export const NO_PLANS: ReadonlyMap<number, Plan> = new Map();
@@ -28,6 +30,16 @@ export class Plans {
     return claims.every(
       ({ item }) => item.unitCount === null || (this.cache.get(item.planToken as number)?.size ?? -1) >= item.unitCount,
     );
+  }
+
+  /** For a gateway that has just stored the item, and so need not read its units back. */
+  learn({ planToken }: ItemSettings, units: readonly PlanUnit[]): void {
+    if (this.hasRoomAhead(units.length)) this.cache.set(planToken as number, new Plan(units));
+  }
+
+  /** For an item that is likely to be sold soon, so that its first buyers need not wait for the plan. */
+  async loadAhead(item: ItemSettings): Promise<void> {
+    if (item.unitCount !== null && this.hasRoomAhead(item.unitCount)) await this.of(item);
   }
 
   /** By item id. */
@@ -54,6 +66,10 @@ export class Plans {
       plan = await loading;
     }
     return plan;
+  }
+
+  private hasRoomAhead(units: number): boolean {
+    return this.cache.calculatedSize + units <= MAX_UNITS_AHEAD;
   }
 
   private async load({ id: itemId, unitCount, planToken }: ItemSettings, known: Plan | undefined): Promise<Plan> {

@@ -81,7 +81,7 @@ export async function startGateway<
       create: (given) =>
         calls.write(() => {
           const input = parse(inputs.createItemRequest, given, "input");
-          return createItem(pools.reads, toNewItem(input), byOf(input));
+          return createItem(pools.reads, engine, toNewItem(input), byOf(input));
         }),
       get: (sku) => calls.read(() => reads.item(skuOf(sku))),
       getMany: (skus) => calls.read(() => Promise.all(parse(inputs.skuList, skus, "skus").map(reads.item))),

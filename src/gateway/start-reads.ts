@@ -51,8 +51,11 @@ export function startReads(engine: Engine, { reads, longWork }: Pools, indexing:
   const reservations = finderOf(findReservations, ({ id }) => id);
 
   const availabilities = finderOf(
-    async (skus) =>
-      (await reads.one(findUnitFigures(skus))).map((figures) => ({ sku: figures.sku, ...toAvailability(figures) })),
+    async (skus) => {
+      const found = await reads.one(findUnitFigures(skus));
+      engine.catalog.expectSalesOf(found.map(({ sku }) => sku));
+      return found.map((figures) => ({ sku: figures.sku, ...toAvailability(figures) }));
+    },
     ({ sku }) => sku,
   );
   return {

@@ -5,7 +5,7 @@ import { isFailure } from "../domain/failure.js";
 import type { AdjustInput, UpdateItemInput } from "../domain/inputs.js";
 import { toItem, withPools } from "../domain/item.js";
 import { nestingRule, toSettingChanges } from "../domain/item-settings.js";
-import type { NewItem } from "../domain/records.js";
+import type { ItemSettings, NewItem } from "../domain/records.js";
 import { itemExists, unknownItem } from "../domain/refusals.js";
 import { evenShards } from "../domain/stock.js";
 import type { Adjusted, Item, ItemResult } from "../domain/types.js";
@@ -30,7 +30,12 @@ const CREATE_TIMEOUT_MS = 5000;
  */
 const firstVersion = (): number => randomInt(1, 2 ** 30);
 
-export async function createItem(pool: ConnectionPool, added: NewItem, by: By = {}): Promise<ItemResult> {
+export async function createItem(
+  pool: ConnectionPool,
+  engine: Engine,
+  added: NewItem,
+  by: By = {},
+): Promise<ItemResult> {
   // An item's pools never change, so they need no lock.
   const [pools, now] = await pool.read((session) => session.all([findItems(added.pools), readClock]));
   for (const sku of added.pools) {
@@ -41,11 +46,13 @@ export async function createItem(pool: ConnectionPool, added: NewItem, by: By = 
   }
 
   try {
-    const [item] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS + (added.unitCount ?? 0) }, (session) =>
+    const [stored] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS + (added.unitCount ?? 0) }, (session) =>
       storeItems(session, [added], undefined, by),
     );
+    if (!stored) return unknownItem(added.sku);
+    if (added.units) engine.catalog.plans.learn(stored.settings, added.units);
     const poolItems = bySku(pools.map((state) => toItem(state, now)));
-    return item ? { ok: true, item: withPools(item, poolItems), replayed: false } : unknownItem(added.sku);
+    return { ok: true, item: withPools(stored.item, poolItems), replayed: false };
   } catch (error) {
     if (isFailure(error, "duplicate")) return itemExists(added.sku);
     throw error;
@@ -58,7 +65,7 @@ export async function storeItems(
   added: readonly NewItem[],
   onUnits?: (written: number) => void,
   by: By = {},
-): Promise<Item[]> {
+): Promise<{ item: Item; settings: ItemSettings }[]> {
   const insert = insertItems(
     added.map((item) => ({ ...item, version: firstVersion(), planToken: item.units && randomInt(2 ** 48 - 1) })),
   );
@@ -71,13 +78,17 @@ export async function storeItems(
     const units = unitsBySku.get(settings.sku);
     if (units) await storeUnits(session, settings.id, units, onUnits);
   }
-  const items = states.map((state) => toItem(state, now));
+  const stored = states.map((state) => ({ item: toItem(state, now), settings: state.settings }));
   // What depends on the moment and on other items is no part of the event.
-  const events = items.map(({ sellable, state, ...data }) => ({ type: "item.created", sku: data.sku, data }));
+  const events = stored.map(({ item: { sellable, state, ...data } }) => ({
+    type: "item.created",
+    sku: data.sku,
+    data,
+  }));
   attribute(events, by);
   const batch = { at: now, token: randomInt(2 ** 48 - 1), rehearsal: added[0]?.rehearsal ?? false };
   await session.all([shardWrite(states.flatMap((state) => state.shards)), eventWrite(events, batch)].map(writeRows));
-  return items;
+  return stored;
 }
 
 export async function updateItem(

@@ -19,7 +19,10 @@ export async function beginRehearsal(pool: ConnectionPool, engine: Engine, input
   const sku = `rehearsal-${randomBytes(6).toString("hex")}`;
   const { stock, seats, ...settings } = input;
   const supply = seats ? { units: hallOf(stock) } : { stock };
-  return createItem(pool, { ...toNewItem({ ...settings, ...supply, sku, category: "rehearsal" }), rehearsal: true });
+  return createItem(pool, engine, {
+    ...toNewItem({ ...settings, ...supply, sku, category: "rehearsal" }),
+    rehearsal: true,
+  });
 }
 
 export async function endRehearsal(pool: ConnectionPool, engine: Engine, sku: string): Promise<{ ok: true } | Refusal> {

@@ -119,6 +119,33 @@ describe("seats", () => {
     await world.expectBooks(sku, { held: 6 });
   });
 
+  test("the gateway that creates an item reads none of its units back", async () => {
+    const { proxy, gateway } = await world.openBehindProxy("mysql");
+    const sku = `made-${crypto.randomUUID()}`;
+    const units = [
+      ...rowOf("A", 2, { accessible: true }),
+      ...rowOf("B", 3, { rank: 9 }),
+      ...rowOf("C", 2, { rank: 1 }),
+    ];
+    await gateway.items.create({ sku, units });
+    expect(unitsOf(await ask(sku, 1, { quantity: 2 }, {}, gateway))).toEqual(["C1", "C2"]);
+    // A gateway that has read the plan goes on where the first left off.
+    expect(unitsOf(await ask(sku, 2, { quantity: 3 }))).toEqual(["B1", "B2", "B3"]);
+    expect(unitsOf(await ask(sku, 3, { quantity: 2, accessible: true }, {}, gateway))).toEqual(["A1", "A2"]);
+    expect(proxy.count(/from `sg_units`/)).toBe(0);
+    await world.expectBooks(sku, { held: 7 });
+  });
+
+  test("a look at the free seats loads the plan, once, before anybody buys", async () => {
+    const sku = await withUnits(rowOf("A", 6));
+    const { proxy, gateway } = await world.openBehindProxy("mysql");
+    await gateway.items.availability(sku);
+    await expect.poll(() => proxy.count(/from `sg_units`/)).toBe(1);
+    await gateway.items.availability(sku);
+    expect(unitsOf(await ask(sku, 1, { quantity: 2 }, {}, gateway))).toEqual(["A1", "A2"]);
+    expect(proxy.count(/from `sg_units`/)).toBe(1);
+  });
+
   test("MySQL refuses a second owner even if the bitmap is wrong, and the audit says so", async () => {
     const sku = await withUnits(rowOf("A", 2));
     await ask(sku, 1, { units: ["A1"] });
