@@ -37,10 +37,10 @@ export class Scheduler {
   ) {
     this.retries = new Retries(services, passesGates, this, intake);
     this.shared = this.openQueue(
-      (calls) => serveShared(this.retries, calls, this.shared.running.length === 1),
+      (calls) => serveShared(services, this.retries, calls, this.shared.running.length === 1),
       cutShared,
     );
-    this.bulky = this.openQueue((calls) => serveShared(this.retries, calls, false));
+    this.bulky = this.openQueue((calls) => serveShared(services, this.retries, calls, false));
   }
 
   push(calls: Iterable<Call>): void {

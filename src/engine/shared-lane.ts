@@ -4,6 +4,7 @@ import { MAX_SHARDS } from "../domain/values.js";
 import { batchLength, type Cutter, MAX_BATCH_WEIGHT } from "./batcher.js";
 import type { Call } from "./call.js";
 import { BRIEF_WAIT_MS, type Retries, type Terms } from "./retries.js";
+import type { Services } from "./services.js";
 
 /** Below this, a second COMMIT costs more than the overlap saves. */
 const LEAST_CALLS_TO_SPLIT = 128;
@@ -14,10 +15,18 @@ const LEAST_CALLS_BESIDE = 200;
 const TERMS: Terms = { rowWaitMs: BRIEF_WAIT_MS, blockedItemId: null, mayGuess: true };
 
 /** Serves a batch of the lane that all free items share. */
-export async function serveShared(retries: Retries, calls: Call[], isAlone: boolean): Promise<void> {
+export async function serveShared(
+  { clock, owners }: Services,
+  retries: Retries,
+  calls: Call[],
+  isAlone: boolean,
+): Promise<void> {
+  const startedAt = clock.now();
   const rounds = await Promise.all((isAlone ? splitCrowd(calls) : [calls]).map((half) => retries.play(half, TERMS)));
   // Callers who are answered together ask again together, which keeps the next rounds large.
   for (const written of rounds) retries.deliver(written);
+  // A longer wait would cost more than the small round that it spares.
+  if (isAlone) await owners?.server.waitForRegulars(Math.min(clock.now() - startedAt, BRIEF_WAIT_MS));
 }
 
 /** In a large crowd it keeps two rounds going on different shards, and neither waits for the other. */

@@ -2,8 +2,11 @@ import type { ItemSettings } from "../../domain/records.js";
 import { type GatePass, type Gates, isPass, type Pass } from "../gates.js";
 import type { Clock } from "../ports.js";
 
-/** Gates that no round has used for this long are passed on, since nobody looks for their waiters meanwhile. */
-const IDLE_MS = 30;
+/**
+ * Gates that no round has used for this long are passed on, since nobody looks for their waiters meanwhile.
+ * It outlasts a COMMIT and the wait for a fleet's next calls, so that each round need not take them anew.
+ */
+const IDLE_MS = 60;
 
 type Kept = { item: ItemSettings; entering: Promise<GatePass | number>; rounds: number; idleTimer?: unknown };
 

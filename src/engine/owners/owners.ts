@@ -25,9 +25,9 @@ export type Ownership = {
  */
 export class Owners {
   readonly sender: Sender;
+  readonly server: Server;
   private readonly post: Post;
   private readonly directory: Directory;
-  private readonly server: Server;
   private readonly keptGates: KeptGates;
 
   constructor(

@@ -3,6 +3,7 @@ import { StockgateError } from "../../domain/errors.js";
 import type { Fence } from "../../domain/fence.js";
 import type { Clock } from "../ports.js";
 import type { Letter, Post } from "./post.js";
+import { Regulars } from "./regulars.js";
 
 /** Runs a call that another gateway has admitted. `settle` is called exactly once. */
 export type RunForwarded = (
@@ -15,12 +16,15 @@ export class Server {
   private outbox = new Map<string, Extract<Letter, { type: "answers" }>["answers"]>();
   private serving = 0;
   private onIdle: (() => void) | null = null;
+  private readonly regulars: Regulars;
 
   constructor(
     private readonly clock: Clock,
     private readonly post: Post,
     private readonly run: RunForwarded,
-  ) {}
+  ) {
+    this.regulars = new Regulars(clock);
+  }
 
   hear(sender: string, { from, until, calls }: Extract<Letter, { type: "calls" }>): void {
     for (const [tag, command, waitMs, inAnyOrder, isCounted] of calls) {
@@ -30,19 +34,27 @@ export class Server {
         continue;
       }
       this.serving += 1;
+      this.regulars.noteCall(sender);
       this.run({ command, waitMs, inAnyOrder, isCounted, fence: { tag, from, until, side: "owner" } }, (outcome) => {
         // With no word, the sender finds out for itself. After any other error, or `busy`, nothing was written.
         if (!(outcome instanceof StockgateError))
           this.reply(sender, tag, !outcome.ok && outcome.code === "busy" ? null : outcome);
         else if (outcome.code !== "outcome_unknown") this.reply(sender, tag, null);
+        this.regulars.noteAnswer(sender);
         this.serving -= 1;
         if (this.serving === 0) this.onIdle?.();
       });
     }
   }
 
+  /** For the gateways that have been answered in this turn of the event loop. */
+  async waitForRegulars(atMostMs: number): Promise<void> {
+    if (!this.onIdle) await this.regulars.waitFor(this.outbox, atMostMs);
+  }
+
   /** Declines new calls, and resolves once the others' answers have been sent. */
   async close(): Promise<void> {
+    this.regulars.stopWaiting();
     await new Promise<void>((resolve) => {
       this.onIdle = resolve;
       if (this.serving === 0) resolve();

@@ -1,0 +1,54 @@
+import type { Clock } from "../ports.js";
+
+/** A gateway that had fewer calls in a round may well have none for the next. */
+const LEAST_CALLS = 4;
+
+type Wait = { away: Set<string>; end(): void };
+
+/**
+ * A busy gateway sends its next calls as soon as it has its answers, but the owner's own callers are nearer. If those
+ * began a round alone, the whole fleet would arrive during it and have to sit it out.
+ */
+export class Regulars {
+  /** How many calls of each sender are here and have no answer yet. */
+  private readonly unanswered = new Map<string, number>();
+  private readonly waits = new Set<Wait>();
+
+  constructor(private readonly clock: Clock) {}
+
+  noteCall(sender: string): void {
+    const count = this.unanswered.get(sender) ?? 0;
+    this.unanswered.set(sender, count + 1);
+    if (count > 0) return;
+    for (const wait of this.waits) if (wait.away.delete(sender) && wait.away.size === 0) wait.end();
+  }
+
+  noteAnswer(sender: string): void {
+    const count = (this.unanswered.get(sender) ?? 0) - 1;
+    if (count > 0) this.unanswered.set(sender, count);
+    else this.unanswered.delete(sender);
+  }
+
+  stopWaiting(): void {
+    for (const wait of this.waits) wait.end();
+  }
+
+  /** Waits for the senders of these answers. In a steady stream each has sent more by now, so nobody waits. */
+  async waitFor(answered: ReadonlyMap<string, readonly unknown[]>, atMostMs: number): Promise<void> {
+    const away = new Set<string>();
+    for (const [sender, { length }] of answered)
+      if (length >= LEAST_CALLS && !this.unanswered.has(sender)) away.add(sender);
+    if (away.size === 0) return;
+    await new Promise<void>((resolve) => {
+      const end = (): void => {
+        this.clock.clearTimer(timer);
+        this.waits.delete(wait);
+        resolve();
+      };
+      const [wait, timer] = [{ away, end }, this.clock.setTimer(end, atMostMs)];
+      this.waits.add(wait);
+    });
+    // The last of their calls are still in the intake.
+    await this.clock.nextTurn();
+  }
+}
