@@ -140,10 +140,11 @@ export class RedisLink {
   /** Runs the script for each of several items, in one call where Redis allows it. */
   async scriptForEach(name: ScriptName, runs: readonly Run[]): Promise<(string | null | undefined)[]> {
     if (this.isSharded || runs.length < 2) return Promise.all(runs.map((run) => this.script(name, run.keys, run.args)));
-    const keys = runs.flatMap((run) => run.keys);
-    const args = runs.flatMap((run) => [run.keys.length, run.args.length, ...run.args]);
+    const keys = ([] as string[]).concat(...runs.map((run) => run.keys));
+    // As one text, since ioredis takes longer over each argument than Redis does.
+    const args = JSON.stringify(runs.map((run) => [run.keys.length, run.args.map(String)]));
     const replies = await this.attempt((client) =>
-      (client as unknown as Scripted)[`${name}Repeated`](keys.length, [...keys, ...args]),
+      (client as unknown as Scripted)[`${name}Repeated`](keys.length, [...keys, args]),
     );
     return replies ? JSON.parse(replies) : [];
   }

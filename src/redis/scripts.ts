@@ -107,7 +107,7 @@ if left then redis.call('SET', KEYS[1], math.max(0, left + ARGV[1]), 'KEEPTTL') 
 
 /**
  * The script, run several times in one call.
- * KEYS: each run's keys in turn   ARGV: for each run, its number of keys, its number of arguments, and the arguments
+ * KEYS: each run's keys in turn   ARGV: a JSON list of each run's number of keys and its arguments
  * Reply: the runs' replies, as a JSON list
  */
 export function repeated(script: string): string {
@@ -115,16 +115,11 @@ export function repeated(script: string): string {
 local function run(KEYS, ARGV)
 ${script}
 end
-local function part(list, after, count)
-  local values = {}
-  for index = 1, count do values[index] = list[after + index] end
-  return values
-end
-local replies, keysUsed, argsUsed = {}, 0, 0
-while argsUsed < #ARGV do
-  local keyCount, argCount = tonumber(ARGV[argsUsed + 1]), tonumber(ARGV[argsUsed + 2])
-  replies[#replies + 1] = run(part(KEYS, keysUsed, keyCount), part(ARGV, argsUsed + 2, argCount)) or cjson.null
-  keysUsed, argsUsed = keysUsed + keyCount, argsUsed + 2 + argCount
+local replies, keysUsed = {}, 0
+for index, given in ipairs(cjson.decode(ARGV[1])) do
+  local keyCount, args = given[1], given[2]
+  replies[index] = run({ unpack(KEYS, keysUsed + 1, keysUsed + keyCount) }, args) or cjson.null
+  keysUsed = keysUsed + keyCount
 end
 return cjson.encode(replies)`;
 }
