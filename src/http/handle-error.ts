@@ -6,7 +6,10 @@ const OUTAGE_LOG_EVERY_MS = 1000;
 
 /** Fastify's own refusals, by its code. */
 const UNREADABLE: Record<string, { field: string; rule: string }> = {
-  FST_ERR_CTP_BODY_TOO_LARGE: { field: "body", rule: "must be at most 1 MiB, or 12 MiB for a new item" },
+  FST_ERR_CTP_BODY_TOO_LARGE: {
+    field: "body",
+    rule: "must be at most 1 MiB, or 12 MiB for a new item or an admin's batch",
+  },
   FST_ERR_CTP_INVALID_MEDIA_TYPE: { field: "Content-Type", rule: "must be application/json" },
   FST_ERR_MAX_PARAM_LENGTH: { field: "url", rule: "is too long" },
   FST_ERR_BAD_URL: { field: "url", rule: "must be percent-encoded UTF-8" },

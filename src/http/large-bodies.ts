@@ -17,14 +17,17 @@ export function limitLargeBodies(app: FastifyInstance, shedOrders: ShedOrders): 
     const { headers, caller } = request;
     const declared = Number(headers["content-length"] ?? 0);
     if (!headers["transfer-encoding"] && declared <= LARGE_FROM_BYTES) return done();
-    // A route's own limit is the same for all callers.
-    const mostBytes = caller?.role === "admin" ? PLAN_BODY_BYTES : BODY_BYTES;
-    if (declared > mostBytes) return done(new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE());
+    // Fastify keeps to the route's own limit. Where that has room for a plan, only an admin may use it.
+    const isCapped = request.routeOptions.bodyLimit > BODY_BYTES && caller?.role !== "admin";
+    if (isCapped && declared > BODY_BYTES) {
+      reply.header("connection", "close");
+      return done(new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE());
+    }
     let [received, counted] = [0, 0];
     const counter = new Transform({
       transform(chunk: Buffer, _encoding, pass): void {
         received += chunk.length;
-        if (received > mostBytes) {
+        if (isCapped && received > BODY_BYTES) {
           pass(new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE());
           return;
         }

@@ -50,11 +50,12 @@ test.each([
     const body = bodyOf(JSON.stringify({ calls: [{ call: "items.get", args: ["none"] }] }).padEnd(bytes));
     const headers = { ...bearer(caller), "content-type": "application/json" };
     const reply = await fetch(`${address}/v1/batch`, { method: "POST", headers, body, duplex: "half" });
-    return [reply.status, await reply.json()];
+    return [reply.status, await reply.json(), reply.headers.get("connection")];
   };
-  const answered = [200, { index: 0, result: null }];
+  const answered = [200, { index: 0, result: null }, "keep-alive"];
   expect([await post(SHOP, 2 ** 20), await post(ADMIN, 2 ** 20 + 1)]).toEqual([answered, answered]);
-  for (const caller of [SHOP, SUPPORT]) expect(await post(caller, 2 ** 20 + 1)).toMatchObject([413, { field: "body" }]);
+  for (const caller of [SHOP, SUPPORT])
+    expect(await post(caller, 2 ** 20 + 1)).toMatchObject([413, { field: "body" }, "close"]);
 });
 
 test("every call of a batch opens to its roles", async () => {
