@@ -108,3 +108,17 @@ test("a crowd that waits for one locked shard does not keep the gates of the oth
   await unlock();
   expect(tally(await crowd)).toEqual({ won: 40 });
 });
+
+test("a trickle of buyers does not keep the gates that a crowd took", async () => {
+  const sku = await world.item(STOCK, { shards: 8 });
+  const [crowded, other] = await together(2, () => world.open());
+  await crowded.reserve(order(sku, 8000));
+  const unlock = await world.lockRows(sku, 0);
+  await together(40, (index) => crowded.reserve(order(sku, index * 8 + 1)));
+  await crowded.reserve(order(sku, 2));
+  const last = crowded.reserve(order(sku, 0));
+  await world.rowWaiters();
+  expect(await other.reserve(order(sku, 3, { waitMs: 0 }))).toMatchObject({ ok: true });
+  await unlock();
+  expect(await last).toMatchObject({ ok: true });
+});

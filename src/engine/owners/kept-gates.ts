@@ -2,12 +2,6 @@ import type { ItemSettings } from "../../domain/records.js";
 import { type GatePass, type Gates, isPass, type Pass } from "../gates.js";
 import type { Clock } from "../ports.js";
 
-/**
- * Gates that no round has used for this long are passed on, since nobody looks for their waiters meanwhile.
- * It outlasts a COMMIT and the wait for a fleet's next calls, so that each round need not take them anew.
- */
-const IDLE_MS = 60;
-
 type Kept = { item: ItemSettings; entering: Promise<GatePass | number>; rounds: number; idleTimer?: unknown };
 
 /** For a crowd, or an item that it owns, a gateway takes all the gates once and keeps them until somebody waits for one. */
@@ -27,8 +21,8 @@ export class KeptGates {
     return this.kept.has(itemId);
   }
 
-  /** As `Gates.enter`, for one item. */
-  async enter(item: ItemSettings, keepWaiting: (itemId: number) => boolean): Promise<Pass | number> {
+  /** As `Gates.enter`, for one item. The gates pass on if no other round comes within `idleMs` of this one. */
+  async enter(item: ItemSettings, keepWaiting: (itemId: number) => boolean, idleMs: number): Promise<Pass | number> {
     if (this.kept.get(item.id)?.item.shards !== item.shards) this.giveUp(item.id);
     const kept: Kept = this.kept.get(item.id) ?? {
       item,
@@ -39,7 +33,7 @@ export class KeptGates {
     kept.rounds += 1;
     if (kept.idleTimer) this.clock.clearTimer(kept.idleTimer);
     const pass = await kept.entering;
-    if (isPass(pass)) return this.share(kept, pass);
+    if (isPass(pass)) return this.share(kept, pass, idleMs);
     this.forget(kept);
     return pass;
   }
@@ -56,7 +50,7 @@ export class KeptGates {
     for (const itemId of this.kept.keys()) this.giveUp(itemId);
   }
 
-  private share(kept: Kept, pass: GatePass): Pass {
+  private share(kept: Kept, pass: GatePass, idleMs: number): Pass {
     let checking: Promise<boolean> | undefined;
     let hasLeft = false;
     return {
@@ -75,8 +69,9 @@ export class KeptGates {
         const isOurs = (await checking) ?? true;
         kept.rounds -= 1;
         if (kept.rounds > 0) return isOurs;
+        if (idleMs === 0) this.forget(kept);
         if (this.kept.get(kept.item.id) !== kept) this.passOn(kept);
-        else kept.idleTimer = this.clock.setTimer(() => this.giveUp(kept.item.id), IDLE_MS);
+        else kept.idleTimer = this.clock.setTimer(() => this.giveUp(kept.item.id), idleMs);
         return isOurs;
       },
     };

@@ -11,6 +11,10 @@ import { type RunForwarded, Server } from "./server.js";
 
 /** So many calls on one item are expected to be followed by more. */
 const CROWD = 32;
+/** Kept gates are not idle for long, since nobody looks for their waiters meanwhile. */
+const IDLE_MS = 30;
+/** Outlasts a COMMIT and the wait for a fleet's next calls. */
+const FLEET_IDLE_MS = 60;
 
 export type Ownership = {
   /** The items for which this gateway serves the others now. */
@@ -67,7 +71,7 @@ export class Owners {
     }
     const entered = await Promise.all([
       this.gates.enter(wanted, keepWaiting),
-      ...kept.map((item) => keptGates.enter(item, keepWaiting)),
+      ...kept.map((item) => keptGates.enter(item, keepWaiting, this.idleMsAfter(calls, item))),
     ]);
     const passes: Pass[] = entered.filter(isPass);
     const all: Pass = {
@@ -99,6 +103,12 @@ export class Owners {
     await this.server.close();
     this.keptGates.close();
     this.post.send(EVERYBODY, { type: "gone" });
+  }
+
+  /** A trickle must not keep the gates after a crowd has gone: a caller who does not wait would never get them. */
+  private idleMsAfter({ length }: readonly Call[], { id }: ItemSettings): number {
+    if (this.directory.owns(id)) return length >= CROWD ? FLEET_IDLE_MS : IDLE_MS;
+    return length >= CROWD ? IDLE_MS : 0;
   }
 
   private hear(from: string, letter: Letter): void {
