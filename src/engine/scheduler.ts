@@ -6,7 +6,7 @@ import { BlockedLane, type Obstacle } from "./blocked-lane.js";
 import { type Call, failUndecided, unanswered } from "./call.js";
 import { Retries } from "./retries.js";
 import type { Services } from "./services.js";
-import { cutShared, serveShared } from "./shared-lane.js";
+import { cutShared, serveAlone, serveShared } from "./shared-lane.js";
 
 /** A call that has been let in is refused only for a backlog half as long again as would have kept it out. */
 const TRIM_SHARE = 2 / 3;
@@ -37,10 +37,13 @@ export class Scheduler {
   ) {
     this.retries = new Retries(services, passesGates, this, intake);
     this.shared = this.openQueue(
-      (calls) => serveShared(services, this.retries, calls, this.shared.running.length === 1),
+      (calls) =>
+        this.shared.running.length === 1
+          ? serveAlone(services, this.retries, calls, this.shared)
+          : serveShared(this.retries, calls, false),
       cutShared,
     );
-    this.bulky = this.openQueue((calls) => serveShared(services, this.retries, calls, false));
+    this.bulky = this.openQueue((calls) => serveShared(this.retries, calls, false));
   }
 
   push(calls: Iterable<Call>): void {

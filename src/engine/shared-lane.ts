@@ -1,7 +1,7 @@
 import { groupBy } from "../domain/group-by.js";
 import type { Claim } from "../domain/records.js";
 import { MAX_SHARDS } from "../domain/values.js";
-import { batchLength, type Cutter, MAX_BATCH_WEIGHT } from "./batcher.js";
+import { type Batcher, batchLength, type Cutter, MAX_BATCH_WEIGHT } from "./batcher.js";
 import type { Call } from "./call.js";
 import { BRIEF_WAIT_MS, type Retries, type Terms } from "./retries.js";
 import type { Services } from "./services.js";
@@ -15,18 +15,26 @@ const LEAST_CALLS_BESIDE = 200;
 const TERMS: Terms = { rowWaitMs: BRIEF_WAIT_MS, blockedItemId: null, mayGuess: true };
 
 /** Serves a batch of the lane that all free items share. */
-export async function serveShared(
-  { clock, owners }: Services,
-  retries: Retries,
-  calls: Call[],
-  isAlone: boolean,
-): Promise<void> {
-  const startedAt = clock.now();
+export async function serveShared(retries: Retries, calls: Call[], isAlone: boolean): Promise<void> {
   const rounds = await Promise.all((isAlone ? splitCrowd(calls) : [calls]).map((half) => retries.play(half, TERMS)));
   // Callers who are answered together ask again together, which keeps the next rounds large.
   for (const written of rounds) retries.deliver(written);
-  // A longer wait would cost more than the small round that it spares.
-  if (isAlone) await owners?.server.waitForRegulars(Math.min(clock.now() - startedAt, BRIEF_WAIT_MS));
+}
+
+/** Serves the lane's only batch. If that was mostly other gateways' calls, the next waits until those are back. */
+export async function serveAlone(
+  { clock, owners }: Services,
+  retries: Retries,
+  calls: Call[],
+  lane: Pick<Batcher<Call>, "waiting">,
+): Promise<void> {
+  const startedAt = clock.now();
+  await serveShared(retries, calls, true);
+  // To wait for fewer calls than it holds up, or for longer than a round takes, would cost more than it saves.
+  await owners?.server.waitForRegulars({
+    leastCalls: (calls.length + lane.waiting.length) / 2,
+    atMostMs: Math.min(clock.now() - startedAt, BRIEF_WAIT_MS),
+  });
 }
 
 /** In a large crowd it keeps two rounds going on different shards, and neither waits for the other. */

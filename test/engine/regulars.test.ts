@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Server } from "../../src/engine/owners/server.js";
-import { serveShared } from "../../src/engine/shared-lane.js";
+import { serveAlone } from "../../src/engine/shared-lane.js";
 import { systemClock } from "../../src/gateway/system-ports.js";
 import { times } from "../support/world.js";
 
@@ -21,14 +21,15 @@ function startOwner() {
     timers,
     hear: (sender, count) => server.hear(sender, { calls: times(count, (tag) => [tag, { kind: "reserve" }]) }),
     /** Answers the first calls. Gives the test of whether the lane is free for its next round. */
-    async playRound(count, tookMs = 20) {
+    async playRound(count, { tookMs = 20, waiting = 0 } = {}) {
       const retries = {
         play: async () => {
           now += tookMs;
         },
         deliver: () => queued.splice(0, count).map((settle) => settle({ ok: true })),
       };
-      const ended = serveShared({ clock, owners: { server } }, retries, [], true).then(() => true);
+      const [calls, lane] = [times(count, () => ({})), { waiting: Array(waiting) }];
+      const ended = serveAlone({ clock, owners: { server } }, retries, calls, lane).then(() => true);
       await setImmediate();
       return () => Promise.race([ended, setImmediate().then(() => setImmediate(false))]);
     },
@@ -46,12 +47,13 @@ test("the next round waits until each busy gateway has sent more", async () => {
 });
 
 test.each([
-  ["had few calls", 3, 3],
-  ["has more calls here already", 9, 8],
-])("it does not wait for a gateway that %s", async (_, sent, answered) => {
+  ["had few calls", 3, 3, 0],
+  ["has more calls here already", 9, 8, 1],
+  ["had fewer calls than are waiting", 8, 8, 9],
+])("it does not wait for a gateway that %s", async (_, sent, answered, waiting) => {
   const { hear, playRound } = startOwner();
   hear("a", sent);
-  const isFree = await playRound(answered);
+  const isFree = await playRound(answered, { waiting });
   expect(await isFree()).toBe(true);
 });
 
@@ -61,7 +63,7 @@ test.each([
 ])("after a round of %i ms, a silent gateway is given %i ms", async (tookMs, waitMs) => {
   const { hear, playRound, timers } = startOwner();
   hear("a", 4);
-  const isFree = await playRound(4, tookMs);
+  const isFree = await playRound(4, { tookMs });
   expect([await isFree(), [...timers.values()]]).toEqual([false, [waitMs]]);
   for (const fire of timers.keys()) fire();
   expect(await isFree()).toBe(true);

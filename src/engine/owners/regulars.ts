@@ -1,7 +1,10 @@
 import type { Clock } from "../ports.js";
 
 /** A gateway that had fewer calls in a round may well have none for the next. */
-const LEAST_CALLS = 4;
+const LEAST_CALLS_OF_A_REGULAR = 4;
+
+/** `leastCalls` is how many the regulars must have had between them, for the wait to be worth it. */
+export type WaitTerms = { leastCalls: number; atMostMs: number };
 
 type Wait = { away: Set<string>; end(): void };
 
@@ -34,11 +37,15 @@ export class Regulars {
   }
 
   /** Waits for the senders of these answers. In a steady stream each has sent more by now, so nobody waits. */
-  async waitFor(answered: ReadonlyMap<string, readonly unknown[]>, atMostMs: number): Promise<void> {
+  async waitFor(answered: ReadonlyMap<string, readonly unknown[]>, { leastCalls, atMostMs }: WaitTerms): Promise<void> {
     const away = new Set<string>();
-    for (const [sender, { length }] of answered)
-      if (length >= LEAST_CALLS && !this.unanswered.has(sender)) away.add(sender);
-    if (away.size === 0) return;
+    let expected = 0;
+    for (const [sender, { length }] of answered) {
+      if (length < LEAST_CALLS_OF_A_REGULAR || this.unanswered.has(sender)) continue;
+      away.add(sender);
+      expected += length;
+    }
+    if (away.size === 0 || expected < leastCalls) return;
     await new Promise<void>((resolve) => {
       const end = (): void => {
         this.clock.clearTimer(timer);

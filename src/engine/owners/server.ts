@@ -3,7 +3,7 @@ import { StockgateError } from "../../domain/errors.js";
 import type { Fence } from "../../domain/fence.js";
 import type { Clock } from "../ports.js";
 import type { Letter, Post } from "./post.js";
-import { Regulars } from "./regulars.js";
+import { Regulars, type WaitTerms } from "./regulars.js";
 
 /** Runs a call that another gateway has admitted. `settle` is called exactly once. */
 export type RunForwarded = (
@@ -48,8 +48,8 @@ export class Server {
   }
 
   /** For the gateways that have been answered in this turn of the event loop. */
-  async waitForRegulars(atMostMs: number): Promise<void> {
-    if (!this.onIdle) await this.regulars.waitFor(this.outbox, atMostMs);
+  async waitForRegulars(terms: WaitTerms): Promise<void> {
+    if (!this.onIdle) await this.regulars.waitFor(this.outbox, terms);
   }
 
   /** Declines new calls, and resolves once the others' answers have been sent. */
