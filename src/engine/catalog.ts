@@ -30,14 +30,6 @@ export class Catalog {
     return new Map(states.map(({ settings }) => [settings.sku, settings]));
   }
 
-  /** Whoever looks at an item's free seats is about to buy some. A failure is left for that sale to meet. */
-  expectSalesOf(skus: readonly string[]): void {
-    const loadPlans = async (): Promise<void> => {
-      for (const item of (await this.settingsOf(skus)).values()) await this.plans.loadAhead(item);
-    };
-    loadPlans().catch(() => {});
-  }
-
   forget(sku: string): void {
     this.cache.delete(sku);
   }

@@ -8,7 +8,7 @@ import type { Store } from "./ports.js";
 
 const MAX_CACHED_UNITS = 5_000_000;
 /** Plans that no sale has needed yet are kept only up to here, so that they take little memory and push none out. */
-const MAX_UNITS_AHEAD = 1_000_000;
+const MAX_UNITS_AHEAD = 500_000;
 const UNITS_AT_ONCE = 4000;
 
 export const NO_PLANS: ReadonlyMap<number, Plan> = new Map();
@@ -37,9 +37,13 @@ export class Plans {
     if (this.hasRoomAhead(units.length)) this.cache.set(planToken as number, new Plan(units));
   }
 
-  /** For an item that is likely to be sold soon, so that its first buyers need not wait for the plan. */
-  async loadAhead(item: ItemSettings): Promise<void> {
-    if (item.unitCount !== null && this.hasRoomAhead(item.unitCount)) await this.of(item);
+  /** Loads one of the plans of these items, which are likely to be sold soon. Call it only once at a time. */
+  async loadAhead(items: readonly ItemSettings[]): Promise<void> {
+    const next = items.find(
+      ({ unitCount, planToken }) =>
+        unitCount !== null && !this.cache.has(planToken as number) && this.hasRoomAhead(unitCount),
+    );
+    if (next) await this.of(next);
   }
 
   /** By item id. */

@@ -13,6 +13,7 @@ import { pageOfFilteredEvents } from "../feed/search-events.js";
 import { auditItem } from "../inventory/audit.js";
 import { copyOf, findAll, pageOfItems } from "../inventory/item-reads.js";
 import { pageOfReservations } from "../inventory/lookups.js";
+import { PlanLoader } from "../inventory/plan-loader.js";
 import { ReadPacer } from "../inventory/read-pacer.js";
 import { findUnitFigures, readPlan, toAvailability } from "../inventory/units.js";
 import { readRows } from "../store/row-queries.js";
@@ -50,10 +51,11 @@ export function startReads(engine: Engine, { reads, longWork }: Pools, indexing:
   );
   const reservations = finderOf(findReservations, ({ id }) => id);
 
+  const planLoader = new PlanLoader(engine.catalog, new ReadPacer(engine));
   const availabilities = finderOf(
     async (skus) => {
       const found = await reads.one(findUnitFigures(skus));
-      engine.catalog.expectSalesOf(found.map(({ sku }) => sku));
+      planLoader.expectSalesOf(found.map(({ sku }) => sku));
       return found.map((figures) => ({ sku: figures.sku, ...toAvailability(figures) }));
     },
     ({ sku }) => sku,

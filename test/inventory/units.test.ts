@@ -50,6 +50,20 @@ describe("seats", () => {
     await world.expectBooks(venue, { held: 240 });
   });
 
+  test("a refused cart hides no seats from the next party of its round", async () => {
+    const [sku, other] = await together(2, () => withUnits([...rowOf("A", 4), ...rowOf("B", 2)]));
+    const lines = [
+      { sku, units: ["A2", "A3"] },
+      { sku, quantity: 3, together: false },
+      { sku: other, quantity: 5 },
+    ];
+    const [cart, party] = await Promise.all([
+      world.gateway.reserve(order(sku, 1, { lines })),
+      ask(sku, 2, { quantity: 2 }),
+    ]);
+    expect([cart.code, unitsOf(party)]).toEqual(["not_together", ["A1", "A2"]]);
+  });
+
   test("a late payment gets the same seats or is refund_due", async () => {
     const sku = await withUnits(rowOf("A", 8));
     const [first, second] = [await ask(sku, 1, { quantity: 2 }), await ask(sku, 2, { quantity: 2 })];
