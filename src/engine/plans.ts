@@ -73,7 +73,8 @@ export class Plans {
   }
 
   private hasRoomAhead(units: number): boolean {
-    return this.cache.calculatedSize + units <= MAX_UNITS_AHEAD;
+    // Each plan counts as one more than its units.
+    return this.cache.calculatedSize - this.cache.size + units <= MAX_UNITS_AHEAD;
   }
 
   private async load({ id: itemId, unitCount, planToken }: ItemSettings, known: Plan | undefined): Promise<Plan> {

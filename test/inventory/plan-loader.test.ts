@@ -4,7 +4,7 @@ import { Plans } from "../../src/engine/plans.js";
 import { PlanLoader } from "../../src/inventory/plan-loader.js";
 
 const UNIT = { id: "code", section: null, row: null, place: null, rank: 0, accessible: false };
-const itemOf = (id) => ({ id, planToken: id, unitCount: 200_000 });
+const itemOf = (id) => ({ id, planToken: id, unitCount: 250_000 });
 const isKnown = (plans) => (id) => plans.areKnownFor({ claims: [{ item: itemOf(id) }] });
 
 test("plans are loaded ahead one at a time, again after a failure, and only while there is room", async () => {
@@ -32,6 +32,6 @@ test("plans are loaded ahead one at a time, again after a failure, and only whil
     await answerAll();
     expect([1, 2, 3].filter(isKnown(plans))).toEqual(known);
   }
-  plans.learn(itemOf(3), Array(200_000).fill(UNIT));
+  plans.learn(itemOf(3), Array(250_000).fill(UNIT));
   expect([await lookAtAll(), isKnown(plans)(3)]).toEqual([0, false]);
 });
