@@ -19,6 +19,11 @@ export class Regulars {
 
   constructor(private readonly clock: Clock) {}
 
+  /** Every sender counts here, however few calls it has. */
+  get areAllAnswered(): boolean {
+    return this.unanswered.size === 0;
+  }
+
   noteCall(sender: string): void {
     const count = this.unanswered.get(sender) ?? 0;
     this.unanswered.set(sender, count + 1);

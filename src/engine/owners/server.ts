@@ -14,7 +14,6 @@ export type RunForwarded = (
 /** The owner's side: runs other gateways' calls as its own, and sends their answers back. */
 export class Server {
   private outbox = new Map<string, Extract<Letter, { type: "answers" }>["answers"]>();
-  private serving = 0;
   private onIdle: (() => void) | null = null;
   private readonly regulars: Regulars;
 
@@ -33,7 +32,6 @@ export class Server {
         this.reply(sender, tag, null);
         continue;
       }
-      this.serving += 1;
       this.regulars.noteCall(sender);
       this.run({ command, waitMs, inAnyOrder, isCounted, fence: { tag, from, until, side: "owner" } }, (outcome) => {
         // With no word, the sender finds out for itself. After any other error, or `busy`, nothing was written.
@@ -41,8 +39,7 @@ export class Server {
           this.reply(sender, tag, !outcome.ok && outcome.code === "busy" ? null : outcome);
         else if (outcome.code !== "outcome_unknown") this.reply(sender, tag, null);
         this.regulars.noteAnswer(sender);
-        this.serving -= 1;
-        if (this.serving === 0) this.onIdle?.();
+        if (this.regulars.areAllAnswered) this.onIdle?.();
       });
     }
   }
@@ -57,7 +54,7 @@ export class Server {
     this.regulars.stopWaiting();
     await new Promise<void>((resolve) => {
       this.onIdle = resolve;
-      if (this.serving === 0) resolve();
+      if (this.regulars.areAllAnswered) resolve();
     });
     this.flush();
   }
