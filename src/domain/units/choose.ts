@@ -7,17 +7,11 @@ export type Choice = number[] | { largest: number };
 
 /**
  * What earlier choices have learnt, which spares later ones from looking again at what is sold. It stays true for as
- * long as no unit becomes free.
+ * long as no unit becomes free. `longestRuns` is by strip, and counts accessible seats too.
  */
-export type Hints = {
-  /** By strip. It counts accessible seats too. */
-  longestRuns: number[];
-  /** By a group's size: no strip before this one has room for it. */
-  firstStrips: number[];
-  firstFree: number;
-};
+export type Hints = { longestRuns: number[]; firstFree: number };
 
-export const noHints = (): Hints => ({ longestRuns: [], firstStrips: [], firstFree: 0 });
+export const noHints = (): Hints => ({ longestRuns: [], firstFree: 0 });
 
 type Group = { ordinals: number[]; strands: boolean; rankSum: number };
 
@@ -53,12 +47,8 @@ class Search {
   bestGroup(size: number): Group | null {
     let best: Group | null = null;
     const { strips } = this.plan;
-    const { longestRuns, firstStrips } = this.hints;
-    let first = firstStrips[size] ?? 0;
-    while ((longestRuns[first] ?? size) < size) first += 1;
-    firstStrips[size] = first;
-    for (let index = first; index < strips.length; index++) {
-      if ((longestRuns[index] ?? size) < size) continue;
+    for (let index = 0; index < strips.length; index++) {
+      if ((this.hints.longestRuns[index] ?? size) < size) continue;
       const strip = strips[index] as Strip;
       if (best && !best.strands && strip.lowestRank * size >= best.rankSum) break;
       for (const run of this.runsOf(strip, index)) best = this.betterIn(run, size, best);

@@ -41,9 +41,7 @@ export class Seating {
   supposing<Result>(ordinals: readonly number[], isFree: boolean, look: () => Result): Result {
     if (ordinals.length === 0) return look();
     const { hints } = this;
-    this.hints = isFree
-      ? noHints()
-      : { ...hints, longestRuns: [...hints.longestRuns], firstStrips: [...hints.firstStrips] };
+    this.hints = isFree ? noHints() : { ...hints, longestRuns: [...hints.longestRuns] };
     for (const ordinal of ordinals) this.free.set(ordinal, isFree);
     try {
       return look();
