@@ -57,7 +57,7 @@ export function createReservation(
     secondPayments: null,
   };
   ledger.move(userId, claims, "available", unitStateOf(stored.status));
-  takeUnits(ledger, id, lines, claims);
+  takeUnits(ledger, lines, claims);
   ledger.rows.insert("reservations", stored);
   for (const { item } of claims) {
     if (item.id !== stored.itemId) ledger.rows.insert("otherClaims", { itemId: item.id, reservationId: id });
@@ -87,7 +87,7 @@ export function changeStatus(
   if (to !== from) {
     ledger.move(stored.userId, claims, unitStateOf(from), unitStateOf(to));
     const [hadUnits, hasUnits] = [from, to].map((status) => unitStateOf(status) !== "available");
-    if (hasUnits && !hadUnits) takeUnits(ledger, stored.id, stored.lines, claims);
+    if (hasUnits && !hadUnits) takeUnits(ledger, stored.lines, claims);
     if (hadUnits && !hasUnits) returnUnits(ledger, stored.lines, claims);
     ledger.updateReservation(stored, {
       status: to,

@@ -1,5 +1,6 @@
 import type { StoredEntry, StoredQueue } from "./queues/types.js";
 import type { ItemSettings, NewEvent, Shard, StoredReservation } from "./records.js";
+import type { UnitBlock } from "./units/blocks.js";
 import type { StoredUnit, UnitStates } from "./units/types.js";
 
 /** The row of each table that a round can read or write. A name here is that of the table in `store/schema.ts`. */
@@ -27,7 +28,7 @@ export type Tables = {
   entries: StoredEntry;
   units: StoredUnit;
   unitStates: UnitStates;
-  unitOwners: { itemId: number; ordinal: number; reservationId: string };
+  unitBlocks: UnitBlock;
 };
 
 export type Table = keyof Tables;
@@ -58,7 +59,7 @@ export const INDEXES = {
   entries: { table: "entries", key: ["queue", "userId"] },
   units: { table: "units", key: ["itemId", "ordinal"] },
   unitStates: { table: "unitStates", key: ["itemId"] },
-  unitOwners: { table: "unitOwners", key: ["itemId", "ordinal"] },
+  unitBlocks: { table: "unitBlocks", key: ["itemId", "block"] },
 } as const satisfies Record<string, UniqueIndex>;
 
 export type Index = keyof typeof INDEXES;

@@ -13,9 +13,9 @@ function claiming(id: number): SQL {
     straight_join ${reservations} as reservation on reservation.id = drawing.id`;
 }
 
-/** The item's units that held and confirmed reservations have, each with its reservation's id. */
+/** The item's units that held and confirmed reservations have, once for each reservation. */
 export function liveUnits({ id, sku }: ItemSettings): SQL {
-  return sql`select line.ordinal, reservation.id from ${claiming(id)}
+  return sql`select line.ordinal from ${claiming(id)}
     join json_table(reservation.lines, '$[*]' columns (
       sku varchar(128) character set utf8mb4 collate utf8mb4_0900_bin path '$.sku',
       nested path '$.ordinals[*]' columns (ordinal int path '$')

@@ -1,34 +1,32 @@
 import { sql } from "drizzle-orm";
 import { type ItemState, sumOf } from "../domain/records.js";
 import type { AuditProblem } from "../domain/types.js";
+import { ownedIn } from "../domain/units/blocks.js";
 import { select } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
-import { unitOwners, units } from "../store/schema.js";
+import { layoutOf } from "../store/layout.js";
+import { unitBlocks, units } from "../store/schema.js";
 import { liveUnits } from "./audit-queries.js";
 import { findUnitFigures } from "./units.js";
 
 /** Sets the item's units beside its reservations and its shards. No message shows an id, which may be a secret. */
 export async function auditUnits(session: Session, { settings, shards }: ItemState): Promise<AuditProblem[]> {
-  const [[figures], [stored], owned, [disputed]] = await session.all([
+  const [[figures], [stored], blocks, live] = await session.all([
     findUnitFigures([settings.sku]),
     select(
       sql`select count(*) as count from ${units} where item_id = ${settings.id}`,
       (row: { count: number }) => row.count,
     ),
+    select(sql`select * from ${unitBlocks} where item_id = ${settings.id}`, layoutOf("unitBlocks").read),
     select(
-      sql`select ordinal from ${unitOwners} where item_id = ${settings.id}`,
-      (row: { ordinal: number }) => row.ordinal,
-    ),
-    select(
-      sql`select count(*) as count from (
-          select 1 from (
-            select ordinal, reservation_id, 1 as side from ${unitOwners} where item_id = ${settings.id}
-            union all select ordinal, id, -1 from (${liveUnits(settings)}) as live
-          ) as both_sides group by ordinal, reservation_id having sum(side) <> 0
-        ) as disputed`,
-      (row: { count: number }) => row.count,
+      sql`select ordinal, count(*) as owners from (${liveUnits(settings)}) as live group by ordinal`,
+      (row: { ordinal: number; owners: number }) => row,
     ),
   ]);
+  const owned = blocks.flatMap(ownedIn);
+  const unclaimed = new Set(owned);
+  const claimedWrongly = live.filter(({ ordinal, owners }) => !unclaimed.delete(ordinal) || owners > 1);
+  const disputed = claimedWrongly.length + unclaimed.size;
   const free = figures?.free.countBelow(figures.count) ?? 0;
   const [available, taken] = [sumOf(shards, "available"), sumOf(shards, "held") + sumOf(shards, "sold")];
   const ownedAndFree = owned.filter((ordinal) => figures?.free.has(ordinal)).length;

@@ -118,4 +118,14 @@ export const MIGRATIONS: readonly Migration[] = [
       "\nUPDATE (\n\tSELECT payment.reservation_id, json_arrayagg(payment.payment_id) AS ids\n\tFROM `sg_payments` AS payment JOIN `sg_reservations` AS paid ON paid.id = payment.reservation_id\n\tWHERE payment.payment_id <> paid.payment_id AND NOT payment.superseded\n\tGROUP BY payment.reservation_id\n) AS seconds STRAIGHT_JOIN `sg_reservations` AS reservation ON reservation.id = seconds.reservation_id\nSET reservation.second_payments = seconds.ids WHERE reservation.second_payments IS NULL;\n",
     ],
   },
+  {
+    id: 1798719350131,
+    hash: "b4ebb49d49a20633e33d31475825214ede92664354994bcbe61317193c9cbc97",
+    statements: [
+      "CREATE TABLE `sg_unit_blocks` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`block` int unsigned NOT NULL,\n\t`owned` bigint NOT NULL,\n\t`owners` int NOT NULL,\n\tCONSTRAINT `sg_unit_blocks_item_id_block_pk` PRIMARY KEY(`item_id`,`block`),\n\tCONSTRAINT `sg_unit_blocks_one_owner_each` CHECK(bit_count(owned) = owners)\n);\n",
+      "\nALTER TABLE `sg_unit_owners` DROP COLUMN `reservation_id`;",
+      "\nREPLACE INTO `sg_unit_blocks` (item_id, block, owned, owners)\nSELECT item_id, ordinal DIV 32 AS block, bit_or(1 << (ordinal MOD 32)), count(*) FROM `sg_unit_owners` GROUP BY item_id, block;",
+      "\nDELETE FROM `sg_unit_owners`;",
+    ],
+  },
 ];

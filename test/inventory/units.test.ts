@@ -164,11 +164,23 @@ describe("seats", () => {
     const sku = await withUnits(rowOf("A", 2));
     await ask(sku, 1, { units: ["A1"] });
     await world.sql("update sg_unit_states set free = to_base64(x'03') where item_id = ?", [await world.idOf(sku)]);
-    expect(await ask(sku, 2, { units: ["A1"] }, { waitMs: 200 })).toMatchObject({ ok: false });
-    await world.sql("update sg_unit_owners set ordinal = 1 where item_id = ?", [await world.idOf(sku)]);
+    await expect(ask(sku, 2, { units: ["A1"] })).rejects.toThrow("ER_CHECK_CONSTRAINT_VIOLATED");
+    expect(await world.gateway.items.get(sku)).toMatchObject({ available: 1, held: 1 });
+    await world.sql("update sg_unit_blocks set owned = 2 where item_id = ?", [await world.idOf(sku)]);
     expect((await world.gateway.items.audit(sku)).problems.map(({ message }) => message)).toEqual([
       "2 units are free, but the shards count 1 available.",
       "1 units are free, though they have an owner.",
+      "The reservations and the units' owners disagree on 2 units.",
+    ]);
+  });
+
+  test("the audit finds a unit that two reservations name", async () => {
+    const sku = await withUnits(rowOf("A", 2));
+    await ask(sku, 1, { units: ["A1"] });
+    await ask(sku, 2, { units: ["A2"] });
+    const sameSeat = "update sg_reservations set `lines` = json_set(`lines`, '$[0].ordinals[0]', 0) where item_id = ?";
+    await world.sql(sameSeat, [await world.idOf(sku)]);
+    expect((await world.gateway.items.audit(sku)).problems.map(({ message }) => message)).toEqual([
       "The reservations and the units' owners disagree on 2 units.",
     ]);
   });

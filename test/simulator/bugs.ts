@@ -101,6 +101,11 @@ export const BUGS = {
     text: "if (hadUnits && !hasUnits)",
     becomes: "if (false)",
   },
+  "sell seats without telling MySQL's check": {
+    file: "domain/units/seating.ts",
+    text: "this.newlyOwned.add(ordinal);",
+    becomes: "",
+  },
   "let an owner decide a call after its fence": {
     file: "domain/fence.ts",
     text: "from <= now && now <= until",

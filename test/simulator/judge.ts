@@ -1,3 +1,4 @@
+import { ownedIn } from "../../src/domain/units/blocks.js";
 import { describe, groupBy, keyOf } from "../chaos/checker/case-file.js";
 import { check } from "../chaos/checker/check.js";
 
@@ -82,8 +83,9 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     feed: rowsOf("eventBatches")
       .sort((a, b) => a.id - b.id)
       .flatMap(({ at, events }) => events.map((event) => ({ ...event, at: Date.parse(at) }))),
-    owners: rowsOf("unitOwners").map(({ itemId, ordinal, reservationId }) => {
-      return { sku: skus.get(itemId), unit: mysql.peek("units", [{ itemId, ordinal }])[0].id, reservationId };
+    owned: rowsOf("unitBlocks").flatMap(({ itemId, ...block }) => {
+      const keys = ownedIn(block).map((ordinal) => ({ itemId, ordinal }));
+      return mysql.peek("units", keys).map(({ id }) => ({ sku: skus.get(itemId), unit: id }));
     }),
     items: items.map(({ id, sku, stock, perUserLimit, pools, unitCount }) => {
       return {
@@ -103,6 +105,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
       key: row.idempotencyKey,
       status: row.status,
       lines: withPools(row.lines),
+      storedLines: row.lines,
       firstLines: withPools(row.firstLines ?? row.lines),
       createdAt: Date.parse(row.createdAt),
       expiresAt: row.expiresAt && Date.parse(row.expiresAt),

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
+import { MIGRATIONS } from "../../src/store/migrations.js";
 import { ROOT } from "../support/processes.js";
 import { emptyDatabase, order, silentLogger } from "../support/world.js";
 
@@ -45,4 +46,28 @@ test("a sale that 0.1.0 stored opens whole, and goes on", async () => {
   for (const sku of ["café", "stalls", "venue"]) {
     expect(await gateway.items.audit(sku)).toEqual({ ok: true, problems: [] });
   }
+});
+
+test("units that were stored with a row for each owner keep their owners", async () => {
+  const { urls, sql } = await emptyDatabase();
+  await migrate(urls);
+  const gateway = await createGateway({ mysql: urls.mysql, jobs: false, logger: silentLogger });
+  onTestFinished(() => gateway.close());
+  await gateway.items.create({ sku: "hall", units: Array.from({ length: 70 }, (_, at) => ({ id: `${at}` })) });
+  const ordinals = [0, 31, 32, 69];
+  const lines = [{ sku: "hall", units: ordinals.map(String) }];
+  const { reservation } = await gateway.reserve({ userId: "fan", idempotencyKey: "key", lines });
+
+  // Back to the tables of migration 0010.
+  await sql("drop table sg_unit_blocks");
+  await sql("alter table sg_unit_owners add reservation_id binary(16) not null");
+  for (const ordinal of ordinals) {
+    await sql("insert into sg_unit_owners select id, ?, uuid_to_bin(?) from sg_items", [ordinal, reservation.id]);
+  }
+  await sql("delete from sg_migrations where id = ?", [MIGRATIONS[11].id]);
+
+  expect(await migrate(urls)).toEqual({ applied: 1 });
+  expect(await gateway.items.audit("hall")).toEqual({ ok: true, problems: [] });
+  expect(await gateway.release(reservation.id)).toMatchObject({ ok: true });
+  expect(await sql("select sum(owners) = 0 as isEmpty from sg_unit_blocks")).toEqual([{ isEmpty: 1 }]);
 });

@@ -75,7 +75,7 @@ export const amend: CommandRules<Amend, AmendResult> = {
     ledger.move(userId, surplusOf(before, after), "held", "available");
     ledger.move(userId, more, "available", "held");
     returnUnits(ledger, previousLines, before);
-    takeUnits(ledger, stored.id, lines, after);
+    takeUnits(ledger, lines, after);
     endTurns(ledger, stored, more);
     const itemId = linkItems(ledger, stored, before, after);
     ledger.updateReservation(stored, { itemId, lines, firstLines: stored.firstLines ?? previousLines });

@@ -32,7 +32,7 @@ export const extend: CommandRules<Extend, ExtendResult> = {
       const lines = anyNotOnSale(claims, ledger.now) ?? linesToRetake(ledger, stored, claims);
       if (!Array.isArray(lines)) return lines;
       ledger.move(userId, claims, "available", "held");
-      takeUnits(ledger, stored.id, lines, claims);
+      takeUnits(ledger, lines, claims);
       ledger.updateReservation(stored, { lines });
     } else if (expiresAt <= (stored.expiresAt ?? "")) {
       return { ok: true, reservation: toReservation(stored), replayed: true };

@@ -92,8 +92,8 @@ export function seatAgain(ledger: Ledger, lines: StoredLine[], claims: readonly 
   return seatLines(ledger, wanted, claims);
 }
 
-export function takeUnits(ledger: Ledger, id: string, lines: readonly StoredLine[], claims: readonly Claim[]): void {
-  for (const line of lines) if (line.ordinals) ledger.seatingOf(itemOf(line.sku, claims)).take(line.ordinals, id);
+export function takeUnits(ledger: Ledger, lines: readonly StoredLine[], claims: readonly Claim[]): void {
+  for (const line of lines) if (line.ordinals) ledger.seatingOf(itemOf(line.sku, claims)).take(line.ordinals);
 }
 
 export function returnUnits(

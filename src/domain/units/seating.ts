@@ -1,10 +1,11 @@
 import type { Write } from "../tables.js";
 import { Bitmap } from "./bitmap.js";
+import { blockChanges } from "./blocks.js";
 import { type Choice, chooseUnits, noHints } from "./choose.js";
 import type { Plan } from "./plan.js";
 import type { StoredUnit, Unit, UnitStates, Wish } from "./types.js";
 
-/** A round's working copy of which of an item's units are free, and whose the others are. */
+/** A round's working copy of which of an item's units are free. */
 export class Seating {
   readonly free: Bitmap;
   readonly removed: Bitmap;
@@ -13,7 +14,7 @@ export class Seating {
   private hints = noHints();
   /** The units that had an owner when the round began, and have lost that one. */
   private readonly disowned: number[] = [];
-  private readonly newOwners = new Map<number, string>();
+  private readonly newlyOwned = new Set<number>();
 
   constructor(
     readonly plan: Plan,
@@ -51,11 +52,11 @@ export class Seating {
     }
   }
 
-  take(ordinals: readonly number[], reservationId: string): void {
+  take(ordinals: readonly number[]): void {
     for (const ordinal of ordinals) {
       if (!this.free.has(ordinal)) throw new Error(`Unit ${ordinal} of item ${this.before.itemId} is not free.`);
       this.free.set(ordinal, false);
-      this.newOwners.set(ordinal, reservationId);
+      this.newlyOwned.add(ordinal);
     }
   }
 
@@ -63,7 +64,7 @@ export class Seating {
   giveBack(ordinals: readonly number[], restock: boolean): void {
     for (const ordinal of ordinals) {
       this.free.set(ordinal, restock);
-      if (!this.newOwners.delete(ordinal)) this.disowned.push(ordinal);
+      if (!this.newlyOwned.delete(ordinal)) this.disowned.push(ordinal);
     }
     this.hints = noHints();
   }
@@ -91,17 +92,17 @@ export class Seating {
     };
   }
 
-  /** The owners' primary key makes MySQL refuse a second owner, whatever the bitmap may say. */
+  /** The blocks' check makes MySQL refuse a second owner, whatever the bitmap may say. */
   writes(): Write[] {
     const { states } = this;
     const { itemId } = states;
     const columns = (["free", "removed"] as const).filter((column) => states[column] !== this.before[column]);
-    const owners = Array.from(this.newOwners, ([ordinal, reservationId]) => ({ itemId, ordinal, reservationId }));
+    const blocks = { table: "unitBlocks", columns: ["owned", "owners"], relative: true } as const;
     return [
       { table: "units", op: "insert", rows: this.added, columns: [] },
       { table: "unitStates", op: "update", rows: columns.length > 0 ? [states] : [], columns },
-      { table: "unitOwners", op: "delete", rows: this.disowned.map((ordinal) => ({ itemId, ordinal })), columns: [] },
-      { table: "unitOwners", op: "insert", rows: owners, columns: [] },
+      { ...blocks, op: "update", rows: blockChanges(itemId, this.disowned, -1) },
+      { ...blocks, op: "save", rows: blockChanges(itemId, this.newlyOwned, 1) },
     ];
   }
 }

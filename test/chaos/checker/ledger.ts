@@ -1,7 +1,7 @@
 /** The database as the checker reads it: by SQL of its own, and with times as milliseconds. */
 export async function readLedger(sql) {
   const ms = (column) => `cast(timestampdiff(microsecond, '1970-01-01', ${column}) div 1000 as double)`;
-  const [, , [{ readAt }], items, rows, totals, owners, batches] = await sql(`
+  const [, , [{ readAt }], items, rows, totals, owned, batches] = await sql(`
     set transaction isolation level repeatable read; start transaction with consistent snapshot;
     select ${ms("utc_timestamp(3)")} as readAt;
     select sku, unit_count as unitCount, cast(stock as double) as stock, cast(per_user_limit as double) as perUserLimit,
@@ -10,8 +10,8 @@ export async function readLedger(sql) {
     select bin_to_uuid(id) as id, user_id as userId, idempotency_key as \`key\`, status, \`lines\`,
         ${ms("created_at")} as createdAt, ${ms("expires_at")} as expiresAt from shop.sg_reservations;
     select sku, user_id as userId, units from shop.sg_user_totals join shop.sg_items on id = item_id;
-    select sku, unit.id as unit, bin_to_uuid(reservation_id) as reservationId from shop.sg_unit_owners
-      join shop.sg_units as unit using (item_id, ordinal) join shop.sg_items as item on item.id = item_id;
+    select sku, unit.id as unit from shop.sg_unit_blocks join shop.sg_units as unit using (item_id)
+      join shop.sg_items as item on item.id = item_id where block = ordinal div 32 and owned >> ordinal % 32 & 1;
     select id, ${ms("at")} as at, convert(uncompress(events) using utf8mb4) as events
       from shop.sg_event_batches order by at, id`);
   const events = batches.flatMap(({ id, at, events }) =>
@@ -23,5 +23,5 @@ export async function readLedger(sql) {
     .toSorted((a, b) => a.id - b.id)
     .flatMap(({ at, events }) => JSON.parse(events).map((event) => ({ ...event, at })));
   const reservations = rows.map((row) => ({ ...row, lines: JSON.parse(row.lines) }));
-  return { readAt, items, reservations, totals, events, feed, owners };
+  return { readAt, items, reservations, totals, events, feed, owned };
 }

@@ -19,9 +19,15 @@ export function* oneOwnerEach({ ledger }) {
       owners.set(name, reservationId);
     }
   }
-  const stored = new Map(ledger.owners.map(({ sku, unit, reservationId }) => [`${sku} ${unit}`, reservationId]));
-  for (const name of new Set([...owners.keys(), ...stored.keys()])) {
-    if (owners.get(name) !== stored.get(name))
-      yield `${name} is stored as ${stored.get(name)}'s, but went to ${owners.get(name)}`;
+  const stored = new Set(ledger.owned.map(({ sku, unit }) => `${sku} ${unit}`));
+  for (const [name, id] of owners) if (!stored.delete(name)) yield `${name} is stored as nobody's, but went to ${id}`;
+  for (const name of stored) yield `${name} is stored as owned, but went to nobody`;
+  const listed = new Set();
+  for (const { id, status, lines, storedLines = lines } of ledger.reservations) {
+    for (const name of takesStock(status) ? namesIn(storedLines) : []) {
+      listed.add(name);
+      if (owners.get(name) !== id) yield `${name} is stored as ${id}'s, but went to ${owners.get(name)}`;
+    }
   }
+  for (const [name, id] of owners) if (!listed.has(name)) yield `${name} went to ${id}, whose lines lack it`;
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { blockChanges, ownedIn } from "../../../src/domain/units/blocks.js";
 import { SIDES } from "./sides.js";
 import {
   availableOf,
@@ -71,6 +72,23 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
     }
     expect(await outcomeOf(commit(side, setAvailable(side, 1, 0), setAvailable(side, 0, -1)))).toBe("statement");
     expect(await availableOf(side)).toEqual([5, 5]);
+  });
+
+  contract("a unit cannot gain a second owner, or lose one that it does not have", async (side) => {
+    const change = (sign, ...ordinals) => {
+      const [op, rows] = [sign > 0 ? "save" : "update", blockChanges(side.itemId, ordinals, sign)];
+      return { table: "unitBlocks", op, rows, columns: ["owned", "owners"], relative: true };
+    };
+    const taken = [0, 1, 5, 31, 32, 499_999];
+    await commit(side, change(1, ...taken));
+    for (const ordinal of taken) expect(await outcomeOf(commit(side, change(1, 6, ordinal, 70)))).toBe("statement");
+    for (const ordinal of [2, 4, 30, 33])
+      expect(await outcomeOf(commit(side, change(-1, 5, ordinal)))).toBe("statement");
+    expect(await outcomeOf(commit(side, change(1, 70, 70)))).toBe("statement");
+    await commit(side, change(-1, 1, 31, 32), change(1, 2, 31));
+    const keys = [0, 1, 2, 15_624].map((block) => ({ itemId: side.itemId, block }));
+    const { found } = await side.store.read([], [{ index: "unitBlocks", keys }]);
+    expect(found[0].rows.flatMap(ownedIn)).toEqual([0, 2, 5, 31, 499_999]);
   });
 
   contract("save, update and delete change only what they name", async (side) => {

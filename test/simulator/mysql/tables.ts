@@ -20,12 +20,17 @@ export const TABLES = Object.fromEntries(
   }),
 );
 
-export function checkRange(table, row) {
+export function checkRow(table, row) {
   for (const field of TABLES[table].unsigned) {
     if (row[field] < 0) throw new StoreFailure("statement", `${table}.${field} is out of range.`);
   }
+  if (table === "unitBlocks" && bitCount(row.owned) !== row.owners) {
+    throw new StoreFailure("statement", "A unit has not one owner.");
+  }
   return row;
 }
+
+const bitCount = (value) => BigInt.asUintN(64, BigInt(value)).toString(2).replaceAll("0", "").length;
 
 /** Several times faster than `structuredClone`, and rows hold only JSON. */
 export function copy(value) {

@@ -1,7 +1,7 @@
 import { StoreFailure } from "../../../src/domain/failure.js";
 import { INDEXES, isLocked } from "../../../src/domain/tables.js";
 import { RowLocks } from "./row-locks.js";
-import { checkRange, copy, TABLES } from "./tables.js";
+import { checkRow, copy, TABLES } from "./tables.js";
 
 const ascending = (a, b) => a - b;
 
@@ -50,11 +50,11 @@ export class Transaction {
         const slot = this.slots.findOrAdd(table, row);
         if (!this.locks.tryTake(slot)) await this.#waitFor(slot, until);
         if (slot.latest && (op === "update" || op === "save")) {
-          slot.latest = checkRange(table, changed(slot.latest, row, write));
+          slot.latest = checkRow(table, changed(slot.latest, row, write));
           continue;
         }
         if (op === "update" || (op === "delete" && !slot.latest)) continue;
-        const keyed = op === "delete" ? slot.latest : checkRange(table, row);
+        const keyed = op === "delete" ? slot.latest : checkRow(table, row);
         for (const index of indexes) {
           const entry = this.slots.findOrAdd(index, keyed);
           if (!this.locks.tryTake(entry)) await this.#waitFor(entry, until);
