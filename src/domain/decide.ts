@@ -21,7 +21,7 @@ export type Decision<R extends Routed> = {
 };
 
 /** An empty working copy that asks for the rows which are there whoever buys, and so are never guessed. */
-export function declareUnitStates(commands: readonly Routed[]): Rows {
+export function declareUnitStates(commands: readonly Pick<Routed, "claims">[]): Rows {
   const rows = new Rows();
   for (const { claims } of commands) {
     for (const { item } of claims) if (item.unitCount !== null) rows.want("unitStates", { itemId: item.id });

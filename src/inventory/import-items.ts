@@ -5,6 +5,7 @@ import { nestingRule, toNewItem } from "../domain/item-settings.js";
 import type { ItemState, NewItem } from "../domain/records.js";
 import type { StockCount } from "../domain/stock-count.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
+import type { Session } from "../mysql/session.js";
 import { transact } from "../mysql/transaction.js";
 import { findItems } from "../store/item-queries.js";
 import { storeItems } from "./items.js";
@@ -117,29 +118,27 @@ function differences(state: ItemState, { input, item }: Omit<Wanted, "index">, r
     });
 }
 
-/** All of them or none, in one transaction. */
-export async function createItems(
-  pool: ConnectionPool,
-  items: readonly NewItem[],
-  onItems: (done: number) => void,
-  onUnits?: (done: number) => void,
-): Promise<void> {
-  let unitsDone = 0;
-  const countUnits = (written: number): void => {
-    unitsDone += written;
-    onUnits?.(unitsDone);
-  };
-  const mostShards = items.reduce((most, item) => Math.max(most, item.shards), 1);
-  const step = Math.min(ITEMS_AT_ONCE, Math.floor(SHARDS_AT_ONCE / mostShards));
+/** All of it or nothing, in one transaction. */
+export async function inOneImport(pool: ConnectionPool, work: (session: Session) => Promise<void>): Promise<void> {
   try {
-    await transact(pool, { timeoutMs: IMPORT_TIMEOUT_MS }, async (session) => {
-      for (let start = 0; start < items.length; start += step) {
-        await storeItems(session, items.slice(start, start + step), countUnits);
-        onItems(Math.min(start + step, items.length));
-      }
-    });
+    await transact(pool, { timeoutMs: IMPORT_TIMEOUT_MS }, work);
   } catch (error) {
     if (!isFailure(error, "duplicate", "lock_wait", "deadlock")) throw error;
-    throw new StockgateError("busy", "Somebody else is creating some of these items. Nothing was imported; try again.");
+    const message = "Somebody else is creating or changing some of these items. Nothing was imported; try again.";
+    throw new StockgateError("busy", message);
+  }
+}
+
+/** `onItems` is told how many are done in all, and `onUnits` how many more are. */
+export async function createItems(
+  session: Session,
+  items: readonly NewItem[],
+  { onItems, onUnits }: { onItems?: (done: number) => void; onUnits?: (written: number) => void },
+): Promise<void> {
+  const mostShards = items.reduce((most, item) => Math.max(most, item.shards), 1);
+  const step = Math.min(ITEMS_AT_ONCE, Math.floor(SHARDS_AT_ONCE / mostShards));
+  for (let start = 0; start < items.length; start += step) {
+    await storeItems(session, items.slice(start, start + step), onUnits);
+    onItems?.(Math.min(start + step, items.length));
   }
 }

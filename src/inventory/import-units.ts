@@ -1,10 +1,13 @@
 import type { CreateItemInput, UnitInput } from "../domain/inputs.js";
 import type { NewItem } from "../domain/records.js";
+import { toUnits } from "../domain/units/new-units.js";
 import { spotOf } from "../domain/units/plan.js";
 import type { Unit } from "../domain/units/types.js";
 import { MAX_UNITS } from "../domain/values.js";
+import type { Ports } from "../engine/ports.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
-import { planImport } from "./import-items.js";
+import { type Addition, addUnits } from "./add-units.js";
+import { createItems, inOneImport, planImport } from "./import-items.js";
 import { findUnitFigures, readUnits } from "./units.js";
 
 export type UnitsOfItem = CreateItemInput & { units: UnitInput[] };
@@ -14,7 +17,7 @@ export type UnitConflict = { item: number; unit?: number; field?: string; messag
 
 export type UnitImportPlan = {
   toCreate: NewItem[];
-  toAdd: { sku: string; units: UnitInput[] }[];
+  toAdd: Addition[];
   /** How many of the units are stored as described. */
   existing: number;
   conflicts: UnitConflict[];
@@ -36,6 +39,7 @@ export async function planUnitImport(
   if (conflicts.length > 0) return plan;
 
   const created = new Set(toCreate.map(({ sku }) => sku));
+  const arriving = new Set(inputs.flatMap(({ sku, units }) => (created.has(sku) ? units : [])));
   /** Ids that an item has and that the file does not give it, with that item's sku. */
   const unlisted = new Map<string, string>();
   for (const [item, { sku, units }] of inputs.entries()) {
@@ -47,16 +51,13 @@ export async function planUnitImport(
     const added = newAmong(units, stored, (conflict) => plan.conflicts.push({ item, ...conflict }));
     plan.existing += units.length - added.length;
     if (added.length === 0) continue;
-    plan.toAdd.push({ sku, units: added });
+    for (const input of added) arriving.add(input);
+    plan.toAdd.push({ itemId: figures.id, sku, firstOrdinal: figures.count, units: toUnits(added, figures.count) });
     const refuse = (message: string): number => plan.conflicts.push({ item, message });
     if (stored.length + added.length > MAX_UNITS) refuse(`"${sku}" would have more than 500,000 units.`);
     else if (!mayAdd) refuse(`"${sku}" exists, and lacks ${added.length} of the file's units. --add adds them.`);
   }
 
-  const arriving = new Set([
-    ...plan.toAdd.flatMap(({ units }) => units),
-    ...inputs.flatMap(({ sku, units }) => (created.has(sku) ? units : [])),
-  ]);
   for (const [item, { units }] of inputs.entries()) {
     for (const [unit, input] of units.entries()) {
       const owner = unlisted.get(input.id);
@@ -66,6 +67,24 @@ export async function planUnitImport(
     }
   }
   return plan;
+}
+
+/** Creates the new items and adds to the others, or does neither. */
+export function importUnits(
+  pool: ConnectionPool,
+  random: Ports["random"],
+  { toCreate, toAdd }: UnitImportPlan,
+  onProgress: (done: number) => void,
+): Promise<void> {
+  let done = 0;
+  const onUnits = (written: number): void => {
+    done += written;
+    onProgress(done);
+  };
+  return inOneImport(pool, async (session) => {
+    await createItems(session, toCreate, { onUnits });
+    await addUnits(session, random, toAdd, onUnits);
+  });
 }
 
 /** The units that are not stored yet. Of the others, only what the file states is compared. */

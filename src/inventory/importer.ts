@@ -1,8 +1,15 @@
 import type { NewItem } from "../domain/records.js";
 import type { Engine } from "../engine/engine.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
-import { createItems, type ImportedItem, type ImportPlan, type ImportRules, planImport } from "./import-items.js";
-import { planUnitImport, type UnitImportPlan, type UnitsOfItem } from "./import-units.js";
+import {
+  createItems,
+  type ImportedItem,
+  type ImportPlan,
+  type ImportRules,
+  inOneImport,
+  planImport,
+} from "./import-items.js";
+import { importUnits, planUnitImport, type UnitImportPlan, type UnitsOfItem } from "./import-units.js";
 import { type PlannedChange, type Synced, type SyncTerms, syncStock } from "./sync-stock.js";
 
 type OnProgress = (done: number) => void;
@@ -11,7 +18,8 @@ type OnProgress = (done: number) => void;
 export type Importer = {
   plan(inputs: readonly ImportedItem[], rules: ImportRules): Promise<ImportPlan>;
   planUnits(inputs: readonly UnitsOfItem[], mayAdd: boolean): Promise<UnitImportPlan>;
-  create(items: readonly NewItem[], onItems: OnProgress, onUnits?: OnProgress): Promise<void>;
+  create(items: readonly NewItem[], onItems: OnProgress): Promise<void>;
+  storeUnits(plan: UnitImportPlan, onProgress: OnProgress): Promise<void>;
   sync(changes: readonly PlannedChange[], terms: SyncTerms, onProgress: OnProgress): Promise<Synced>;
 };
 
@@ -23,7 +31,8 @@ export function createImporter(
   return {
     plan: (...args) => run(() => planImport(pool, ...args)),
     planUnits: (...args) => run(() => planUnitImport(pool, ...args)),
-    create: (...args) => run(() => createItems(pool, ...args)),
+    create: (items, onItems) => run(() => inOneImport(pool, (session) => createItems(session, items, { onItems }))),
+    storeUnits: (...args) => run(() => importUnits(pool, engine.ports.random, ...args)),
     sync: (...args) => run(() => syncStock(engine, ...args)),
   };
 }

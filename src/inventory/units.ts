@@ -24,10 +24,20 @@ export async function storeUnits(
   for (const ordinal of added.keys()) free.set(ordinal, true);
   const states = { itemId, free: free.toBase64(added.length), removed: new Bitmap().toBase64(added.length) };
   await session.one(writeRows({ table: "unitStates", op: "insert", rows: [states], columns: [] }));
+  await insertUnits(session, itemId, added, 0, onWritten);
+}
+
+export async function insertUnits(
+  session: Session,
+  itemId: number,
+  added: readonly Unit[],
+  firstOrdinal: number,
+  onWritten?: (units: number) => void,
+): Promise<void> {
   for (let start = 0; start < added.length; start += UNITS_TO_WRITE) {
     const rows = added
       .slice(start, start + UNITS_TO_WRITE)
-      .map((unit, at) => ({ ...unit, itemId, ordinal: start + at }));
+      .map((unit, at) => ({ ...unit, itemId, ordinal: firstOrdinal + start + at }));
     await session.one(writeRows({ table: "units", op: "insert", rows, columns: [] }));
     onWritten?.(rows.length);
   }

@@ -3,7 +3,7 @@ import { migrate } from "../../src/index.js";
 import { saved } from "../support/files.js";
 import { envOf, runCli } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
-import { emptyDatabase, times, useWorld } from "../support/world.js";
+import { emptyDatabase, order, times, useWorld } from "../support/world.js";
 
 const world = useWorld();
 const run = (line, urls = world.urls) => runCli(line.split(" "), envOf(urls));
@@ -38,6 +38,61 @@ test("an import is all or nothing, harmless twice, and adds only when told to", 
   expect(plain).toEqual(refusal(/"venue" exists, without named units/));
   expect((await runImport(more, "--add")).stdout).toMatch(/Created "side".*Added 1 unit to "front"/s);
   await world.expectBooks("front", { stock: 3, held: 1, pools: ["venue"], perUserLimit: 2 });
+});
+
+const listOf = (sku, count) => times(count, (at) => `${sku},${sku}-${at}\n`).join("");
+const addedTo = async (sku) =>
+  (await world.gateway.events.list({ limit: 1000 })).events
+    .filter((event) => event.sku === sku && event.type === "item.adjusted")
+    .map(({ data }) => [data.delta, data.added.length]);
+
+test("--add stores nothing if it is cut off, and buyers go on while its units are written", async () => {
+  await runImport(`sku,id\n${listOf("day", 2)}${listOf("night", 1)}`);
+  const file = `sku,id\n${listOf("day", 4100)}${listOf("night", 3)}${listOf("dawn", 1)}`;
+  const proxy = await startProxy(world.urls.mysql);
+  for (const point of [/'day-4099'/, /'night-2'/, /^.{0,8}commit/s]) {
+    void proxy.cutBefore(point);
+    expect((await runImport(file, "--add", { mysql: proxy.url })).code).toBe(1);
+    await world.expectBooks("day", { stock: 2 });
+    await world.expectBooks("night", { stock: 1 });
+    expect(await world.gateway.items.get("dawn")).toBeNull();
+  }
+
+  const midway = proxy.hold(/'night-2'/);
+  const importing = runImport(file, "--add", { mysql: proxy.url });
+  const goOn = await midway;
+  await world.hold("day", "early", { quantity: 2 });
+  expect(await world.gateway.reserve(order("day", "late"))).toMatchObject({ code: "sold_out" });
+  goOn();
+  expect((await importing).code).toBe(0);
+  expect((await world.gateway.reserve(order("day", "late"))).reservation.lines[0].units).toEqual(["day-2"]);
+  await world.expectBooks("day", { stock: 4100, held: 3 });
+  await world.expectBooks("night", { stock: 3 });
+  expect(await addedTo("day")).toEqual([2000, 2000, 98].map((count) => [count, count]));
+});
+
+test.each([
+  [
+    "gains a unit",
+    /insert into `sg_units`/,
+    (sku) => ["adjust", sku, { idempotencyKey: "k", add: [{ id: `${sku}-1` }] }],
+    2,
+  ],
+  ["gets more shards", /`sg_shards`[^;]*for update/, (sku) => ["update", sku, { shards: 4 }], 1],
+])("--add stores nothing if the item %s meanwhile, and works the next time", async (_, point, change, stock) => {
+  const sku = `changed-${stock}`;
+  await runImport(`sku,id\n${listOf(sku, 1)}`);
+  const proxy = await startProxy(world.urls.mysql);
+  const midway = proxy.hold(point);
+  const importing = runImport(`sku,id\n${listOf(sku, 3)}`, "--add", { mysql: proxy.url });
+  const goOn = await midway;
+  const [method, ...args] = change(sku);
+  expect(await world.gateway.items[method](...args)).toMatchObject({ ok: true });
+  goOn();
+  expect(await importing).toEqual(refusal(/Nothing was imported; try again/));
+  await world.expectBooks(sku, { stock });
+  await runImport(`sku,id\n${listOf(sku, 3)}`, "--add");
+  await world.expectBooks(sku, { stock: 3 });
 });
 
 test("seats are added, named, listed and exported, and an export of items does not make them plain", async () => {

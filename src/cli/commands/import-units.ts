@@ -1,10 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { messageOf } from "../../domain/errors.js";
 import { groupBy } from "../../domain/group-by.js";
-import { createItemInput, MAX_UNITS_ADJUSTED, updateItemInput } from "../../domain/inputs.js";
+import { createItemInput, updateItemInput } from "../../domain/inputs.js";
 import { parse } from "../../domain/parse.js";
 import { name } from "../../domain/values.js";
-import type { Gateway } from "../../gateway/gateway.js";
 import type { UnitImportPlan, UnitsOfItem } from "../../inventory/import-units.js";
 import { refuseFile } from "../files/report-errors.js";
 import { errorAt, type FileUnit } from "../files/units/file-unit.js";
@@ -35,7 +32,7 @@ export async function runUnitImport(file: string, options: ImportOptions): Promi
     return { ...item, units: ofItem.map(({ unit }) => unit) };
   });
 
-  await withGateway(async (gateway, importer) => {
+  await withGateway(async (_gateway, importer) => {
     const plan = await importer.planUnits(inputs, add);
     const conflicts = plan.conflicts.map(({ item, unit, field, message }) =>
       unit === undefined ? { message } : errorAt(groups[item]?.[1][unit] as FileUnit, field, message),
@@ -43,32 +40,10 @@ export async function runUnitImport(file: string, options: ImportOptions): Promi
     if (conflicts.length > 0) return refuseFile(conflicts, json);
     if (!dryRun) {
       const progress = startProgress("Importing", units.length - plan.existing);
-      try {
-        await importer.create(plan.toCreate, () => {}, progress.advanceTo);
-        await addUnits(gateway, plan, progress.advanceTo);
-      } finally {
-        progress.stop();
-      }
+      await importer.storeUnits(plan, progress.advanceTo).finally(progress.stop);
     }
     report(plan, dryRun, json);
   });
-}
-
-/** In steps, so that buyers of the item wait for no more than one. */
-async function addUnits({ items }: Gateway, plan: UnitImportPlan, onProgress: (done: number) => void): Promise<void> {
-  let done = plan.toCreate.reduce((sum, { stock }) => sum + stock, 0);
-  for (const { sku, units } of plan.toAdd) {
-    for (let start = 0; start < units.length; start += MAX_UNITS_ADJUSTED) {
-      const add = units.slice(start, start + MAX_UNITS_ADJUSTED);
-      const result = await items
-        .adjust(sku, { idempotencyKey: randomUUID(), add })
-        .catch((error: unknown) => ({ ok: false as const, message: messageOf(error) }));
-      if (!result.ok)
-        throw new Error(`Stopped after ${count(done, "unit")}. Run the import again for the rest. ${result.message}`);
-      done += add.length;
-      onProgress(done);
-    }
-  }
 }
 
 function report({ toCreate, toAdd, existing }: UnitImportPlan, dryRun: boolean, json: boolean | undefined): void {

@@ -2,9 +2,11 @@ import { hash } from "node:crypto";
 import type { CommandRules, OnItem } from "../command-rules.js";
 import { invalidRequest } from "../errors.js";
 import type { UnitInput } from "../inputs.js";
+import type { ItemSettings, NewEvent } from "../records.js";
 import { adjustmentKeyReused, unitsRefusal } from "../refusals.js";
 import type { Adjusted } from "../types.js";
 import { clashIn, toUnits } from "../units/new-units.js";
+import type { Unit } from "../units/types.js";
 
 export type AdjustUnits = OnItem & {
   kind: "adjustUnits";
@@ -63,8 +65,17 @@ export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
       short: null,
       at: ledger.now,
     });
-    const named = item.secret ? {} : { added: units.map(({ id }) => id), removed: remove };
-    ledger.events.push({ type: "item.adjusted", sku, data: { delta, reason, ...named } });
+    ledger.events.push(unitsAdjusted(item, units, remove, reason));
     return { ok: true, item: stock.toItem(ledger.now), replayed: false };
   },
 };
+
+export function unitsAdjusted(
+  { sku, secret }: ItemSettings,
+  added: readonly Unit[],
+  removed: readonly string[],
+  reason: string | null,
+): NewEvent {
+  const named = secret ? {} : { added: added.map(({ id }) => id), removed };
+  return { type: "item.adjusted", sku, data: { delta: added.length - new Set(removed).size, reason, ...named } };
+}
