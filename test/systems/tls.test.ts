@@ -6,8 +6,9 @@ import { expect, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { makeCertificates } from "../support/certificates.js";
 import { startDev } from "../support/dev.js";
-import { runCli, startCli } from "../support/processes.js";
+import { runCli, startCli, startServe } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
+import { startReceiver } from "../support/receiver.js";
 import { order, silentLogger } from "../support/world.js";
 import { useYard } from "../support/yard.js";
 
@@ -103,4 +104,20 @@ test("an authority that nobody named is refused, with the way to name it", async
   await expect(migrate({ mysql: `${shared.mysql.url}?ssl-mode=REQUIRED` })).rejects.toThrow("MYSQL_TLS_CA");
   const ended = await runCli(["doctor"], { ...shared.env, ...shared.strangers.envFor("REDIS") });
   expect(ended).toMatchObject({ code: 1, stdout: expect.stringContaining("Redis fails the TLS handshake") });
+});
+
+test("a webhook goes to an https:// endpoint only once its authority is trusted", async () => {
+  const { env, certificates } = shared;
+  const receiver = await startReceiver(() => 204, certificates.pem);
+  const hooked = { ...env, STOCKGATE_WEBHOOK_URL: receiver.url, STOCKGATE_WEBHOOK_SECRET: receiver.secret };
+  const wary = await startServe({}, hooked);
+  await wary.request("POST", "/v1/items", { sku: "hooked", stock: 1 });
+  const status = async () => JSON.stringify((await wary.request("GET", "/v1/consumers")).body);
+  await expect.poll(status).toContain("SELF_SIGNED_CERT_IN_CHAIN");
+  wary.child.kill();
+  await wary.ended;
+  expect(receiver.requests).toEqual([]);
+
+  await startServe({}, { ...hooked, NODE_EXTRA_CA_CERTS: env.MYSQL_TLS_CA });
+  await expect.poll(() => receiver.accepted).toMatchObject([{ type: "item.created", sku: "hooked" }]);
 });
