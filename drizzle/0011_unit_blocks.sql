@@ -7,7 +7,7 @@ CREATE TABLE `sg_unit_blocks` (
 	CONSTRAINT `sg_unit_blocks_one_owner_each` CHECK(bit_count(owned) = owners)
 );
 --> statement-breakpoint
-ALTER TABLE `sg_unit_owners` DROP COLUMN `reservation_id`;--> statement-breakpoint
+ALTER TABLE `sg_unit_owners` RENAME COLUMN `ordinal` TO `unit`;--> statement-breakpoint
 REPLACE INTO `sg_unit_blocks` (item_id, block, owned, owners)
-SELECT item_id, ordinal DIV 32 AS block, bit_or(1 << (ordinal MOD 32)), count(*) FROM `sg_unit_owners` GROUP BY item_id, block;--> statement-breakpoint
+SELECT item_id, unit DIV 32 AS block, bit_or(1 << (unit MOD 32)), count(*) FROM `sg_unit_owners` GROUP BY item_id, block;--> statement-breakpoint
 DELETE FROM `sg_unit_owners`;

@@ -16,6 +16,7 @@ const ALREADY_APPLIED = new Set([
   "ER_DUP_KEYNAME",
   "ER_CANT_DROP_FIELD_OR_KEY",
   "ER_BAD_TABLE_ERROR",
+  "ER_BAD_FIELD_ERROR",
 ]);
 
 export type Migration = { id: number; hash: string; statements: readonly string[] };

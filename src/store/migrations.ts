@@ -120,11 +120,11 @@ export const MIGRATIONS: readonly Migration[] = [
   },
   {
     id: 1798719350131,
-    hash: "b4ebb49d49a20633e33d31475825214ede92664354994bcbe61317193c9cbc97",
+    hash: "a586f6c81d52bab440f9c2706aba5cbc296390f54ef8364409b9e3ea87f54bb0",
     statements: [
       "CREATE TABLE `sg_unit_blocks` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`block` int unsigned NOT NULL,\n\t`owned` bigint NOT NULL,\n\t`owners` int NOT NULL,\n\tCONSTRAINT `sg_unit_blocks_item_id_block_pk` PRIMARY KEY(`item_id`,`block`),\n\tCONSTRAINT `sg_unit_blocks_one_owner_each` CHECK(bit_count(owned) = owners)\n);\n",
-      "\nALTER TABLE `sg_unit_owners` DROP COLUMN `reservation_id`;",
-      "\nREPLACE INTO `sg_unit_blocks` (item_id, block, owned, owners)\nSELECT item_id, ordinal DIV 32 AS block, bit_or(1 << (ordinal MOD 32)), count(*) FROM `sg_unit_owners` GROUP BY item_id, block;",
+      "\nALTER TABLE `sg_unit_owners` RENAME COLUMN `ordinal` TO `unit`;",
+      "\nREPLACE INTO `sg_unit_blocks` (item_id, block, owned, owners)\nSELECT item_id, unit DIV 32 AS block, bit_or(1 << (unit MOD 32)), count(*) FROM `sg_unit_owners` GROUP BY item_id, block;",
       "\nDELETE FROM `sg_unit_owners`;",
     ],
   },

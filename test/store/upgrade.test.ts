@@ -60,13 +60,15 @@ test("units that were stored with a row for each owner keep their owners", async
 
   // Back to the tables of migration 0010.
   await sql("drop table sg_unit_blocks");
-  await sql("alter table sg_unit_owners add reservation_id binary(16) not null");
+  await sql("alter table sg_unit_owners rename column unit to ordinal");
   for (const ordinal of ordinals) {
     await sql("insert into sg_unit_owners select id, ?, uuid_to_bin(?) from sg_items", [ordinal, reservation.id]);
   }
   await sql("delete from sg_migrations where id = ?", [MIGRATIONS[11].id]);
 
   expect(await migrate(urls)).toEqual({ applied: 1 });
+  // A process that still frees seats in the old table must fail, or their blocks would keep them for good.
+  await expect(sql("delete from sg_unit_owners where ordinal = 0")).rejects.toThrow("Unknown column");
   expect(await gateway.items.audit("hall")).toEqual({ ok: true, problems: [] });
   expect(await gateway.release(reservation.id)).toMatchObject({ ok: true });
   expect(await sql("select sum(owners) = 0 as isEmpty from sg_unit_blocks")).toEqual([{ isEmpty: 1 }]);
