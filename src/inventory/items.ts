@@ -19,7 +19,7 @@ import { transact } from "../mysql/transaction.js";
 import { findItems, insertItems } from "../store/item-queries.js";
 import { writeRows } from "../store/row-queries.js";
 import { bySku, findAll } from "./item-reads.js";
-import { storeUnits } from "./units.js";
+import { refuseWhileUnitsArrive, storeUnits } from "./units.js";
 
 /** And a millisecond more for each unit. */
 const CREATE_TIMEOUT_MS = 5000;
@@ -115,6 +115,7 @@ export async function adjustItem(
 ): Promise<Adjusted> {
   const pools = await poolsOf(pool, engine, sku);
   const { idempotencyKey, delta, add, remove } = input;
+  if (add) await refuseWhileUnitsArrive(pool, sku);
   const common = { sku, idempotencyKey, reason: input.reason ?? null, by: byOf(input) };
   const result = await (delta
     ? engine.submit({ kind: "adjust", ...common, delta }, DEFAULT_WAIT_MS)

@@ -1,10 +1,12 @@
-import { sql } from "drizzle-orm";
+import { type Column, type SQL, sql } from "drizzle-orm";
+import { StockgateError } from "../domain/errors.js";
+import { isFailure } from "../domain/failure.js";
 import type { ItemSettings } from "../domain/records.js";
 import type { AnyRow } from "../domain/tables.js";
 import { Bitmap } from "../domain/units/bitmap.js";
 import type { Availability, Unit, UnitPlan } from "../domain/units/types.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
-import { list, type Query, select } from "../mysql/query.js";
+import { list, type Query, select, waitAtMost, write } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { layoutOf } from "../store/layout.js";
 import { writeRows } from "../store/row-queries.js";
@@ -12,6 +14,8 @@ import { items, unitStates, units } from "../store/schema.js";
 
 const UNITS_TO_WRITE = 2000;
 const UNITS_TO_READ = 10_000;
+/** Far longer than another `items.adjust` keeps its new rows locked. */
+const ADDING_ROUND_MS = 500;
 
 /** For a new item. `session` must be in a transaction. */
 export async function storeUnits(
@@ -41,6 +45,17 @@ export async function insertUnits(
     await session.one(writeRows({ table: "units", op: "insert", rows, columns: [] }));
     onWritten?.(rows.length);
   }
+}
+
+/** An import that is adding to the item has its next row. A round would wait for that while it holds up the buyers. */
+export async function refuseWhileUnitsArrive(pool: ConnectionPool, sku: string): Promise<void> {
+  const ofItem = (column: Column): SQL => sql`(select ${column} from ${items} where sku = ${sku})`;
+  const lockNextRow = write(sql`select ${sql.raw(waitAtMost(ADDING_ROUND_MS, 1))} 1 from ${units}
+    where item_id = ${ofItem(items.id)} and ordinal = ${ofItem(items.unitCount)} for update`);
+  await pool.one(lockNextRow).catch((error: unknown) => {
+    if (!isFailure(error, "lock_wait")) throw error;
+    throw new StockgateError("busy", "An import is adding units to the item. Try again when it has ended.");
+  });
 }
 
 export type UnitFigures = Pick<ItemSettings, "id" | "sku" | "secret"> & {

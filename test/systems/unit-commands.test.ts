@@ -63,6 +63,10 @@ test("--add stores nothing if it is cut off, and buyers go on while its units ar
   const goOn = await midway;
   await world.hold("day", "early", { quantity: 2 });
   expect(await world.gateway.reserve(order("day", "late"))).toMatchObject({ code: "sold_out" });
+  expect(await world.gateway.items.adjust("day", { idempotencyKey: "k", add: [{ id: "extra" }] })).toMatchObject({
+    code: "busy",
+    message: expect.stringContaining("An import is adding units"),
+  });
   goOn();
   expect((await importing).code).toBe(0);
   expect((await world.gateway.reserve(order("day", "late"))).reservation.lines[0].units).toEqual(["day-2"]);
