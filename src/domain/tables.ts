@@ -28,7 +28,7 @@ export type Tables = {
   entries: StoredEntry;
   units: StoredUnit;
   unitStates: UnitStates;
-  unitBlocks: UnitBlock;
+  unitOwners: UnitBlock;
 };
 
 export type Table = keyof Tables;
@@ -59,7 +59,7 @@ export const INDEXES = {
   entries: { table: "entries", key: ["queue", "userId"] },
   units: { table: "units", key: ["itemId", "ordinal"] },
   unitStates: { table: "unitStates", key: ["itemId"] },
-  unitBlocks: { table: "unitBlocks", key: ["itemId", "block"] },
+  unitOwners: { table: "unitOwners", key: ["itemId", "firstOrdinal"] },
 } as const satisfies Record<string, UniqueIndex>;
 
 export type Index = keyof typeof INDEXES;

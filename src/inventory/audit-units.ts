@@ -5,7 +5,7 @@ import { ownedIn } from "../domain/units/blocks.js";
 import { select } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { layoutOf } from "../store/layout.js";
-import { unitBlocks, units } from "../store/schema.js";
+import { unitOwners, units } from "../store/schema.js";
 import { liveUnits } from "./audit-queries.js";
 import { findUnitFigures } from "./units.js";
 
@@ -17,7 +17,7 @@ export async function auditUnits(session: Session, { settings, shards }: ItemSta
       sql`select count(*) as count from ${units} where item_id = ${settings.id}`,
       (row: { count: number }) => row.count,
     ),
-    select(sql`select * from ${unitBlocks} where item_id = ${settings.id}`, layoutOf("unitBlocks").read),
+    select(sql`select * from ${unitOwners} where item_id = ${settings.id}`, layoutOf("unitOwners").read),
     select(
       sql`select ordinal, count(*) as owners from (${liveUnits(settings)}) as live group by ordinal`,
       (row: { ordinal: number; owners: number }) => row,

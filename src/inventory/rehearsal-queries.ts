@@ -13,7 +13,7 @@ import {
   refunds,
   reservations,
   shards,
-  unitBlocks,
+  unitOwners,
   unitStates,
   units,
   userTotals,
@@ -46,7 +46,7 @@ export function leftoversOf(itemId: number): { sales: Leftovers[]; item: Leftove
       ofSales(refunds, ["reservation_id", "idempotency_key"]),
       ofSales(amendments, ["reservation_id", "idempotency_key"]),
       ofItem(reservations, "id"),
-      ofItem(unitBlocks, "item_id", "block"),
+      ofItem(unitOwners, "item_id", "first_ordinal"),
       ofItem(units, "item_id", "ordinal"),
       {
         table: entries,

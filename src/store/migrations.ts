@@ -120,12 +120,13 @@ export const MIGRATIONS: readonly Migration[] = [
   },
   {
     id: 1798719350131,
-    hash: "a586f6c81d52bab440f9c2706aba5cbc296390f54ef8364409b9e3ea87f54bb0",
+    hash: "72e6c8528609780ed9c9caf832ff891c57cc7b60d9fb868abc8f91f9bdfeab49",
     statements: [
-      "CREATE TABLE `sg_unit_blocks` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`block` int unsigned NOT NULL,\n\t`owned` bigint NOT NULL,\n\t`owners` int NOT NULL,\n\tCONSTRAINT `sg_unit_blocks_item_id_block_pk` PRIMARY KEY(`item_id`,`block`),\n\tCONSTRAINT `sg_unit_blocks_one_owner_each` CHECK(bit_count(owned) = owners)\n);\n",
-      "\nALTER TABLE `sg_unit_owners` RENAME COLUMN `ordinal` TO `unit`;",
-      "\nREPLACE INTO `sg_unit_blocks` (item_id, block, owned, owners)\nSELECT item_id, unit DIV 32 AS block, bit_or(1 << (unit MOD 32)), count(*) FROM `sg_unit_owners` GROUP BY item_id, block;",
-      "\nDELETE FROM `sg_unit_owners`;",
+      "ALTER TABLE `sg_unit_owners` RENAME COLUMN `ordinal` TO `first_ordinal`, DROP COLUMN `reservation_id`, ADD `owned` bigint NOT NULL, ADD `owners` int NOT NULL;",
+      "\nUPDATE `sg_unit_owners` AS kept JOIN (\n\tSELECT item_id, min(first_ordinal) AS first_ordinal, bit_or(1 << (first_ordinal MOD 32)) AS owned, count(*) AS owners\n\tFROM `sg_unit_owners` GROUP BY item_id, first_ordinal DIV 32\n) AS blocks USING (item_id, first_ordinal) SET kept.owned = blocks.owned, kept.owners = blocks.owners;",
+      "\nDELETE FROM `sg_unit_owners` WHERE owners = 0;",
+      "\nUPDATE `sg_unit_owners` SET first_ordinal = first_ordinal - first_ordinal MOD 32;",
+      "\nALTER TABLE `sg_unit_owners` ADD `one_owner_each` boolean GENERATED ALWAYS AS (~0 + (bit_count(owned) <> owners) > 0) VIRTUAL NOT NULL;",
     ],
   },
 ];

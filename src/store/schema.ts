@@ -3,7 +3,6 @@ import {
   bigint,
   binary,
   boolean,
-  check,
   double,
   index,
   int,
@@ -261,18 +260,20 @@ export const unitStates = mysqlTable("sg_unit_states", {
 });
 
 /** The held and sold units, 32 to a row. With a row for each, a rush for seats is a fifth slower. */
-export const unitBlocks = mysqlTable(
-  "sg_unit_blocks",
+export const unitOwners = mysqlTable(
+  "sg_unit_owners",
   {
     itemId: bigint("item_id", UNSIGNED).notNull(),
-    block: int("block", { unsigned: true }).notNull(),
+    firstOrdinal: int("first_ordinal", { unsigned: true }).notNull(),
     owned: bigint("owned", SIGNED).notNull(),
     owners: int("owners").notNull(),
+    /**
+     * The sum overflows unless there are as many owners as owned units, and MySQL then refuses the row in any sql_mode.
+     * A CHECK constraint would crash the `drizzle-kit push` of a shop that shares the database and filters our tables out.
+     */
+    oneOwnerEach: boolean("one_owner_each").notNull().generatedAlwaysAs(sql`~0 + (bit_count(owned) <> owners) > 0`),
   },
-  (table) => [
-    primaryKey({ columns: [table.itemId, table.block] }),
-    check("sg_unit_blocks_one_owner_each", sql`bit_count(owned) = owners`),
-  ],
+  (table) => [primaryKey({ columns: [table.itemId, table.firstOrdinal] })],
 );
 
 /** One row for each transaction that had events. */

@@ -164,9 +164,16 @@ describe("seats", () => {
     const sku = await withUnits(rowOf("A", 2));
     await ask(sku, 1, { units: ["A1"] });
     await world.sql("update sg_unit_states set free = to_base64(x'03') where item_id = ?", [await world.idOf(sku)]);
-    await expect(ask(sku, 2, { units: ["A1"] })).rejects.toThrow("ER_CHECK_CONSTRAINT_VIOLATED");
+    await expect(ask(sku, 2, { units: ["A1"] })).rejects.toThrow("ER_DATA_OUT_OF_RANGE");
+    // In this mode MySQL only warns of many a bad value.
+    await drizzle(world.pool).transaction(async (tx) => {
+      await tx.execute("set sql_mode = ''");
+      const second = world.gateway.reserve(order(sku, 2, { lines: [{ sku, units: ["A1"] }] }), { tx });
+      await expect(second).rejects.toThrow("ER_DATA_OUT_OF_RANGE");
+      await tx.execute("set sql_mode = default");
+    });
     expect(await world.gateway.items.get(sku)).toMatchObject({ available: 1, held: 1 });
-    await world.sql("update sg_unit_blocks set owned = 2 where item_id = ?", [await world.idOf(sku)]);
+    await world.sql("update sg_unit_owners set owned = 2 where item_id = ?", [await world.idOf(sku)]);
     expect((await world.gateway.items.audit(sku)).problems.map(({ message }) => message)).toEqual([
       "2 units are free, but the shards count 1 available.",
       "1 units are free, though they have an owner.",

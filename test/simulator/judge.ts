@@ -83,7 +83,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     feed: rowsOf("eventBatches")
       .sort((a, b) => a.id - b.id)
       .flatMap(({ at, events }) => events.map((event) => ({ ...event, at: Date.parse(at) }))),
-    owned: rowsOf("unitBlocks").flatMap(({ itemId, ...block }) => {
+    owned: rowsOf("unitOwners").flatMap(({ itemId, ...block }) => {
       const keys = ownedIn(block).map((ordinal) => ({ itemId, ordinal }));
       return mysql.peek("units", keys).map(({ id }) => ({ sku: skus.get(itemId), unit: id }));
     }),

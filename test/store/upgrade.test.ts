@@ -54,22 +54,22 @@ test("units that were stored with a row for each owner keep their owners", async
   const gateway = await createGateway({ mysql: urls.mysql, jobs: false, logger: silentLogger });
   onTestFinished(() => gateway.close());
   await gateway.items.create({ sku: "hall", units: Array.from({ length: 70 }, (_, at) => ({ id: `${at}` })) });
-  const ordinals = [0, 31, 32, 69];
+  const ordinals = [0, 31, 33, 34, 69];
   const lines = [{ sku: "hall", units: ordinals.map(String) }];
   const { reservation } = await gateway.reserve({ userId: "fan", idempotencyKey: "key", lines });
 
   // Back to the tables of migration 0010.
-  await sql("drop table sg_unit_blocks");
-  await sql("alter table sg_unit_owners rename column unit to ordinal");
+  await sql("drop table sg_unit_owners");
+  await sql(MIGRATIONS[7].statements.find((statement) => statement.includes("sg_unit_owners")));
   for (const ordinal of ordinals) {
     await sql("insert into sg_unit_owners select id, ?, uuid_to_bin(?) from sg_items", [ordinal, reservation.id]);
   }
   await sql("delete from sg_migrations where id = ?", [MIGRATIONS[11].id]);
 
   expect(await migrate(urls)).toEqual({ applied: 1 });
-  // A process that still frees seats in the old table must fail, or their blocks would keep them for good.
+  // A process that still frees seats row by row must fail, and not delete a whole block.
   await expect(sql("delete from sg_unit_owners where ordinal = 0")).rejects.toThrow("Unknown column");
   expect(await gateway.items.audit("hall")).toEqual({ ok: true, problems: [] });
   expect(await gateway.release(reservation.id)).toMatchObject({ ok: true });
-  expect(await sql("select sum(owners) = 0 as isEmpty from sg_unit_blocks")).toEqual([{ isEmpty: 1 }]);
+  expect(await sql("select sum(owners) = 0 as isEmpty from sg_unit_owners")).toEqual([{ isEmpty: 1 }]);
 });

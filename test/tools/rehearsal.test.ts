@@ -108,7 +108,7 @@ test("a rehearsal's item is hidden, keeps apart from real ones, and is deleted b
 
 test("a rehearsal's queue and seats are in no list or feed, and are deleted with it", async () => {
   const { queues, rehearsals, events } = world.gateway;
-  const tables = ["queues", "entries", "units", "unit_states", "unit_blocks"];
+  const tables = ["queues", "entries", "units", "unit_states", "unit_owners"];
   const rows = () => Promise.all(tables.map(async (table) => (await world.sql(`select 1 from sg_${table}`)).length));
   await queues.create({ name: "real", skus: [await world.item(0)], grants: "turn" });
   await queues.join("real", { userId: "real" });

@@ -92,12 +92,12 @@ export class Seating {
     };
   }
 
-  /** The blocks' check makes MySQL refuse a second owner, whatever the bitmap may say. */
+  /** The blocks make MySQL refuse a second owner, whatever the bitmap may say. */
   writes(): Write[] {
     const { states } = this;
     const { itemId } = states;
     const columns = (["free", "removed"] as const).filter((column) => states[column] !== this.before[column]);
-    const blocks = { table: "unitBlocks", columns: ["owned", "owners"], relative: true } as const;
+    const blocks = { table: "unitOwners", columns: ["owned", "owners"], relative: true } as const;
     return [
       { table: "units", op: "insert", rows: this.added, columns: [] },
       { table: "unitStates", op: "update", rows: columns.length > 0 ? [states] : [], columns },

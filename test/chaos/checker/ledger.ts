@@ -10,8 +10,8 @@ export async function readLedger(sql) {
     select bin_to_uuid(id) as id, user_id as userId, idempotency_key as \`key\`, status, \`lines\`,
         ${ms("created_at")} as createdAt, ${ms("expires_at")} as expiresAt from shop.sg_reservations;
     select sku, user_id as userId, units from shop.sg_user_totals join shop.sg_items on id = item_id;
-    select sku, unit.id as unit from shop.sg_unit_blocks join shop.sg_units as unit using (item_id)
-      join shop.sg_items as item on item.id = item_id where block = ordinal div 32 and owned >> ordinal % 32 & 1;
+    select sku, unit.id as unit from shop.sg_unit_owners join shop.sg_units as unit using (item_id)
+      join shop.sg_items as item on item.id = item_id where first_ordinal = ordinal - ordinal % 32 and owned >> ordinal % 32 & 1;
     select id, ${ms("at")} as at, convert(uncompress(events) using utf8mb4) as events
       from shop.sg_event_batches order by at, id`);
   const events = batches.flatMap(({ id, at, events }) =>

@@ -77,7 +77,7 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
   contract("a unit cannot gain a second owner, or lose one that it does not have", async (side) => {
     const change = (sign, ...ordinals) => {
       const [op, rows] = [sign > 0 ? "save" : "update", blockChanges(side.itemId, ordinals, sign)];
-      return { table: "unitBlocks", op, rows, columns: ["owned", "owners"], relative: true };
+      return { table: "unitOwners", op, rows, columns: ["owned", "owners"], relative: true };
     };
     const taken = [0, 1, 5, 31, 32, 499_999];
     await commit(side, change(1, ...taken));
@@ -86,8 +86,8 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
       expect(await outcomeOf(commit(side, change(-1, 5, ordinal)))).toBe("statement");
     expect(await outcomeOf(commit(side, change(1, 70, 70)))).toBe("statement");
     await commit(side, change(-1, 1, 31, 32), change(1, 2, 31));
-    const keys = [0, 1, 2, 15_624].map((block) => ({ itemId: side.itemId, block }));
-    const { found } = await side.store.read([], [{ index: "unitBlocks", keys }]);
+    const keys = [0, 32, 64, 499_968].map((firstOrdinal) => ({ itemId: side.itemId, firstOrdinal }));
+    const { found } = await side.store.read([], [{ index: "unitOwners", keys }]);
     expect(found[0].rows.flatMap(ownedIn)).toEqual([0, 2, 5, 31, 499_999]);
   });
 

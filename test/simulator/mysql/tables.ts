@@ -24,7 +24,7 @@ export function checkRow(table, row) {
   for (const field of TABLES[table].unsigned) {
     if (row[field] < 0) throw new StoreFailure("statement", `${table}.${field} is out of range.`);
   }
-  if (table === "unitBlocks" && bitCount(row.owned) !== row.owners) {
+  if (table === "unitOwners" && bitCount(row.owned) !== row.owners) {
     throw new StoreFailure("statement", "A unit has not one owner.");
   }
   return row;
