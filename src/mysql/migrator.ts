@@ -16,7 +16,6 @@ const ALREADY_APPLIED = new Set([
   "ER_DUP_KEYNAME",
   "ER_CANT_DROP_FIELD_OR_KEY",
   "ER_BAD_TABLE_ERROR",
-  "ER_BAD_FIELD_ERROR",
 ]);
 
 export type Migration = { id: number; hash: string; statements: readonly string[] };
@@ -80,7 +79,8 @@ async function apply(session: Session, migration: Migration, progress: Progress)
       await session.one(write(sql.raw(statement)));
     } catch (error) {
       const exists = ALREADY_APPLIED.has(codeOf(error) ?? "");
-      if (mayHaveRun && exists) continue;
+      const isRenamed = codeOf(error) === "ER_BAD_FIELD_ERROR" && statement.includes("RENAME COLUMN");
+      if (mayHaveRun && (exists || isRenamed)) continue;
       // Otherwise the next run would take somebody else's table of that name for ours.
       if (!mayHaveRun && isFailure(error, "statement")) await record(index, index);
       if (!exists) throw error;

@@ -121,6 +121,16 @@ test("it makes only InnoDB tables named sg_, and migrating again changes nothing
   for (const table of await schemaOf(database)) expect(table).toMatch(/^CREATE TABLE `sg_.*ENGINE=InnoDB/s);
 });
 
+test("a missing column is never taken for work that is done", async () => {
+  const { urls, sql } = await emptyDatabase();
+  await migrate(urls);
+  await sql("alter table sg_unit_owners drop one_owner_each");
+  await sql("alter table sg_unit_owners drop owners");
+  // As a kill during the last statement leaves it.
+  await sql("update sg_migrations set finished = started - 1 where id = ?", [MIGRATIONS[11].id]);
+  await expect(migrate(urls)).rejects.toThrow("ER_BAD_FIELD_ERROR");
+});
+
 test("a table of the user's with one of our names is never taken for ours", async () => {
   const database = await emptyDatabase();
   await database.sql("create table sg_items (theirs int)");
