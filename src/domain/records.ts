@@ -71,6 +71,10 @@ export type Claim = { item: ItemSettings; homeShard: number; units: number };
 /** Shard numbers by item id. */
 export type ShardSet = ReadonlyMap<number, ReadonlySet<number>>;
 
+export function allShardsOf(items: readonly ItemSettings[]): ShardSet {
+  return new Map(items.map(({ id, shards }) => [id, new Set(Array(shards).keys())]));
+}
+
 export function sumOf(shards: readonly Shard[], column: "available" | "held" | "sold" | "demand"): number {
   return shards.reduce((sum, shard) => sum + shard[column], 0);
 }

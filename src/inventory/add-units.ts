@@ -3,7 +3,7 @@ import { declareUnitStates } from "../domain/decide.js";
 import { StockgateError } from "../domain/errors.js";
 import { MAX_UNITS_ADJUSTED } from "../domain/inputs.js";
 import { Ledger } from "../domain/ledger.js";
-import type { ItemSettings, NewEvent } from "../domain/records.js";
+import { allShardsOf, type ItemSettings, type NewEvent } from "../domain/records.js";
 import { Bitmap } from "../domain/units/bitmap.js";
 import type { Unit, UnitStates } from "../domain/units/types.js";
 import { DEFAULT_WAIT_MS } from "../domain/values.js";
@@ -52,7 +52,7 @@ async function lockItems(
   const found = await session.one(findItems(additions.map(({ sku }) => sku)));
   const items = new Map(found.map(({ settings }) => [settings.id, settings]));
   const claims = found.map(({ settings }) => ({ item: settings, homeShard: 0, units: 0 }));
-  const wanted = new Map(claims.map(({ item }) => [item.id, new Set(Array(item.shards).keys())]));
+  const wanted = allShardsOf(claims.map(({ item }) => item));
   const rows = declareUnitStates([{ claims }]);
   const view = await readView({ read: readerOn(session) }, [], wanted, DEFAULT_WAIT_MS, NO_PLANS, rows);
   if (!additions.every(({ itemId }) => items.has(itemId)) || !checkVersions(view, wanted)({ claims })) {

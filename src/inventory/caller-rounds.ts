@@ -4,7 +4,7 @@ import { type Answer, type Change, type Command, changeOf, type Result, rulesOf 
 import { decide } from "../domain/decide.js";
 import { codeOf, StockgateError } from "../domain/errors.js";
 import { CommitUnknown, isFailure, StoreFailure, toStockgateError } from "../domain/failure.js";
-import { type Claim, type ItemState, pairKey, type StoredReservation } from "../domain/records.js";
+import { allShardsOf, type Claim, type ItemState, pairKey, type StoredReservation } from "../domain/records.js";
 import { busy, unknownReservation } from "../domain/refusals.js";
 import { route, skusOf } from "../domain/routing.js";
 import { Rows } from "../domain/rows.js";
@@ -130,7 +130,7 @@ export class CallerRounds {
   private async lockAndWrite(call: OwnCall, command: Command): Promise<Answer | null> {
     const { caller, claims, giveUpAt } = call;
     // All of them, since a transaction that is not ours cannot start again in order to borrow.
-    const wanted = new Map(claims.map(({ item }) => [item.id, new Set(Array(item.shards).keys())]));
+    const wanted = allShardsOf(claims.map(({ item }) => item));
     const routed = { command, claims };
     const plans = await this.engine.catalog.plans.for([routed]);
     const waitMs = Math.max(LEAST_WAIT_MS, giveUpAt - performance.now());

@@ -1,4 +1,4 @@
-import type { ItemSettings } from "../../domain/records.js";
+import { allShardsOf, type ItemSettings } from "../../domain/records.js";
 import { type GatePass, type Gates, isPass, type Pass } from "../gates.js";
 import type { Clock } from "../ports.js";
 
@@ -26,7 +26,7 @@ export class KeptGates {
     if (this.kept.get(item.id)?.item.shards !== item.shards) this.giveUp(item.id);
     const kept: Kept = this.kept.get(item.id) ?? {
       item,
-      entering: this.gates.enter(new Map([[item.id, new Set(Array(item.shards).keys())]]), keepWaiting),
+      entering: this.gates.enter(allShardsOf([item]), keepWaiting),
       rounds: 0,
     };
     this.kept.set(item.id, kept);
