@@ -22,8 +22,10 @@ async function startCluster(yard, certificates) {
   for (const [index, { client }] of nodes.slice(0, 3).entries()) {
     await client.cluster("ADDSLOTSRANGE", index * 5462, Math.min(index * 5462 + 5461, 16_383));
   }
-  for (const { client } of nodes)
-    for (const { port, bus } of nodes) await client.cluster("MEET", "127.0.0.1", port, bus);
+  // A node must not meet itself: its own greeting may arrive after REPLICATE, and make it a master again.
+  for (const [index, { client }] of nodes.entries()) {
+    for (const { port, bus } of nodes.slice(index + 1)) await client.cluster("MEET", "127.0.0.1", port, bus);
+  }
   for (const [index, { client }] of nodes.slice(3).entries()) {
     const id = await nodes[index].client.cluster("MYID");
     await until("the replica knows its master", () => client.cluster("REPLICATE", id).catch(() => null));
