@@ -1,11 +1,13 @@
 import { expect, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
+import { freePort } from "../support/own-servers.js";
 import { cart, emptyDatabase, order, silentLogger } from "../support/world.js";
 import { useYard } from "../support/yard.js";
 
 // As some hosted services do, this one refuses a script whose keys span slots, and does not say that it is a Cluster.
 const shared = useYard(async (yard) => {
-  const redis = await yard.redis(["cluster-enabled yes", "user shop on >secret ~* &* +@all -info"]);
+  const cluster = ["cluster-enabled yes", `cluster-port ${await freePort()}`];
+  const redis = await yard.redis([...cluster, "user shop on >secret ~* &* +@all -info"]);
   await redis.client.cluster("ADDSLOTSRANGE", 0, 16_383);
   return { redis };
 });
