@@ -5,6 +5,7 @@ import { settleFence } from "./fence.js";
 import { Ledger, type View } from "./ledger.js";
 import { hasQueues } from "./queues/entries.js";
 import { wantQueues, wantQueuesStock } from "./queues/guard.js";
+import type { Random } from "./random.js";
 import { findReservation } from "./reservation-changes.js";
 import { isSameCart } from "./routing.js";
 import { Rows } from "./rows.js";
@@ -47,8 +48,8 @@ export function declareNextReads(view: View, commands: readonly Routed[]): void 
 }
 
 /** Applies the commands to the view in order. It does no I/O, and uses up `view.rows`. */
-export function decide<R extends Routed>(view: View, commands: readonly R[], newId: () => string): Decision<R> {
-  const ledger = new Ledger(view, newId);
+export function decide<R extends Routed>(view: View, commands: readonly R[], random: Random): Decision<R> {
+  const ledger = new Ledger(view, random);
   const decision: Decision<R> = {
     ledger,
     answers: new Map(),

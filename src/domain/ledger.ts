@@ -1,6 +1,7 @@
 import { groupBy } from "./group-by.js";
 import { hasQueues } from "./queues/entries.js";
 import { refusalByLists, refusalByRooms } from "./queues/guard.js";
+import type { Random } from "./random.js";
 import {
   type Claim,
   type ItemSettings,
@@ -50,7 +51,7 @@ export class Ledger {
 
   constructor(
     private readonly view: View,
-    readonly newId: () => string,
+    readonly random: Random,
   ) {
     this.now = view.now;
     this.rows = view.rows;
@@ -75,7 +76,7 @@ export class Ledger {
   stockOf(item: ItemSettings): Stock {
     let stock = this.stocks.get(item.id);
     if (!stock) {
-      stock = new Stock(item, this.locked.get(item.id) ?? []);
+      stock = new Stock(item, this.locked.get(item.id) ?? [], this.random.newToken);
       this.stocks.set(item.id, stock);
     }
     return stock;

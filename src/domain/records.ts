@@ -13,7 +13,7 @@ export type ItemSettings = Pick<
   queues: string[];
   /** How many named units it has ever had. Null for a plain item. */
   unitCount: number | null;
-  /** Random, and names its plan of units. */
+  /** Names its plan of units. It is random at first, and changes with each addition. */
   planToken: number | null;
   ended: "cancelled" | "archived" | null;
 };
@@ -89,6 +89,14 @@ function toLine(line: StoredLine, showsSecrets: boolean): ReservationLine {
 
 export function toEventLines(lines: StoredLine[]): ReservationLine[] {
   return lines.some(({ units, formerSku }) => units ?? formerSku) ? lines.map((line) => toLine(line, false)) : lines;
+}
+
+/**
+ * A failover or a restore can lose a change. The step is random, so that a process that remembers the lost settings does
+ * not find their version on those of the next change.
+ */
+export function versionAfter(version: number, token: number): number {
+  return (version + 1 + (token % 2 ** 20)) % 2 ** 30;
 }
 
 /**

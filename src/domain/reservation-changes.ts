@@ -37,7 +37,7 @@ export function createReservation(
   claims: readonly Claim[],
 ): StoredReservation {
   const { userId, idempotencyKey, confirm, paymentId } = command;
-  const id = ledger.newId();
+  const id = ledger.random.newId();
   const stored: StoredReservation = {
     id,
     userId,

@@ -1,5 +1,5 @@
 import { toItem } from "./item.js";
-import { type ItemSettings, type Shard, shardVersionOf, sumOf } from "./records.js";
+import { type ItemSettings, type Shard, shardVersionOf, sumOf, versionAfter } from "./records.js";
 import { splitEvenly } from "./routing.js";
 import type { UnitState } from "./transitions.js";
 import type { Item } from "./types.js";
@@ -33,6 +33,7 @@ export class Stock {
   constructor(
     public item: ItemSettings,
     locked: readonly Shard[],
+    private readonly newToken: () => number,
   ) {
     this.shards = locked.map((shard) => ({ ...shard }));
     this.byNumber = new Map(this.shards.map((shard) => [shard.shard, shard]));
@@ -83,7 +84,7 @@ export class Stock {
 
   /** Only while `complete`, and after every move: the users' home shards may change. */
   update(settings: ItemSettings): void {
-    const version = this.item.version + 1;
+    const version = versionAfter(this.item.version, this.newToken());
     if (settings.shards !== this.item.shards) {
       const [held, sold] = [sumOf(this.shards, "held"), sumOf(this.shards, "sold")];
       this.shards = evenShards(settings, this.available).map((row) => (row.shard === 0 ? { ...row, held, sold } : row));

@@ -1,5 +1,6 @@
 import type { Answer, Command, Routed } from "../domain/command.js";
 import type { StockgateError } from "../domain/errors.js";
+import type { Random } from "../domain/random.js";
 import type { Claim, ItemSettings, ItemState, Shard, ShardSet, StoredReservation } from "../domain/records.js";
 import type { Found, Read, Write } from "../domain/tables.js";
 import type { WriterWork } from "../domain/writers.js";
@@ -24,13 +25,6 @@ export interface Clock {
   clearTimer(timer: unknown): void;
   /** Resolves once what is ready to run has run. */
   nextTurn(): Promise<void>;
-}
-
-export interface Random {
-  /** A UUID that sorts after those made earlier. */
-  newId(): string;
-  /** A whole number below 2^48 that nobody else picks. */
-  newToken(): number;
 }
 
 /** MySQL. It fails with `StoreFailure`, and every result is the caller's own copy. */

@@ -99,7 +99,7 @@ async function lockAndWrite(
     declareNextReads(view, calls);
   }
   // Ids made here are neighbours, so two rounds at once write to different pages.
-  const { ledger, answers, borrowers, outdated, writerWork } = decide(view, calls, random.newId);
+  const { ledger, answers, borrowers, outdated, writerWork } = decide(view, calls, random);
   if (outdated.size > 0) {
     for (const [call, command] of outdated) call.replaceCommand(command);
     progress.amended = [...outdated.keys()];

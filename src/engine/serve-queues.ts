@@ -4,6 +4,7 @@ import { decide } from "../domain/decide.js";
 import { toStockgateError } from "../domain/failure.js";
 import { awaitsDraw, hasEnded } from "../domain/queues/settings.js";
 import type { StoredQueue } from "../domain/queues/types.js";
+import { madeUpRandom } from "../domain/random.js";
 import { sumOf } from "../domain/records.js";
 import { route } from "../domain/routing.js";
 import type { Read } from "../domain/tables.js";
@@ -85,7 +86,6 @@ async function findDue({ ports: { store }, catalog }: Engine, queues: readonly S
     read: async (_: unknown, reads: readonly Read[]) => ({ ...(await store.read([], reads)), shards }),
   };
   const view = await readView(unlocked, routed, NO_SHARDS, "none", await catalog.plans.for(routed));
-  let ids = 0;
-  const { answers } = decide(view, routed, () => `${ids++}`);
+  const { answers } = decide(view, routed, madeUpRandom());
   return routed.filter((each) => Object(answers.get(each)).changed).map(({ command }) => command);
 }

@@ -3,13 +3,13 @@ import { declareUnitStates } from "../domain/decide.js";
 import { StockgateError } from "../domain/errors.js";
 import { MAX_UNITS_ADJUSTED } from "../domain/inputs.js";
 import { Ledger } from "../domain/ledger.js";
+import type { Random } from "../domain/random.js";
 import { allShardsOf, type ItemSettings, type NewEvent } from "../domain/records.js";
 import { Bitmap } from "../domain/units/bitmap.js";
 import type { Unit, UnitStates } from "../domain/units/types.js";
 import { DEFAULT_WAIT_MS } from "../domain/values.js";
 import { eventWrite, writesOf } from "../domain/writes.js";
 import { NO_PLANS } from "../engine/plans.js";
-import type { Ports } from "../engine/ports.js";
 import { checkVersions, readView } from "../engine/round.js";
 import type { Session } from "../mysql/session.js";
 import { findItems } from "../store/item-queries.js";
@@ -26,7 +26,7 @@ export type Addition = { itemId: number; sku: string; firstOrdinal: number; unit
  */
 export async function addUnits(
   session: Session,
-  random: Ports["random"],
+  random: Random,
   additions: readonly Addition[],
   onWritten: (units: number) => void,
 ): Promise<void> {
@@ -46,7 +46,7 @@ export async function addUnits(
 
 async function lockItems(
   session: Session,
-  random: Ports["random"],
+  random: Random,
   additions: readonly Addition[],
 ): Promise<{ ledger: Ledger; items: Map<number, ItemSettings> }> {
   const found = await session.one(findItems(additions.map(({ sku }) => sku)));
@@ -58,7 +58,7 @@ async function lockItems(
   if (!additions.every(({ itemId }) => items.has(itemId)) || !checkVersions(view, wanted)({ claims })) {
     throw new StockgateError("busy", "One of the items was changed meanwhile. Nothing was imported; try again.");
   }
-  return { ledger: new Ledger(view, random.newId), items };
+  return { ledger: new Ledger(view, random), items };
 }
 
 /** Returns its events, each of no more units than `items.adjust` can add, so that the feed's pages stay small. */

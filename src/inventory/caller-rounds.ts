@@ -147,7 +147,7 @@ export class CallerRounds {
     if (!checkVersions(view, wanted)(routed)) return null;
 
     const { random } = this.engine.ports;
-    const { ledger, answers, outdated } = decide(view, [routed], random.newId);
+    const { ledger, answers, outdated } = decide(view, [routed], random);
     call.amended = outdated.get(routed) ?? call.amended;
     if (outdated.size > 0) return null;
     await caller.write(writesOf(ledger, random.newToken()).map(writeRows));

@@ -1,10 +1,10 @@
 import type { CreateItemInput, UnitInput } from "../domain/inputs.js";
+import type { Random } from "../domain/random.js";
 import type { NewItem } from "../domain/records.js";
 import { toUnits } from "../domain/units/new-units.js";
 import { spotOf } from "../domain/units/plan.js";
 import type { Unit } from "../domain/units/types.js";
 import { MAX_UNITS } from "../domain/values.js";
-import type { Ports } from "../engine/ports.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { type Addition, addUnits } from "./add-units.js";
 import { createItems, inOneImport, planImport } from "./import-items.js";
@@ -72,7 +72,7 @@ export async function planUnitImport(
 /** Creates the new items and adds to the others, or does neither. */
 export function importUnits(
   pool: ConnectionPool,
-  random: Ports["random"],
+  random: Random,
   { toCreate, toAdd }: UnitImportPlan,
   onProgress: (done: number) => void,
 ): Promise<void> {

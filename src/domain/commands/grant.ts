@@ -5,6 +5,7 @@ import { cartsToServe, grantHolds, grantTurns, turnsToOpen } from "../queues/gra
 import { beginGraceIfSilent } from "../queues/presence.js";
 import { awaitsDraw, hasEnded } from "../queues/settings.js";
 import type { StoredEntry, StoredQueue, StoredState } from "../queues/types.js";
+import { madeUpRandom } from "../random.js";
 import type { Claim } from "../records.js";
 import { claimsAmong, mergeLines } from "../routing.js";
 import type { Rows } from "../rows.js";
@@ -35,7 +36,7 @@ export const grant: CommandRules<Grant, { ok: true; changed: boolean }> = {
     if (hasEnded(queue, view.now)) {
       for (const state of ["waiting", "absent"] as const) wantEntries(rows, queue, state, MAX_ENTRIES);
     } else if (counts.waiting > 0 && !awaitsDraw(queue)) {
-      wantFront(new Ledger(view, () => ""), queue, claims);
+      wantFront(new Ledger(view, madeUpRandom()), queue, claims);
     }
   },
 

@@ -72,7 +72,7 @@ export function grantHolds(ledger: Ledger, queue: StoredQueue, front: StoredEntr
     }
     const order = {
       userId,
-      idempotencyKey: ledger.newId(),
+      idempotencyKey: ledger.random.newId(),
       holdMs: queue.grantMs,
       confirm: false,
       paymentId: null,
