@@ -103,6 +103,8 @@ test("a buyer's wait for a shard shows, with its time, and the transaction only 
   const startedAt = performance.now();
   const holder = await begin(
     `select 1 from sg_shards where item_id = ${await world.idOf(sku)} and shard = 0 for update`,
+    // MySQL reads each transaction's age at a slightly different moment, so near twins may come in either order.
+    "do sleep(0.25)",
   );
   const waiter = await begin(lockWallet(1));
   await waiter.block("update sg_shards set demand = 0", world.sql);
