@@ -83,12 +83,12 @@ export class Ledger {
   }
 
   /** For an item that has units. */
-  seatingOf({ id: itemId, sku, unitCount }: ItemSettings): Seating {
+  seatingOf({ id: itemId, sku }: ItemSettings): Seating {
     let seating = this.seatings.get(itemId);
     if (!seating) {
       const [plan, states] = [this.view.plans.get(itemId), this.rows.find("unitStates", { itemId })];
       if (!states) throw new Error(`The item "${sku}" has no row in sg_unit_states.`);
-      seating = new Seating(plan as Plan, states, unitCount ?? 0);
+      seating = new Seating(plan as Plan, states);
       this.seatings.set(itemId, seating);
     }
     return seating;

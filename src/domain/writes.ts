@@ -16,6 +16,7 @@ const SETTING_COLUMNS = [
   "maxHoldMs",
   "queues",
   "unitCount",
+  "planToken",
   "ended",
 ];
 

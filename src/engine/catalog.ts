@@ -11,6 +11,7 @@ const SKUS_AT_ONCE = 2000;
 export class Catalog {
   readonly plans: Plans;
   private readonly cache = new LRUCache<string, ItemSettings>({ max: MAX_CACHED_ITEMS });
+  private readonly loadingPlans = new Map<string, Promise<void>>();
 
   constructor(private readonly store: Store) {
     this.plans = new Plans(store);
@@ -24,6 +25,18 @@ export class Catalog {
     return found;
   }
 
+  /** For those of the items whose plans are not known, loads the plans that they have now, which may be newer. */
+  async loadCurrentPlans(items: Iterable<ItemSettings>): Promise<void> {
+    for (const item of items) {
+      if (this.plans.isKnownFor(item)) continue;
+      const { sku } = item;
+      // One at a time, so that additions that come during a load are all caught up with by the next.
+      const loading = this.loadingPlans.get(sku) ?? this.loadPlan(sku).finally(() => this.loadingPlans.delete(sku));
+      this.loadingPlans.set(sku, loading);
+      await loading;
+    }
+  }
+
   /** Keeps what a read has just seen, and returns it by sku. */
   learn(states: readonly ItemState[]): Map<string, ItemSettings> {
     for (const { settings } of states) this.cache.set(settings.sku, settings);
@@ -32,6 +45,11 @@ export class Catalog {
 
   forget(sku: string): void {
     this.cache.delete(sku);
+  }
+
+  private async loadPlan(sku: string): Promise<void> {
+    const item = this.learn((await this.store.read([sku], [])).items).get(sku);
+    if (item && item.unitCount !== null) await this.plans.of(item);
   }
 
   private async collect(skus: ReadonlySet<string>, found: Map<string, ItemSettings>): Promise<void> {

@@ -3,6 +3,7 @@ import type { Routed } from "../domain/command.js";
 import { StoreFailure } from "../domain/failure.js";
 import type { ItemSettings } from "../domain/records.js";
 import { Plan, type PlanUnit } from "../domain/units/plan.js";
+import { planTokenAfter } from "../domain/units/plan-token.js";
 import type { StoredUnit } from "../domain/units/types.js";
 import type { Store } from "./ports.js";
 
@@ -13,46 +14,48 @@ const UNITS_AT_ONCE = 4000;
 
 export const NO_PLANS: ReadonlyMap<number, Plan> = new Map();
 
+type Known = { plan: Plan; token: number };
+
 /**
- * Remembers items' units. They are only ever added to, and an item's version changes when they are. So a plan that has
- * as many as the item's settings say is current whenever those are, which every round checks under its locks.
+ * Remembers items' units. A plan that has the token and the size that an item's settings name is current whenever those
+ * are, which every round checks under its locks.
  */
 export class Plans {
-  private readonly cache = new LRUCache<number, Plan>({
+  /** By item id. */
+  private readonly cache = new LRUCache<number, Known>({
     maxSize: MAX_CACHED_UNITS,
-    sizeCalculation: ({ size }) => size + 1,
+    sizeCalculation: ({ plan }) => plan.size + 1,
   });
-  private readonly loading = new Map<number, Promise<Plan>>();
+  private readonly loading = new Map<number, Promise<Known>>();
 
   constructor(private readonly store: Store) {}
 
   areKnownFor({ claims }: Routed): boolean {
-    return claims.every(
-      ({ item }) => item.unitCount === null || (this.cache.get(item.planToken as number)?.size ?? -1) >= item.unitCount,
-    );
+    return claims.every(({ item }) => this.isKnownFor(item));
+  }
+
+  isKnownFor(item: ItemSettings): boolean {
+    return item.unitCount === null || isPlanOf(item, this.cache.get(item.id));
   }
 
   /** For a gateway that has just stored the item, and so need not read its units back. */
-  learn({ planToken }: ItemSettings, units: readonly PlanUnit[]): void {
-    if (this.hasRoomAhead(units.length)) this.cache.set(planToken as number, new Plan(units));
+  learn(item: ItemSettings, units: readonly PlanUnit[]): void {
+    if (this.hasRoomAhead(units.length)) this.remember(item, units);
   }
 
   /** Loads one of the plans of these items, which are likely to be sold soon. Call it only once at a time. */
   async loadAhead(items: readonly ItemSettings[]): Promise<void> {
     const next = items.find(
-      ({ unitCount, planToken }) =>
-        unitCount !== null && !this.cache.has(planToken as number) && this.hasRoomAhead(unitCount),
+      ({ id, unitCount }) => unitCount !== null && !this.cache.has(id) && this.hasRoomAhead(unitCount),
     );
     if (next) await this.of(next);
   }
 
-  /** By item id. */
+  /** By item id. The commands must agree on each item's plan. */
   async for(commands: readonly Routed[]): Promise<ReadonlyMap<number, Plan>> {
     const items = new Map<number, ItemSettings>();
     for (const { claims } of commands) {
-      for (const { item } of claims) {
-        if (item.unitCount !== null && item.unitCount >= (items.get(item.id)?.unitCount ?? 0)) items.set(item.id, item);
-      }
+      for (const { item } of claims) if (item.unitCount !== null) items.set(item.id, item);
     }
     if (items.size === 0) return NO_PLANS;
     const plans = new Map<number, Plan>();
@@ -61,15 +64,14 @@ export class Plans {
   }
 
   async of(item: ItemSettings): Promise<Plan> {
-    // Not by id, which a restored database may give to another item.
-    const token = item.planToken as number;
-    let plan = this.cache.get(token);
-    while (!plan || plan.size < (item.unitCount as number)) {
-      const loading = this.loading.get(token) ?? this.load(item, plan).finally(() => this.loading.delete(token));
-      this.loading.set(token, loading);
-      plan = await loading;
+    const { id } = item;
+    let known = this.cache.get(id);
+    while (!known || !isPlanOf(item, known)) {
+      const loading = this.loading.get(id) ?? this.load(item, known).finally(() => this.loading.delete(id));
+      this.loading.set(id, loading);
+      known = await loading;
     }
-    return plan;
+    return known.plan;
   }
 
   private hasRoomAhead(units: number): boolean {
@@ -77,22 +79,41 @@ export class Plans {
     return this.cache.calculatedSize - this.cache.size + units <= MAX_UNITS_AHEAD;
   }
 
-  private async load({ id: itemId, unitCount, planToken }: ItemSettings, known: Plan | undefined): Promise<Plan> {
-    const units: PlanUnit[] = known?.toUnits() ?? [];
-    while (units.length < (unitCount as number)) {
+  private async load(item: ItemSettings, earlier: Known | undefined): Promise<Known> {
+    if (earlier && earlier.plan.size < (item.unitCount as number)) {
+      const added = await this.readUnits(item, earlier.plan.size);
+      // Otherwise a failover or a restore has lost some of the earlier ones.
+      if (planTokenAfter(earlier.token, added) === item.planToken) {
+        return this.remember(item, earlier.plan.toUnits().concat(added));
+      }
+    }
+    return this.remember(item, await this.readUnits(item, 0));
+  }
+
+  private async readUnits({ id: itemId, unitCount }: ItemSettings, first: number): Promise<PlanUnit[]> {
+    const units: PlanUnit[] = [];
+    for (let ordinal = first; ordinal < (unitCount as number); ordinal = first + units.length) {
       const scan = {
         name: "units",
         equal: { itemId: [itemId] },
-        atLeast: { ordinal: units.length },
+        atLeast: { ordinal },
         orderBy: ["ordinal"],
-        limit: UNITS_AT_ONCE,
+        limit: Math.min(UNITS_AT_ONCE, (unitCount as number) - ordinal),
       };
       const rows = (await this.store.read([], [{ index: "units", keys: [], scan }])).found[0]?.rows as StoredUnit[];
       if (rows.length === 0) throw new StoreFailure("statement", "An item's units are missing. Run `stockgate audit`.");
       units.push(...rows);
     }
-    const plan = new Plan(units);
-    this.cache.set(planToken as number, plan);
-    return plan;
+    return units;
   }
+
+  private remember({ id, planToken }: ItemSettings, units: readonly PlanUnit[]): Known {
+    const known = { plan: new Plan(units), token: planToken as number };
+    this.cache.set(id, known);
+    return known;
+  }
+}
+
+function isPlanOf({ planToken, unitCount }: ItemSettings, known: Known | undefined): boolean {
+  return known?.token === planToken && known.plan.size === unitCount;
 }

@@ -123,14 +123,19 @@ export class Retries {
 
   /** A large plan takes seconds to load, for which only its own calls wait. */
   private withKnownPlans(calls: readonly Call[]): readonly Call[] {
-    const { plans } = this.services.catalog;
-    const unready = calls.filter((call) => !plans.areKnownFor(call));
+    const { catalog } = this.services;
+    const isReady = (call: Call): boolean => catalog.plans.areKnownFor(call);
+    const unready = calls.filter((call) => !isReady(call));
     if (unready.length === 0) return calls;
-    plans.for(unready).then(
-      () => this.scheduler.pushBack(unready),
+    const items = unready.flatMap(({ claims }) => claims.map(({ item }) => item));
+    catalog.loadCurrentPlans(new Set(items)).then(
+      () => {
+        this.scheduler.pushBack(unready.filter(isReady));
+        for (const call of unanswered(unready)) if (!isReady(call)) this.routeAgain(call);
+      },
       (error) => failCalls(unready, error),
     );
-    return calls.filter((call) => plans.areKnownFor(call));
+    return calls.filter(isReady);
   }
 
   /** The search for the call at fault goes on in the lane of slow rounds, behind the calls that name no writer. */

@@ -6,6 +6,7 @@ import { Ledger } from "../domain/ledger.js";
 import type { Random } from "../domain/random.js";
 import { allShardsOf, type ItemSettings, type NewEvent } from "../domain/records.js";
 import { Bitmap } from "../domain/units/bitmap.js";
+import { withUnitsAdded } from "../domain/units/plan-token.js";
 import type { Unit, UnitStates } from "../domain/units/types.js";
 import { DEFAULT_WAIT_MS } from "../domain/values.js";
 import { eventWrite, writesOf } from "../domain/writes.js";
@@ -70,7 +71,7 @@ function countIn(ledger: Ledger, item: ItemSettings, units: readonly Unit[]): Ne
   for (let ordinal = before; ordinal < unitCount; ordinal++) free.set(ordinal, true);
   ledger.rows.update("unitStates", states, { free: free.toBase64(unitCount) });
   ledger.stockOf(item).adjust(units.length);
-  ledger.stockOf(item).update({ ...item, unitCount });
+  ledger.stockOf(item).update(withUnitsAdded(item, units));
 
   return Array.from({ length: Math.ceil(units.length / MAX_UNITS_ADJUSTED) }, (_, step) =>
     unitsAdjusted(item, units.slice(step * MAX_UNITS_ADJUSTED, (step + 1) * MAX_UNITS_ADJUSTED), [], null),

@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import { type Column, type SQL, sql } from "drizzle-orm";
 import { StockgateError } from "../domain/errors.js";
 import { isFailure } from "../domain/failure.js";
@@ -75,7 +76,8 @@ export function findUnitFigures(skus: readonly string[]): Query<UnitFigures[]> {
       const { id, sku, secret, unitCount, planToken } = layoutOf("items").read(row);
       const [count, removed] = [unitCount as number, new Bitmap(row.removed)];
       const removedCount = removed.countBelow(count);
-      const version = `${planToken}-${count}-${removedCount}`;
+      // The token has a checksum of the ids, from which a short code could be worked out.
+      const version = `${secret ? id : planToken}-${count}-${crc32(removed.toBase64(count))}`;
       return { id, sku, secret, count, free: new Bitmap(row.free), removed, removedCount, version };
     },
   );

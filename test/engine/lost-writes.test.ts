@@ -18,6 +18,29 @@ async function lose(sku, change) {
   }
 }
 
+const codes = (ids) => ids.map((id) => ({ id }));
+const add = async (sku, ids) =>
+  expect(await world.gateway.items.adjust(sku, { idempotencyKey: crypto.randomUUID(), add: codes(ids) })).toMatchObject(
+    {
+      ok: true,
+    },
+  );
+
+/** A refusal for which the gateway learns the item's settings and plan, and stores nothing. */
+const askInVain = async (gateway, sku) =>
+  expect(await gateway.reserve(order(sku, 0, { lines: [{ sku, units: ["none"] }] }))).toMatchObject({
+    code: "unknown_unit",
+  });
+
+async function sellOut(gateway, sku) {
+  const sold = [];
+  for (let user = 1; ; user++) {
+    const result = await gateway.reserve(order(sku, user));
+    if (!result.ok) return [...sold, result.code];
+    sold.push(...result.reservation.lines[0].units);
+  }
+}
+
 test("a gateway that remembers lost settings sells by those that took their place", async () => {
   const [sku, gateway] = [await world.item(5), await world.open()];
   await lose(sku, async () => {
@@ -26,4 +49,52 @@ test("a gateway that remembers lost settings sells by those that took their plac
   });
   await world.gateway.items.update(sku, { perUserLimit: 1 });
   expect(await gateway.reserve(order(sku, 1, { quantity: 2 }))).toMatchObject({ code: "limit_reached" });
+});
+
+test.each([
+  ["none", []],
+  ["fewer", [["Y1"]]],
+  ["as many", [["Y1", "Y2"]]],
+  ["others, one of them the same", [["Y1", "X2"]]],
+  [
+    "others, and then the lost ones",
+    [
+      ["Y1", "Y2"],
+      ["X1", "X2"],
+    ],
+  ],
+])("a gateway that remembers lost units sells each stored one once, when %s are added", async (_, additions) => {
+  const [sku, gateway] = [await world.item(undefined, { units: codes(["A"]) }), await world.open()];
+  await lose(sku, async () => {
+    await add(sku, ["X1", "X2"]);
+    await askInVain(gateway, sku);
+  });
+  for (const ids of additions) await add(sku, ids);
+  expect(await sellOut(gateway, sku)).toEqual(["A", ...additions.flat(), "sold_out"]);
+  await world.expectBooks(sku, { available: 0 });
+});
+
+test("units that were lost before the gateway read them do not stop its sales", async () => {
+  const [sku, gateway] = [await world.item(undefined, { units: codes(["A"]) }), await world.open()];
+  await lose(sku, async () => {
+    await add(sku, ["X1", "X2"]);
+    await world.redis.set(await world.counterKey(sku), 3);
+    expect(await gateway.reserve(order(sku, 1, { quantity: 9 }))).toMatchObject({ code: "sold_out" });
+  });
+  expect(await sellOut(gateway, sku)).toEqual(["A", "sold_out"]);
+});
+
+test.each([
+  [{ add: codes(["X"]) }, { add: codes(["Y"]) }],
+  [{ remove: ["A"] }, { remove: ["B"] }],
+])("a plan has another version after %j is lost and %j takes its place", async (lost, kept) => {
+  const sku = await world.item(undefined, { units: codes(["A", "B"]) });
+  const versions = new Set();
+  async function adjust(change) {
+    await world.gateway.items.adjust(sku, { idempotencyKey: crypto.randomUUID(), ...change });
+    versions.add((await world.gateway.items.units(sku)).version);
+  }
+  await lose(sku, () => adjust(lost));
+  await adjust(kept);
+  expect(versions.size).toBe(2);
 });

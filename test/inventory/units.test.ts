@@ -122,6 +122,25 @@ describe("seats", () => {
     await world.expectBooks(sku, { held: 5 });
   });
 
+  test("crowds at two gateways get every code once, while both add more", async () => {
+    const codesOf = (batch) => times(10, (at) => ({ id: `${batch}-${at}` }));
+    const sku = await withUnits(codesOf("first"), { shards: 4 });
+    const gateways = await together(2, () => world.open());
+    // Each batch is added before its ten buyers come, so nobody finds the item sold out.
+    const results = await together(4, async (shop) => {
+      const bought = [];
+      for (let batch = shop; batch < 40; batch += 4) {
+        await gateways[shop % 2].items.adjust(sku, { idempotencyKey: `${batch}`, add: codesOf(batch) });
+        const buy = (user) => ask(sku, `${batch}-${user}`, { quantity: 1 }, { waitMs: 30_000 }, gateways[user % 2]);
+        bought.push(...(await together(10, buy)));
+      }
+      return bought;
+    });
+    expect(tally(results.flat())).toEqual({ won: 400 });
+    expect(new Set([...results.flat().flatMap(unitsOf), ...(await freeOf(sku))]).size).toBe(410);
+    await world.expectBooks(sku, { stock: 410, held: 400 });
+  });
+
   test("a round reads no unit once the plan is known, and works in the caller's transaction", async () => {
     const sku = await withUnits(rowOf("A", 6));
     const { proxy, gateway } = await world.openBehindProxy("mysql");
@@ -131,6 +150,17 @@ describe("seats", () => {
     );
     expect([unitsOf(result), proxy.count(/from `sg_units`/)]).toEqual([["A5", "A6"], 1]);
     await world.expectBooks(sku, { held: 6 });
+  });
+
+  test("after several additions, a gateway reads only the units that it lacks", async () => {
+    const sku = await withUnits(rowOf("A", 2));
+    const { proxy, gateway } = await world.openBehindProxy("mysql");
+    await ask(sku, 1, { quantity: 2 }, {}, gateway);
+    const additions = [rowOf("Bühne 🎭", 1, { accessible: true, rank: 7, x: 0.1, y: 2 }), [{ id: 'a "box"' }]];
+    for (const [key, add] of additions.entries())
+      await world.gateway.items.adjust(sku, { idempotencyKey: `${key}`, add });
+    expect(unitsOf(await ask(sku, 2, { quantity: 1 }, {}, gateway))).toEqual(['a "box"']);
+    expect(proxy.count(/from `sg_units`/)).toBe(2);
   });
 
   test("the gateway that creates an item reads none of its units back", async () => {
@@ -241,6 +271,14 @@ test("a code is shown only once it is paid, is the same on every notice, and is 
     "SECRET",
   );
   await world.expectBooks(sku, { stock: 3, sold: 3 });
+});
+
+test("a secret item's version says nothing of its codes", async () => {
+  const sku = await withUnits([{ id: "first" }], { secret: true });
+  await world.gateway.items.adjust(sku, { idempotencyKey: "a", add: [{ id: "1234" }] });
+  const { version } = await world.gateway.items.units(sku);
+  await world.sql("update sg_items set plan_token = plan_token + 1 where sku = ?", [sku]);
+  expect(await world.gateway.items.units(sku)).toEqual({ units: [], version });
 });
 
 test.each([

@@ -6,6 +6,7 @@ import type { ItemSettings, NewEvent } from "../records.js";
 import { adjustmentKeyReused, unitsRefusal } from "../refusals.js";
 import type { Adjusted } from "../types.js";
 import { clashIn, toUnits } from "../units/new-units.js";
+import { withUnitsAdded } from "../units/plan-token.js";
 import type { Unit } from "../units/types.js";
 
 export type AdjustUnits = OnItem & {
@@ -42,7 +43,7 @@ export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
     if (taken.length > 0) return unitsRefusal("units_taken", sku, taken);
     const gone = new Set(remove.map((id) => seating.ordinalOf(id) as number));
     const units = toUnits(add, seating.count);
-    const all = [...seating.plan.toUnits().slice(0, seating.count - seating.added.length), ...seating.added];
+    const all = [...seating.plan.toUnits(), ...seating.added];
     const clash = clashIn(
       "add",
       units,
@@ -55,7 +56,7 @@ export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
     seating.add(units);
     stock.adjust(delta);
     // Other gateways learn by the item's version that their plans are short.
-    if (units.length > 0) stock.update({ ...item, unitCount: seating.count });
+    if (units.length > 0) stock.update(withUnitsAdded(item, units));
     ledger.rows.insert("adjustments", {
       ...key,
       delta,

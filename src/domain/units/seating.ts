@@ -19,19 +19,18 @@ export class Seating {
   constructor(
     readonly plan: Plan,
     private readonly before: UnitStates,
-    private readonly countBefore: number,
   ) {
     [this.free, this.removed] = [new Bitmap(before.free), new Bitmap(before.removed)];
   }
 
   get count(): number {
-    return this.countBefore + this.added.length;
+    return this.plan.size + this.added.length;
   }
 
   /** Undefined for an id that the item does not have. */
   ordinalOf(id: string): number | undefined {
     const ordinal = this.plan.ordinalOf(id);
-    return ordinal === undefined || ordinal >= this.countBefore || this.removed.has(ordinal) ? undefined : ordinal;
+    return ordinal === undefined || this.removed.has(ordinal) ? undefined : ordinal;
   }
 
   choose(wish: Wish): Choice {
