@@ -67,7 +67,7 @@ export class Plans {
     const { id } = item;
     let known = this.cache.get(id);
     while (!known || !isPlanOf(item, known)) {
-      const loading = this.loading.get(id) ?? this.load(item, known).finally(() => this.loading.delete(id));
+      const loading = this.loading.get(id) ?? this.load(item).finally(() => this.loading.delete(id));
       this.loading.set(id, loading);
       known = await loading;
     }
@@ -79,13 +79,16 @@ export class Plans {
     return this.cache.calculatedSize - this.cache.size + units <= MAX_UNITS_AHEAD;
   }
 
-  private async load(item: ItemSettings, earlier: Known | undefined): Promise<Known> {
-    if (earlier && earlier.plan.size < (item.unitCount as number)) {
-      const added = await this.readUnits(item, earlier.plan.size);
-      // Otherwise a failover or a restore has lost some of the earlier ones.
-      if (planTokenAfter(earlier.token, added) === item.planToken) {
-        return this.remember(item, earlier.plan.toUnits().concat(added));
-      }
+  private async load(item: ItemSettings): Promise<Known> {
+    const [known, token, count] = [this.cache.get(item.id), item.planToken as number, item.unitCount as number];
+    if (known) {
+      const added = await this.readUnits(item, known.plan.size);
+      const units = known.plan.toUnits();
+      // Those of an addition that has overtaken these settings.
+      const later = units.splice(count);
+      // The tokens differ if a failover or a restore has lost some of the known units.
+      const isSameHistory = planTokenAfter(known.token, added) === planTokenAfter(token, later);
+      if (isSameHistory) return this.remember(item, units.concat(added));
     }
     return this.remember(item, await this.readUnits(item, 0));
   }
