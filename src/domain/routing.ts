@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import type { OnItem, OnItems, OnLines } from "./command-rules.js";
 import { groupBy } from "./group-by.js";
 import type { Line } from "./inputs.js";
-import type { Claim, ItemSettings, WantedLine } from "./records.js";
+import type { Claim, ItemSettings, ItemState, WantedLine } from "./records.js";
 import { unknownItem } from "./refusals.js";
 import type { Units, UnknownItem } from "./types.js";
 
@@ -77,6 +77,11 @@ function linesOf({ lines, newLines }: OnLines): readonly Units[] {
 export function skusOf(command: OnItem | OnItems | OnLines): string[] {
   if ("lines" in command) return linesOf(command).map((line) => line.sku);
   return "sku" in command ? [command.sku] : [...command.skus];
+}
+
+/** Pools never change, but a sku can pass to another item, so a read by remembered settings may have missed some. */
+export function poolsBeyond(skus: ReadonlySet<string>, found: readonly ItemState[]): string[] {
+  return found.flatMap(({ settings }) => settings.pools.filter((pool) => !skus.has(pool)));
 }
 
 export function route(

@@ -3,6 +3,7 @@ import type { Snapshot } from "../domain/command-rules.js";
 import { groupBy } from "../domain/group-by.js";
 import { sumOf } from "../domain/records.js";
 import { anyNotOnSale } from "../domain/refusals.js";
+import { poolsBeyond } from "../domain/routing.js";
 import { Rows } from "../domain/rows.js";
 import { type Call, failCalls } from "./call.js";
 import type { Scheduler } from "./scheduler.js";
@@ -29,15 +30,17 @@ export async function admit(services: Services, routed: readonly Call[], schedul
 }
 
 /** Answers whom it can from one read without locks, and returns those for whom MySQL has stock after all. */
-async function screen(services: Services, calls: readonly Call[]): Promise<Call[]> {
+async function screen(services: Services, calls: readonly Call[], alsoRead: string[] = []): Promise<Call[]> {
   const rows = new Rows();
-  const skus = new Set<string>();
+  const skus = new Set(alsoRead);
   for (const { command, claims } of calls) {
     rulesOf(command).screen?.reads(rows, command);
     for (const { item } of claims) skus.add(item.sku);
   }
   // Keys are read after stock, and never deleted, so a key that is absent was absent when stock was read.
   const { items, found, now } = await services.store.read([...skus], rows.takeReads());
+  const missed = poolsBeyond(skus, items);
+  if (missed.length > 0) return screen(services, calls, [...skus, ...missed]);
   rows.load(found);
   const snapshot: Snapshot = { now, rows, items: new Map(items.map((state) => [state.settings.sku, state])) };
 

@@ -19,10 +19,12 @@ export class Catalog {
 
   /** The settings of those items that exist, and of their pools, by sku. */
   async settingsOf(skus: Iterable<string>): Promise<Map<string, ItemSettings>> {
-    const found = new Map<string, ItemSettings>();
-    await this.collect(new Set(skus), found);
-    await this.collect(new Set([...found.values()].flatMap((item) => item.pools)), found);
-    return found;
+    const wanted = new Set(skus);
+    const found = await this.withPools(wanted);
+    // No round would ever check these, and a failover may have lost them together with their pools.
+    const orphans = [...found.values()].filter(({ pools }) => pools.some((pool) => !found.has(pool)));
+    for (const { sku } of orphans) this.forget(sku);
+    return orphans.length > 0 ? this.withPools(wanted) : found;
   }
 
   /** For those of the items whose plans are not known, loads the plans that they have now, which may be newer. */
@@ -50,6 +52,13 @@ export class Catalog {
   private async loadPlan(sku: string): Promise<void> {
     const item = this.learn((await this.store.read([sku], [])).items).get(sku);
     if (item && item.unitCount !== null) await this.plans.of(item);
+  }
+
+  private async withPools(skus: ReadonlySet<string>): Promise<Map<string, ItemSettings>> {
+    const found = new Map<string, ItemSettings>();
+    await this.collect(skus, found);
+    await this.collect(new Set([...found.values()].flatMap((item) => item.pools)), found);
+    return found;
   }
 
   private async collect(skus: ReadonlySet<string>, found: Map<string, ItemSettings>): Promise<void> {

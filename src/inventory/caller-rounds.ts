@@ -6,7 +6,7 @@ import { codeOf, StockgateError } from "../domain/errors.js";
 import { CommitUnknown, isFailure, StoreFailure, toStockgateError } from "../domain/failure.js";
 import { allShardsOf, type Claim, type ItemState, pairKey, type StoredReservation } from "../domain/records.js";
 import { busy, unknownReservation } from "../domain/refusals.js";
-import { route, skusOf } from "../domain/routing.js";
+import { poolsBeyond, route, skusOf } from "../domain/routing.js";
 import { Rows } from "../domain/rows.js";
 import { writesOf } from "../domain/writes.js";
 import type { Engine } from "../engine/engine.js";
@@ -98,13 +98,15 @@ export class CallerRounds {
   }
 
   /** Refuses without locks where the committed rows do, unless the caller's own changes could make a difference. */
-  private async routeAndScreen(call: OwnCall, command: Command): Promise<Answer | null> {
+  private async routeAndScreen(call: OwnCall, command: Command, alsoRead: string[] = []): Promise<Answer | null> {
     const { catalog } = this.engine;
-    const skus = [...(await catalog.settingsOf(skusOf(command))).keys()];
+    const skus = [...(await catalog.settingsOf(skusOf(command))).keys(), ...alsoRead];
     const [place, committed, now] = await this.pool.read((session) =>
       session.all([readPlace, findItems(skus), readClock]),
     );
     await call.caller.check(place);
+    const missed = poolsBeyond(new Set(skus), committed);
+    if (missed.length > 0) return this.routeAndScreen(call, command, [...alsoRead, ...missed]);
     const claims = route(command, catalog.learn(committed));
     if (!Array.isArray(claims)) return claims;
     call.claims = claims;

@@ -51,6 +51,22 @@ test("a gateway that remembers lost settings sells by those that took their plac
   expect(await gateway.reserve(order(sku, 1, { quantity: 2 }))).toMatchObject({ code: "limit_reached" });
 });
 
+test("a gateway that remembers a lost item of a lost pool sells the item that took its sku", async () => {
+  const [lostPool, pool, gateway] = [await world.item(5), await world.item(5), await world.open()];
+  const sku = await world.item(5, { pools: [lostPool] });
+  expect(await gateway.reserve(order(sku, 1, { quantity: 9 }))).toMatchObject({ code: "sold_out" });
+  // So that the next call for the pool reaches a round, and the gateway forgets it.
+  await world.redis.set(await world.counterKey(lostPool), 5);
+  for (const id of [await world.idOf(sku), await world.idOf(lostPool)]) {
+    for (const [table, key] of Object.entries(ITEM_TABLES))
+      await world.sql(`delete from ${table} where ${key} = ?`, [id]);
+  }
+  expect(await gateway.reserve(order(lostPool, 1))).toMatchObject({ code: "unknown_item" });
+  await world.gateway.items.create({ sku, stock: 5, pools: [pool] });
+  expect(await gateway.reserve(order(sku, 1))).toMatchObject({ ok: true });
+  await world.expectBooks(pool, { held: 1 });
+});
+
 test.each([
   ["none", []],
   ["fewer", [["Y1"]]],

@@ -1,3 +1,4 @@
+import { drizzle } from "drizzle-orm/mysql2";
 import { describe, expect, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { envOf, runCli, startCli } from "../support/processes.js";
@@ -144,6 +145,18 @@ describe("cancel and archive", () => {
     await world.expectBooks(show, { stock: 3, available: 2, sold: 0 });
     await world.expectBooks(venue, { available: 3 });
     expect(JSON.stringify(await reservations.find("sold"))).not.toMatch(/u001f|formerSku/);
+  });
+
+  test.each([
+    ["alone", (gateway, input) => gateway.reserve(input)],
+    ["in a transaction", (gateway, input) => drizzle(world.pool).transaction((tx) => gateway.reserve(input, { tx }))],
+  ])("a gateway that remembers an archived item sells the next with its sku from its new pool, %s", async (_, buy) => {
+    const [show, venue, stale] = [await world.item(1), await world.item(5), await world.open()];
+    await stale.reserve(order(show, 1, { confirm: true }));
+    await retire(world.gateway, show);
+    await world.gateway.items.create({ sku: show, stock: 5, pools: [venue] });
+    expect(await buy(stale, order(show, 2, { quantity: 2 }))).toMatchObject({ ok: true });
+    await world.expectBooks(venue, { held: 2 });
   });
 
   test("each can be stopped halfway with the audit true, and is finished by the next run", async () => {
