@@ -1,11 +1,17 @@
+import { Writable } from "node:stream";
 import type { FastifyInstance } from "fastify";
 
-const QUIET_MS = 1000;
+const LOOK_EVERY_MS = 50;
+/** A client that has just been answered may be sending its next request on another connection. */
 const IDLE_GRACE_MS = 250;
+/** Both how long idle connections are kept at most, and how long after the last answer the others are. */
+const PATIENCE_MS = 2000;
 
 /** Makes `app.close()` answer every request that has arrived, without waiting on clients that never finish theirs. */
 export function drainOnClose(app: FastifyInstance): void {
   const answering = new Set<object>();
+  /** Replies that are written bit by bit. */
+  const streams = new Set<Writable>();
   let closing = false;
   let answeredLately = false;
 
@@ -13,8 +19,9 @@ export function drainOnClose(app: FastifyInstance): void {
     answering.add(request);
     done();
   });
-  app.addHook("onSend", (request, reply, _payload, done) => {
+  app.addHook("onSend", (request, reply, payload, done) => {
     answeredLately = answering.delete(request) || answeredLately;
+    if (payload instanceof Writable) streams.add(payload.once("close", () => streams.delete(payload)));
     if (closing) reply.header("connection", "close");
     done();
   });
@@ -22,13 +29,22 @@ export function drainOnClose(app: FastifyInstance): void {
     closing = true;
     // Node would cut idle connections at once, and with them any request that is just on its way.
     const { server } = app;
-    setTimeout(server.closeIdleConnections.bind(server), IDLE_GRACE_MS).unref();
+    const closeIdle = server.closeIdleConnections.bind(server);
     server.closeIdleConnections = (): void => {};
-    const watch = setInterval(() => {
-      if (answering.size === 0 && !answeredLately) app.server.closeAllConnections();
+    const closingSince = performance.now();
+    let quietSince = closingSince;
+
+    function look(): void {
+      const now = performance.now();
+      if (answeredLately || answering.size > 0 || [...streams].some((stream) => !stream.writableEnded))
+        quietSince = now;
       answeredLately = false;
-    }, QUIET_MS).unref();
-    app.server.once("close", () => clearInterval(watch));
+      if (now - quietSince >= PATIENCE_MS) server.closeAllConnections();
+      else if (now - quietSince >= IDLE_GRACE_MS || now - closingSince >= PATIENCE_MS) closeIdle();
+    }
+    // After a stall the timers run first, and the requests that came meanwhile must be read before anything is cut.
+    const watch = setInterval(() => setImmediate(look), LOOK_EVERY_MS).unref();
+    server.once("close", () => clearInterval(watch));
     done();
   });
 }
