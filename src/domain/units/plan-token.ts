@@ -7,11 +7,12 @@ import type { PlanUnit } from "./plan.js";
  * can read only the units that it lacks, and then tell whether those that it remembers are still the item's.
  */
 export function planTokenAfter(token: number, added: readonly PlanUnit[]): number {
-  const checksum = token % 2 ** 32;
-  const text = added
-    .map(({ id, section, row, place, rank, accessible }) => JSON.stringify([id, section, row, place, rank, accessible]))
-    .join("");
-  return token - checksum + crc32(text, checksum);
+  let checksum = token % 2 ** 32;
+  const fixedPart = token - checksum;
+  for (const { id, section, row, place, rank, accessible } of added) {
+    checksum = crc32(`${id}\n${section ?? ""}\n${row ?? ""}\n${place}\n${rank}\n${accessible}\n`, checksum);
+  }
+  return fixedPart + checksum;
 }
 
 export function withUnitsAdded(item: ItemSettings, added: readonly PlanUnit[]): ItemSettings {
