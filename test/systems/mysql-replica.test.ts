@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { check } from "../chaos/checker/check.js";
+import { catchRound } from "../chaos/faults/gateway.js";
 import { until } from "../chaos/helpers.js";
 import { openStage } from "../chaos/stage.js";
 import { expectPromisesKept, yardForTest } from "../support/yard.js";
@@ -78,7 +79,7 @@ test("a semi-synchronous replica takes over in mid-sale, by plan and after a cra
   await primary.sql("stop replica sql_thread");
   await sellAWhile();
   expect(Number(await statusOf(replica, "Rpl_semi_sync_source_yes_tx"))).toBeGreaterThan(20);
-  await proxies[0].holdReply(/commit;/, /insert into `sg_reservations`/);
+  await catchRound(stage, "a sale commits", ({ mysql }) => mysql.holdReply(/commit;/, /insert into `sg_reservations`/));
   for (const proxy of proxies) proxy.blackHole();
   await replica.kill();
   // The address moves too early, to a server that is still read-only and behind.
