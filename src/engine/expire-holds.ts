@@ -11,16 +11,21 @@ export const SWEEP_PAUSE_MS = 250;
 const PAGE_SIZE = 1000;
 /** Short, so that holds on a locked shard delay those behind them only once in a sweep. */
 const WAIT_MS = 500;
+/** In an overload a round takes as long as several reads. A wait that ran out before it would only make the holds later. */
+const READS_PER_ROUND = 6;
+const LONGEST_WAIT_MS = 1500;
 /** A long sweep looks this often at the holds that have lapsed last, so that a flood of older ones does not delay them. */
 const LATEST_EVERY_MS = 400;
 const PROGRESS_EVERY_MS = 700;
 
 /** One sweep over the overdue holds. What it has to skip, the next sweep finds again. */
 export async function expireHolds(engine: Engine, signal: AbortSignal): Promise<void> {
-  const { store } = engine.ports;
+  const { store, clock } = engine.ports;
   const limit = Math.min(engine.maxWaiting, PAGE_SIZE);
-  const sweep = new Sweep(engine, limit, signal);
+  const startedAt = clock.now();
   let page = await store.findOverdueHolds({ after: undefined, limit });
+  const waitMs = Math.min(WAIT_MS + READS_PER_ROUND * (clock.now() - startedAt), LONGEST_WAIT_MS);
+  const sweep = new Sweep(engine, limit, Math.round(waitMs), signal);
   const oldestId = page[0]?.id;
   while (page.length > 0 && !signal.aborted) {
     const [expired, next] = await Promise.all([
@@ -59,6 +64,7 @@ class Sweep {
   constructor(
     private readonly engine: Engine,
     private readonly limit: number,
+    private readonly waitMs: number,
     private readonly signal: AbortSignal,
   ) {
     this.latest = { lookedAt: this.now, deadline: null };
@@ -109,7 +115,7 @@ class Sweep {
         if (this.lockedHomes.has(homes)) return;
         const results = await Promise.all(
           alike.map(({ hold }) =>
-            this.engine.submit(changeOf(hold, { kind: "expire" }), WAIT_MS).catch((error: unknown) => {
+            this.engine.submit(changeOf(hold, { kind: "expire" }), this.waitMs).catch((error: unknown) => {
               this.failure = error;
             }),
           ),
