@@ -6,12 +6,12 @@ import { setImmediate } from "node:timers/promises";
 import { fastify } from "fastify";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { drainOnClose } from "../../src/http/drain.js";
+import { signal } from "../support/tcp-proxy.js";
 
 /** A server whose clock the test moves. `/held` and `/stream` are answered when `release` is called. */
 async function startServer() {
-  let [release, noteArrival] = [null, null];
-  const released = new Promise((resolve) => (release = resolve));
-  const arrived = new Promise((resolve) => (noteArrival = resolve));
+  const { fired: released, fire: release } = signal();
+  const { fired: arrived, fire: noteArrival } = signal();
   const app = fastify({ return503OnClosing: false });
   drainOnClose(app);
   app.get("/now", async () => "answer");
