@@ -81,7 +81,7 @@ export async function eraseTotals(session: Session, itemId: number, userId: stri
   );
 }
 
-/** The row stays, since its queue counts it. */
+/** The row stays, since its queue counts it. In a draw its place is a hash of the id, and only a live entry needs one. */
 export async function eraseEntry(session: Session, { queue, userId }: StoredEntry, alias: string): Promise<number> {
   const [, { rows }] = await session.all([
     readRows({ index: "queues", keys: [{ name: queue }] }, LOCK_WAIT_MS),
@@ -91,7 +91,8 @@ export async function eraseEntry(session: Session, { queue, userId }: StoredEntr
   if (!entry || isLive(entry)) return 0;
   await session.one(
     write(
-      sql`update ${schema.entries} set user_id = ${alias}, token = ${alias.slice(-24)} where queue = ${queue} and user_id = ${userId}`,
+      sql`update ${schema.entries} set user_id = ${alias}, token = ${alias.slice(-24)}, place = 0, bucket = 0
+        where queue = ${queue} and user_id = ${userId}`,
     ),
   );
   return 1;

@@ -129,4 +129,15 @@ export const MIGRATIONS: readonly Migration[] = [
       "\nALTER TABLE `sg_unit_owners` ADD `one_owner_each` boolean GENERATED ALWAYS AS (~0 + (bit_count(owned) <> owners) > 0) VIRTUAL NOT NULL;",
     ],
   },
+  {
+    id: 1798783826823,
+    hash: "56b59d401e069fadd49092f7b6edd2b5aee749775df192cf5eff1350c1ac7801",
+    statements: [
+      "ALTER TABLE `sg_consumers` ADD `target` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_consumers` ADD `fork_of` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_consumers` ADD `running_until` datetime(3);",
+      "\nALTER TABLE `sg_consumers` ADD `is_gone` boolean DEFAULT false NOT NULL;",
+      "\nUPDATE `sg_entries` SET `place` = 0, `bucket` = 0 WHERE `state` IN ('done', 'lapsed', 'left') AND `user_id` LIKE 'erased-%' AND `token` = RIGHT(`user_id`, 24);\n",
+    ],
+  },
 ];

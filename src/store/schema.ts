@@ -347,6 +347,14 @@ export const consumers = mysqlTable(
     retryAt: utcTime("retry_at"),
     holder: bigint("holder", UNSIGNED),
     heldUntil: utcTime("held_until"),
+    /** A digest of a webhook's URL and types. Each such target of a name has a row. */
+    target: exact("target", NAME),
+    /** The webhook's name, in the rows of its later targets, whose own names are made up. */
+    forkOf: exact("fork_of", NAME),
+    /** The processes that are given the target keep this in the future. */
+    runningUntil: utcTime("running_until"),
+    /** The endpoint has answered 410. */
+    isGone: boolean("is_gone").notNull().default(false),
   },
   (table) => [primaryKey({ columns: [table.kind, table.name] })],
 );
