@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { attribution } from "./attribution.js";
+import { compiledFrom } from "./parse.js";
 import { RESERVATION_STATUSES } from "./types.js";
 import {
   flag,
@@ -21,11 +22,23 @@ export function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<S
   return z.strictObject(shape, "must be an object");
 }
 
-/** The length is checked before the entries, so that a huge list is refused at once. */
+/**
+ * Zod would collect the faults of every entry, which for a long list takes seconds and more memory than there is. So the
+ * length is checked first, and then only the first bad entry is reported.
+ */
 export function list<Entry extends z.ZodType>(entry: Entry, least: number, most: number): z.ZodArray<Entry> {
   const rule = `must be a list of ${least} to ${most} entries`;
   const entries = z.array(entry, rule).min(least).max(most);
-  const bounded = z.preprocess((value) => (Array.isArray(value) && value.length > most ? null : value), entries);
+  const bounded = z.preprocess((value, { issues }) => {
+    if (!Array.isArray(value) || value.length <= 1) return value;
+    if (value.length > most) return null;
+    const check = compiledFrom(entry);
+    const index = value.findIndex((each) => !z.validate(check, each));
+    if (index === -1) return value;
+    for (const issue of check.safeParse(value[index]).error?.issues ?? [])
+      issues.push({ ...issue, path: [index, ...issue.path], input: undefined } as z.core.$ZodRawIssue);
+    return null;
+  }, entries);
   return bounded as unknown as z.ZodArray<Entry>;
 }
 

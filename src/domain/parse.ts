@@ -3,13 +3,17 @@ import { invalidRequest } from "./errors.js";
 
 const MAX_ECHOED_CHARACTERS = 64;
 
-/** A compiled schema passes good input several times faster, and leaves bad input to the ordinary parser. */
 const compiled = new WeakMap<z.ZodType, z.ZodType>();
+
+/** A compiled schema passes good input several times faster, and leaves bad input to the ordinary parser. */
+export function compiledFrom<Schema extends z.ZodType>(schema: Schema): Schema {
+  if (!compiled.has(schema)) compiled.set(schema, z.compile(schema));
+  return compiled.get(schema) as Schema;
+}
 
 /** Throws `invalid_request` for the first rule that `input` breaks. `whole` names the input itself. */
 export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown, whole: string): z.output<Schema> {
-  if (!compiled.has(schema)) compiled.set(schema, z.compile(schema));
-  const result = (compiled.get(schema) as Schema).safeParse(input);
+  const result = compiledFrom(schema).safeParse(input);
   if (result.success) return result.data;
 
   // A misspelt field is also a missing one, and the misspelling is the more useful of the two to hear about.

@@ -66,8 +66,13 @@ function refuseLossyValue(this: Record<string, unknown>, field: string, value: u
 
 /** Null for a value that JSON cannot hold as it is, or in so many bytes. */
 export function toJson(value: unknown, maxBytes: number): string | null {
+  let values = 0;
   try {
-    const json = JSON.stringify(value, refuseLossyValue);
+    const json = JSON.stringify(value, function (this: Record<string, unknown>, field, each) {
+      // Each takes at least a byte, so a huge value is not read to its end.
+      if (each !== undefined && ++values > maxBytes) throw new RangeError("too large");
+      return refuseLossyValue.call(this, field, each);
+    });
     return Buffer.byteLength(json) <= maxBytes ? json : null;
   } catch {
     return null;

@@ -2,10 +2,12 @@ import { errorCodes, type FastifyInstance, type FastifyRequest } from "fastify";
 import type { z } from "zod";
 import { invalidRequest } from "../domain/errors.js";
 import { parse } from "../domain/parse.js";
+import { refuseCrowdedJson } from "./crowded-json.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 function parseJson(bytes: Buffer): unknown {
+  refuseCrowdedJson(bytes);
   let body: unknown;
   try {
     body = JSON.parse(utf8.decode(bytes));

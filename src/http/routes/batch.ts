@@ -90,7 +90,8 @@ export const batchRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (a
         stream[open === 0 ? "end" : "write"](lines);
         lines = "";
       };
-      for (const [index, given] of request.body.calls.entries()) {
+      // Taken out of the request, so that a call that waits does not keep the others' input in memory.
+      for (const [index, given] of request.body.calls.splice(0).entries()) {
         void answer(request, given, index, plans).then((line) => {
           // A round's answers leave together.
           if (lines === "") setImmediate(flush);
@@ -98,6 +99,8 @@ export const batchRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (a
           open -= 1;
         });
       }
+      // Otherwise nginx would hold every line back until the slowest call has its answer.
+      reply.header("x-accel-buffering", "no");
       return reply.type(LINES_TYPE).send(stream as never);
     },
   });
