@@ -1,14 +1,14 @@
 import { type Dispatcher, request } from "undici";
-import type { ErrorCode } from "../domain/errors.js";
-import { type BatchAnswer, MAX_BATCH_CALLS } from "../domain/remote-calls.js";
+import { type BatchAnswer, MAX_BATCH_CALLS, type RemoteErrorCode } from "../domain/remote-calls.js";
 
 /** Within the service's limit for a body, even at three bytes for each character. */
 const MAX_BATCH_CHARACTERS = 300_000;
-/** Besides the service's own, these come from a load balancer or a proxy. */
-const PASSING_STATUSES = [408, 429, 502, 503, 504];
+/** With these a proxy turns a request away. After any other status of its own, it may have forwarded it. */
+const TURNED_AWAY = [301, 302, 303, 307, 308, 400, 401, 403, 404, 405, 407, 410, 411, 413, 414, 415, 421, 426, 431];
+const OWN_REFUSALS = ["invalid_request", "unauthorized", "forbidden", "busy"];
 
 /** What came of sending one call once. */
-export type Attempt = BatchAnswer & { retryAfterMs?: number };
+export type Attempt = BatchAnswer & { retryAfterMs?: number; isForWholeBatch?: true };
 
 type Waiting = { json: string; giveUpAt: number; settle(attempt: Attempt): void };
 
@@ -27,27 +27,37 @@ export class Batches {
     if (this.waiting.length === MAX_BATCH_CALLS || this.characters + json.length > MAX_BATCH_CHARACTERS) this.flush();
     if (this.waiting.length === 0) setImmediate(() => this.flush());
     this.characters += json.length;
-    return new Promise((settle) => this.waiting.push({ json, giveUpAt, settle }));
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => settle(TOO_LATE), msUntil(giveUpAt));
+      function settle(attempt: Attempt): void {
+        clearTimeout(timer);
+        resolve(attempt);
+      }
+      this.waiting.push({ json, giveUpAt, settle });
+    });
   }
 
   private flush(): void {
     const batch = this.waiting.splice(0);
     this.characters = 0;
     if (batch.length === 0) return;
-    void this.post(batch)
+    // Each call gives up by itself, so the request lasts as long as the most patient.
+    const ending = new AbortController();
+    const timer = setTimeout(() => ending.abort(), msUntil(Math.max(...batch.map(({ giveUpAt }) => giveUpAt))));
+    void this.post(batch, ending.signal)
       .catch(failureOf)
+      .finally(() => clearTimeout(timer))
       // Those that have been answered take no notice.
       .then((failure) => batch.map(({ settle }) => settle(failure)));
   }
 
   /** Returns what to tell the calls that got no line of their own. */
-  private async post(batch: readonly Waiting[]): Promise<Attempt> {
-    const leftMs = Math.min(...batch.map(({ giveUpAt }) => giveUpAt)) - performance.now();
+  private async post(batch: readonly Waiting[], signal: AbortSignal): Promise<Attempt> {
     const reply = await request(this.url, {
       method: "POST",
       headers: { "content-type": "application/json", ...(this.key && { authorization: `Bearer ${this.key}` }) },
       body: `{"calls":[${batch.map(({ json }) => json).join()}]}`,
-      signal: AbortSignal.timeout(Math.max(1, Math.ceil(leftMs))),
+      signal,
       // The signal is the only time limit, since some calls rightly take minutes.
       headersTimeout: 0,
       bodyTimeout: 0,
@@ -60,15 +70,21 @@ export class Batches {
       rest = lines.pop() as string;
       for (const line of lines) {
         const answer: BatchAnswer = JSON.parse(line);
-        batch[answer.index]?.settle(answer);
+        if ("result" in answer || answer.error) batch[answer.index]?.settle(answer);
       }
     }
     return failed("outcome_unknown", "The service's reply ended early.");
   }
 }
 
-function failed(code: ErrorCode, message: string, field?: string): Attempt {
-  return { index: 0, error: { code, message, field } };
+function failed(code: RemoteErrorCode, message: string, field?: string): Attempt {
+  return { index: 0, error: { code, message, field }, isForWholeBatch: true };
+}
+
+const TOO_LATE = failed("outcome_unknown", "The service did not answer in time.");
+
+function msUntil(time: number): number {
+  return Math.max(1, Math.ceil(time - performance.now()));
 }
 
 function failureOf(error: unknown): Attempt {
@@ -79,13 +95,14 @@ function failureOf(error: unknown): Attempt {
 }
 
 async function refusalOfAll({ statusCode: status, headers, body }: Dispatcher.ResponseData): Promise<Attempt> {
-  const { code, detail, field } = Object(await body.json().catch(() => null));
+  const { type, code, detail, field } = Object(await body.json().catch(() => null));
   const wait = `${headers["retry-after"] ?? ""}`;
   const retryAfterMs = (/^\d+$/.test(wait) ? Number(wait) * 1000 : Date.parse(wait) - Date.now()) || 0;
-  const message = detail ?? `The service, or a proxy before it, answered with status ${status}.`;
-  if (!PASSING_STATUSES.includes(status)) {
-    return failed(status === 404 || !detail ? "invalid_request" : code, message, status === 404 ? "url" : field);
-  }
-  const passing = [502, 504].includes(status) ? "outcome_unknown" : "unavailable";
-  return { ...failed(code === "busy" ? code : passing, message), retryAfterMs };
+  // A proxy may answer in JSON too. The service refuses a whole batch only before it has begun any call.
+  const isOwn = type === "about:blank" && OWN_REFUSALS.includes(code);
+  const message = isOwn ? detail : `The service, or a proxy before it, answered with status ${status}.`;
+  if (status === 429 || (isOwn && status === 408)) return { ...failed("unavailable", message), retryAfterMs };
+  if (isOwn) return { ...failed(code, message, field), retryAfterMs };
+  if (TURNED_AWAY.includes(status)) return failed("invalid_request", message, status === 404 ? "url" : undefined);
+  return { ...failed("outcome_unknown", message), retryAfterMs };
 }

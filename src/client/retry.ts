@@ -13,30 +13,41 @@ const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown"];
 export async function callUntilAnswered(
   batches: Batches,
   call: RemoteCall,
-  args: unknown[],
+  given: unknown[],
   deadlineMs: number,
 ): Promise<unknown> {
   const { args: count, writes, long }: CallRules = REMOTE_CALLS[call];
-  if (args.slice(count).some((arg) => typeof arg === "object" && arg !== null && !Array.isArray(arg))) {
-    throw invalidRequest("options", "such as write and tx are only for the library");
+  const args = isFromMap(given) ? given.slice(0, 1) : given;
+  if (args.slice(count).some((arg) => arg !== undefined && arg !== null)) {
+    throw invalidRequest("options", `are more than the client's ${call} takes. Only the library has write and tx`);
   }
   const json = toJson({ call, args: args.slice(0, count).map((arg) => arg ?? null) }, Number.POSITIVE_INFINITY);
   if (json === null) throw invalidRequest("input", "must be plain JSON values");
   const deadline = performance.now() + deadlineMs;
-  const attemptMs = writes && !long ? (Number(Object(args[0]).waitMs) || DEFAULT_WAIT_MS) + OVERTIME_MS : deadlineMs;
+  const askedWaitMs = Math.max(0, Number(Object(args[0]).waitMs)) || DEFAULT_WAIT_MS;
+  const attemptMs = writes && !long ? askedWaitMs + OVERTIME_MS : deadlineMs;
   let isInDoubt = false;
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
     const attempt = await batches.send(json, Math.min(deadline, performance.now() + attemptMs));
     const { code, retryAfterMs = attempt.retryAfterMs ?? 0 } = Object(
       "error" in attempt ? attempt.error : attempt.result,
     );
-    if (!TRY_AGAIN.includes(code)) return outcomeOf(attempt);
+    if (!TRY_AGAIN.includes(code)) {
+      // Only the call's own answer tells what an earlier attempt did. A withdrawn key or a proxy's 404 does not.
+      const isItsAnswer = "result" in attempt || (code === "invalid_request" && !attempt.isForWholeBatch);
+      return isInDoubt && !isItsAnswer ? giveUp(attempt, writes, isInDoubt) : outcomeOf(attempt);
+    }
     isInDoubt ||= writes && code === "outcome_unknown";
     // Spread out, so that a crowd that was turned away together does not come back together.
     const waitMs = retryAfterMs + pauseMs * (0.5 + Math.random() / 2);
     if (performance.now() + waitMs + FIRST_PAUSE_MS >= deadline) return giveUp(attempt, writes, isInDoubt);
     await new Promise((resolve) => setTimeout(resolve, waitMs));
   }
+}
+
+/** `ids.map(client.release)` also passes an index and the list, which mean nothing. */
+function isFromMap([, index, list, ...more]: unknown[]): boolean {
+  return typeof index === "number" && Array.isArray(list) && more.length === 0;
 }
 
 function outcomeOf(attempt: Attempt): unknown {

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { ROOT, start } from "../support/processes.js";
-import { startProxy } from "../support/proxy.js";
+import { signal, startProxy } from "../support/proxy.js";
 import { serveGateway } from "../support/service.js";
 import { order, tally, times, together, useWorld } from "../support/world.js";
 
@@ -17,17 +17,22 @@ async function open(key = KEYS.adminKey, more = {}) {
   return { ...service, proxy, client: createClient({ url: proxy.url, key, ...more }) };
 }
 
+async function listening(handle) {
+  const server = createServer(handle);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
 /** A stand-in service that gives these replies in turn, and the last one from then on. */
 async function replying(...replies) {
   const requests = [];
-  const server = createServer(async (request, reply) => {
+  const url = await listening(async (request, reply) => {
     requests.push({ at: performance.now(), body: await text(request) });
     const [status, headers, body] = replies[requests.length - 1] ?? replies.at(-1);
     reply.writeHead(status, headers).end(body && `${JSON.stringify(body)}\n`);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  return { requests, url: `http://127.0.0.1:${server.address().port}` };
+  return { requests, url };
 }
 
 test("it has the library's results and errors, and concurrent calls share requests", async () => {
@@ -109,8 +114,103 @@ test("at its deadline it says busy, unless an attempt may have made the change",
     createClient({ url: (await replying(...replies)).url, deadlineMs: 700 }).release("id");
   expect(await call(BUSY)).toMatchObject({ ok: false, code: "busy" });
   await expect(call([504, {}], BUSY)).rejects.toMatchObject({ code: "outcome_unknown" });
-  await expect(call([503, {}])).rejects.toMatchObject({ code: "unavailable" });
+  await expect(call([429, {}])).rejects.toMatchObject({ code: "unavailable" });
   await expect(call([302, { location: "/elsewhere" }])).rejects.toMatchObject({ code: "invalid_request" });
+});
+
+/** Forwards each request, and answers with the next of these replies in place of the service's, while there is one. */
+async function behindFailingProxy({ address }, replies) {
+  const url = await listening(async (request, reply) => {
+    const headers = { "content-type": "application/json" };
+    const real = await (
+      await fetch(address + request.url, { method: "POST", headers, body: await text(request) })
+    ).text();
+    const [status, body] = replies.shift() ?? [200, real];
+    reply.writeHead(status).end(body);
+  });
+  return createClient({ url });
+}
+
+test("whatever a proxy answers after it has forwarded a sale, the sale is retried, or else is in doubt", async () => {
+  const replies = [
+    ...[202, 408, 499, 500, 502, 503, 504, 520, 524].map((status) => [status, "<h1>Sorry</h1>"]),
+    [200, '{"index":0}\n'],
+    [500, '{"detail":"Internal Server Error"}'],
+    [503, '{"code":"unavailable","detail":"upstream reset"}'],
+  ];
+  const sku = await world.item(100);
+  const service = await serveGateway(world.gateway);
+  const attempts = replies.map(async (reply) => {
+    const client = await behindFailingProxy(service, [reply]);
+    expect(await client.reserve(order(sku, 1)), `${reply}`).toMatchObject({ ok: true, replayed: true });
+    const hasty = createClient({
+      url: await listening((_, sent) => sent.writeHead(reply[0]).end(reply[1])),
+      deadlineMs: 500,
+    });
+    await expect(hasty.reserve(order(sku, 2)), `${reply}`).rejects.toMatchObject({ code: "outcome_unknown" });
+  });
+  await Promise.all(attempts);
+  await world.expectBooks(sku, { held: replies.length });
+});
+
+test.each([
+  ["a proxy's 404", [404, ""]],
+  ["a withdrawn key", [401, '{"type":"about:blank","code":"unauthorized","detail":"Send a valid key."}']],
+  ["a fault of the service", [200, '{"index":0,"error":{"code":"internal","message":"It failed."}}\n']],
+])("%s does not end the doubt about an earlier attempt", async (_, refusal) => {
+  const client = await behindFailingProxy(await serveGateway(world.gateway), [[502, ""], refusal]);
+  await expect(client.reserve(order(await world.item(1), 1))).rejects.toMatchObject({ code: "outcome_unknown" });
+});
+
+test("each call of a batch has its own time limit", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+  onTestFinished(() => vi.useRealTimers());
+  const [batches, first, second] = [[], signal(), signal()];
+  const url = await listening(async (request, reply) => {
+    batches.push(JSON.parse(await text(request)).calls.map(({ call }) => call));
+    (batches.length === 1 ? first : second).fire(reply);
+  });
+  const line = (index, result) => `${JSON.stringify({ index, result })}\n`;
+  const client = createClient({ url });
+  const [confirm, cancel, release] = [client.confirm("a"), client.items.cancel("b"), client.release("c")];
+  const slow = await first.fired;
+  slow.write(line(0, "confirmed"));
+  expect(await confirm).toBe("confirmed");
+  await vi.advanceTimersByTimeAsync(15_000);
+  (await second.fired).end(line(0, "released"));
+  slow.end(line(1, "cancelled"));
+  expect([await cancel, await release]).toEqual(["cancelled", "released"]);
+  expect(batches).toEqual([["confirm", "items.cancel", "release"], ["release"]]);
+});
+
+test("an argument that a call does not take is refused, and nothing changes", async () => {
+  const { client } = await open();
+  const sku = await world.item(5);
+  const id = await world.hold(sku, 1);
+  for (const extra of [{ tx: {} }, "why", 7, true, ["a"], () => {}]) {
+    const calls = [
+      client.release(id, extra),
+      client.confirm(id, extra),
+      client.items.adjust(sku, { idempotencyKey: "k", delta: 1 }, extra),
+      client.consumers.list(extra),
+    ];
+    expect(await Promise.allSettled(calls)).toMatchObject(times(4, () => ({ reason: { code: "invalid_request" } })));
+  }
+  await world.expectBooks(sku, { stock: 5, held: 1 });
+  expect(await client.items.get(sku, undefined)).toMatchObject({ sku });
+  expect(await Promise.all([id].map(client.release))).toMatchObject([{ ok: true }]);
+});
+
+test("it sends any idempotency key that the library takes", async () => {
+  const { client } = await open();
+  const sku = await world.item(5);
+  for (const idempotencyKey of ["注文-1", "a, b", " a\r\n"]) {
+    const id = await world.hold(sku, 1, { idempotencyKey });
+    expect(await client.reserve(order(sku, 1, { idempotencyKey }))).toMatchObject({
+      replayed: true,
+      reservation: { id },
+    });
+  }
 });
 
 test("it loads no driver", async () => {
