@@ -20,7 +20,7 @@ Environment:
                        PEM file of your own authority; _CERT and _KEY name a client certificate
   STOCKGATE_TLS_CERT, STOCKGATE_TLS_KEY
                        PEM files with which to serve HTTPS
-  HOST, PORT           where to listen (127.0.0.1 and 8080); other hosts need keys
+  HOST, PORT           where to listen (127.0.0.1 and 8080)
   STOCKGATE_KEYS       bearer keys as name:role:key, comma-separated; the roles are shop, support and admin
   STOCKGATE_PUBLIC_PORT, STOCKGATE_PUBLIC_HOST
                        where to serve only the page of a buyer in a queue, with no key
@@ -52,6 +52,7 @@ program
   .command("serve")
   .description("run the HTTP service and the jobs")
   .option("--no-jobs", "leave expiry and rebalancing to another process")
+  .option("--no-keys", "start though no key is set: on loopback only, and every caller is an admin")
   .action(async (options) => (await import("./commands/serve.js")).serve(options));
 program
   .command("worker")

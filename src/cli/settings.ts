@@ -24,6 +24,8 @@ export type ListenSettings = AccessKeys & {
 
 export const VERSION: string = createRequire(import.meta.url)("../../package.json").version;
 
+const MIN_KEY_CHARACTERS = 16;
+const LONG_KEY_RULE = `at least ${MIN_KEY_CHARACTERS} characters. Make one with \`openssl rand -hex 16\``;
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
 
 /** An empty variable counts as unset, as Compose and most process managers pass it. */
@@ -93,6 +95,12 @@ export function bearerKey(name: string): string | undefined {
   throw new UsageError(`${name} must be printable ASCII with no space or line break, to fit in a header.`);
 }
 
+function singleKey(name: string): string | undefined {
+  const key = bearerKey(name);
+  if (key && key.length < MIN_KEY_CHARACTERS) throw new UsageError(`${name} must have ${LONG_KEY_RULE}.`);
+  return key;
+}
+
 /** No message shows any part of an entry, since a misplaced part may be the key. */
 function namedKeys(others: readonly (string | undefined)[]): NamedKey[] {
   const text = variable("STOCKGATE_KEYS");
@@ -112,6 +120,7 @@ function namedKeys(others: readonly (string | undefined)[]): NamedKey[] {
     if (!nameRule.safeParse(name).success)
       throw fault("must have a name of 1 to 128 characters, with no space at either end");
     if (!/^[!-~]+$/.test(key)) throw fault("must have a key of printable ASCII with no space or line break");
+    if (key.length < MIN_KEY_CHARACTERS) throw fault(`must have a key of ${LONG_KEY_RULE}`);
     if (taken.has(key)) throw fault("has a key that is given twice");
     taken.add(key);
     return { name, role, key };
@@ -125,16 +134,23 @@ function portIn(name: string): number | undefined {
   throw new UsageError(`${name} must be a number from 0 to 65535.`);
 }
 
-export function listenSettings(): ListenSettings {
+export function listenSettings({ needsKeys }: { needsKeys: boolean }): ListenSettings {
   const host = variable("HOST") ?? "127.0.0.1";
   const port = portIn("PORT") ?? 8080;
   const [publicHost, publicPort] = [variable("STOCKGATE_PUBLIC_HOST") ?? host, portIn("STOCKGATE_PUBLIC_PORT")];
-  const apiKey = bearerKey("STOCKGATE_API_KEY");
-  const adminKey = bearerKey("STOCKGATE_ADMIN_KEY");
+  const apiKey = singleKey("STOCKGATE_API_KEY");
+  const adminKey = singleKey("STOCKGATE_ADMIN_KEY");
+  if (apiKey && apiKey === adminKey)
+    throw new UsageError("STOCKGATE_API_KEY must differ from STOCKGATE_ADMIN_KEY, or the shop would be an admin.");
   const keys = namedKeys([apiKey, adminKey]);
   if (!isLoopback(host) && !(apiKey && adminKey) && keys.length === 0) {
     throw new UsageError(
       `HOST=${host} is open to other machines, so set both STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY, or STOCKGATE_KEYS.`,
+    );
+  }
+  if (needsKeys && !apiKey && !adminKey && keys.length === 0) {
+    throw new UsageError(
+      "No key is set. Set STOCKGATE_KEYS, as in web:shop:<key>,ops:admin:<key>, or pass --no-keys to make every program on this machine an admin, which is unsafe behind a proxy.",
     );
   }
   return { host, port, publicHost, publicPort, apiKey, adminKey, keys, tls: tlsFiles("STOCKGATE", ["cert", "key"]) };

@@ -29,6 +29,12 @@ declare module "fastify" {
 }
 
 const LOCAL_CALLER: Caller = { name: "admin", role: "admin" };
+const NOT_LOCAL: Problem = {
+  code: "forbidden",
+  message:
+    "With no key set, only local programs may call this service, in HTTP/1.1 and through no proxy. Set STOCKGATE_KEYS to serve others.",
+};
+const PROXY_HEADER = /^(via|forwarded|x-(original-)?forwarded(-.+)?|x-envoy-.+|.+-(real|client|connecting)-ip)$/;
 
 /** Digests have one length, which a constant-time comparison needs. */
 function digest(key: string): Buffer {
@@ -53,7 +59,7 @@ export function createAccessCheck({
     if (access === "anyone") return null;
     if (known.length === 0) {
       request.caller = LOCAL_CALLER;
-      return refuseOtherSites(request);
+      return isForwarded(request) || isFromOtherSite(request) ? NOT_LOCAL : null;
     }
 
     const offered = digest(/^Bearer +(.+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? "");
@@ -78,15 +84,19 @@ function accessToUnknown(url: string): Access {
   return url.startsWith("/v1") ? "shop" : "anyone";
 }
 
-/** With no key, being on this machine is the credential, and a browser would lend it to any page it has open. */
-function refuseOtherSites({ headers, hostname, protocol }: FastifyRequest): Problem | null {
+/** With no key, being on this machine is the credential, and a proxy would lend it to everybody. */
+function isForwarded({ headers, raw }: FastifyRequest): boolean {
+  // As it comes, nginx adds no header, but it forwards in HTTP/1.0.
+  return raw.httpVersion === "1.0" || Object.keys(headers).some((name) => PROXY_HEADER.test(name));
+}
+
+/** A browser would lend it to any page that it has open. */
+function isFromOtherSite({ headers, hostname, protocol }: FastifyRequest): boolean {
   const site = headers["sec-fetch-site"];
-  const fromOtherSite =
+  return (
     // A site that points its own name at 127.0.0.1 looks same-origin to the browser, but its name is in Host.
     !isLoopback(hostname) ||
     (headers.origin !== undefined && headers.origin !== `${protocol}://${headers.host}`) ||
-    (site !== undefined && site !== "same-origin" && site !== "none");
-  if (!fromOtherSite) return null;
-  const advice = "Set STOCKGATE_KEYS, or STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY, to serve others.";
-  return { code: "forbidden", message: `With no key set, only local programs may call this service. ${advice}` };
+    (site !== undefined && site !== "same-origin" && site !== "none")
+  );
 }

@@ -51,10 +51,15 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   app.decorateRequest("caller", undefined);
   const checkAccess = createAccessCheck(options);
   app.addHook("onRequest", (request, reply, done) => {
+    // Replies hold secret codes, tokens and figures of the moment. A route whose reply may be kept says so itself.
+    reply.header("cache-control", "no-store");
     const problem = checkAccess(request);
     if (problem) return void sendProblem(reply, problem);
-    if (request.caller?.role === "support")
-      reply.type("application/json; charset=utf-8").serializer((body: unknown) => jsonFor(request, body));
+    if (request.caller?.role === "support") {
+      // Text, such as the metrics, goes out as it is.
+      const serialize = (body: unknown): string => (typeof body === "string" ? body : jsonFor(request, body));
+      reply.type("application/json; charset=utf-8").serializer(serialize);
+    }
     done();
   });
   if (logger.level === "debug" || logger.level === "trace") {

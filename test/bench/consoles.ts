@@ -25,7 +25,7 @@ function poll(address, second) {
   async function ask(index, path) {
     // Consoles that asked at the same moment would share their reads.
     await sleep(TURN.warmUpMs + (index * TURN.measureMs) / CONSOLES);
-    const reply = await fetch(address + path, { headers: { authorization: "Bearer console" } });
+    const reply = await fetch(address + path, { headers: { authorization: "Bearer key-of-the-console" } });
     assert.equal(reply.status, 200, await reply.text());
   }
   const ofConsole = (_, index) =>

@@ -60,7 +60,11 @@ const postOrder = (client, index) =>
     const request = {
       method: "POST",
       path: "/v1/reservations",
-      headers: { "content-type": "application/json", "idempotency-key": randomUUID(), authorization: "Bearer bench" },
+      headers: {
+        "content-type": "application/json",
+        "idempotency-key": randomUUID(),
+        authorization: "Bearer key-of-the-bench",
+      },
       body: JSON.stringify({ userId: userOf(index), lines: [{ sku: "hot", quantity: 1 }] }),
     };
     client.dispatch(request, {
@@ -81,7 +85,7 @@ export function withPlainRequests(address, { callers }, work) {
 const plainRequests = (address, load) => withPlainRequests(address, load, (post) => measure(post, load));
 
 function clientCalls(url, load) {
-  const client = createClient({ url, key: "bench" });
+  const client = createClient({ url, key: "key-of-the-bench" });
   return measure(async (index) => won(await client.reserve(order(userOf(index)))), load);
 }
 
@@ -110,8 +114,8 @@ export const served = (send) => (database, load) =>
       MYSQL_URL: database.urls.mysql,
       REDIS_URL: database.urls.redis,
       PORT: "0",
-      STOCKGATE_API_KEY: "bench",
-      STOCKGATE_ADMIN_KEY: "console",
+      STOCKGATE_API_KEY: "key-of-the-bench",
+      STOCKGATE_ADMIN_KEY: "key-of-the-console",
     };
     return loadOverHttp([join(database.build, "dist/cli/main.js"), "serve"], env, load, send);
   });

@@ -19,7 +19,7 @@ export function gatewayProcess(name, env) {
     log: [],
 
     async start(more = {}) {
-      const child = fork(CLI, ["serve"], {
+      const child = fork(CLI, ["serve", "--no-keys"], {
         env: { PORT: "0", ...env, ...more },
         execArgv: ["--import", PRELOAD, "--expose-gc"],
         silent: true,

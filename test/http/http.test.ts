@@ -5,8 +5,9 @@ import { text } from "node:stream/consumers";
 import { validate } from "@readme/openapi-parser";
 import { describe, expect, test } from "vitest";
 import { key as keyRule, name as nameRule } from "../../src/domain/values.js";
+import { idempotencyHeaders } from "../../src/http/routes/schemas.js";
 import { serveGateway } from "../support/service.js";
-import { order, useWorld } from "../support/world.js";
+import { cart, order, useWorld } from "../support/world.js";
 
 const world = useWorld();
 const KEYS = { apiKey: "shop-secret", adminKey: "admin-secret" };
@@ -221,19 +222,29 @@ describe("the OpenAPI document", () => {
   test("takes the same names and keys as the service", async () => {
     const { paths } = await read();
     const { sku } = paths["/v1/items"].post.requestBody.content["application/json"].schema.properties;
-    const [{ schema: key }] = paths["/v1/reservations"].post.parameters;
+    const [{ schema: headerKey }] = paths["/v1/reservations"].post.parameters;
+    const [{ schema: key }] = paths["/v1/support/search"].get.parameters;
     const characters = Array.from({ length: 0x10000 }, (_, code) => String.fromCharCode(code));
     const samples = [
-      ...["", ".", "..", "...", ...[128, 129, 255, 256].flatMap((length) => ["a".repeat(length), "🎟".repeat(length)])],
+      ...[
+        "",
+        ".",
+        "..",
+        "...",
+        "a, b",
+        ...[128, 129, 255, 256].flatMap((length) => ["a".repeat(length), "🎟".repeat(length)]),
+      ],
       ...characters.filter((each) => each.isWellFormed()).flatMap((each) => [`${each}a`, `a${each}a`, `a${each}`]),
     ];
     for (const [{ pattern, minLength, maxLength, not }, rule] of [
       [sku, nameRule],
       [key, keyRule],
+      [headerKey, idempotencyHeaders.shape["idempotency-key"]],
     ]) {
       const shape = new RegExp(pattern ?? "", "u");
+      const isExcluded = (sample) => not?.enum?.includes(sample) || (not?.pattern && sample.match(not.pattern));
       const fits = (sample, { length } = [...sample]) =>
-        shape.test(sample) && length >= minLength && length <= maxLength && !not?.enum.includes(sample);
+        shape.test(sample) && length >= minLength && length <= maxLength && !isExcluded(sample);
       expect(samples.filter((sample) => fits(sample) !== rule.safeParse(sample).success)).toEqual([]);
       expect(rule.safeParse("a\ud800").success).toBe(false);
     }
@@ -277,6 +288,21 @@ test("an Idempotency-Key is taken as it is written, quotes included", async () =
   const [quoted, bare] = [await idOf('"a"'), await idOf("a")];
   expect([await idOf('"a"'), await idOf("a")]).toEqual([quoted, bare]);
   await world.expectBooks(sku, { held: 2 });
+});
+
+test.each([
+  ["sent twice", ["a", "a"]],
+  ["sent twice, once empty", ["a", ""]],
+  ["joined on the way", "a, b"],
+  ["in Latin-1", "café"],
+  ["in UTF-8", Buffer.from("注文").toString("latin1")],
+])("an Idempotency-Key that is %s is refused", async (_, key) => {
+  const sku = await world.item(5);
+  const headers = { "content-type": "application/json", "idempotency-key": key };
+  const sent = rawRequest(`${(await serve()).address}/v1/reservations`, { method: "POST", headers });
+  const [reply] = await once(sent.end(Buffer.from(JSON.stringify({ userId: 1, ...cart(sku) }))), "response");
+  expect(JSON.parse(await text(reply))).toMatchObject({ status: 400, field: "idempotency-key" });
+  await world.expectBooks(sku, { held: 0 });
 });
 
 describe("a request that reaches no route gets a problem document", () => {
@@ -436,12 +462,23 @@ describe("with no key", () => {
     ["a request that the browser marks cross-site", { "sec-fetch-site": "cross-site" }],
     ["a site whose name now points at loopback", { host: "rebound.example", origin: "http://rebound.example" }],
     ["a name that only starts like loopback", { host: "127.0.0.1.rebound.example" }],
+    ["a caller behind Apache", { "x-forwarded-for": "203.0.113.7", "x-forwarded-host": "shop.example" }],
+    ["a caller behind a proxy that sends Forwarded", { forwarded: "for=203.0.113.7" }],
+    ["a caller behind a proxy that sends Via", { via: "1.1 varnish" }],
+    ["a caller behind a proxy that sends X-Real-IP", { "x-real-ip": "203.0.113.7" }],
   ])("%s cannot drive the service", async (_, headers) => {
     const id = await world.hold(await world.item(1), 1);
     const reply = await release((await serve()).address, id, headers);
     expect(reply.statusCode).toBe(403);
     expect(reply.headers).not.toHaveProperty("access-control-allow-origin");
     expect(await world.statusOf(id)).toBe("held");
+  });
+
+  test("a caller behind nginx, which adds no header, cannot either", async () => {
+    const { host, port } = new URL((await serve()).address);
+    const socket = connect(port, "127.0.0.1");
+    socket.write(`GET /v1/whoami HTTP/1.0\r\nHost: ${host}\r\nConnection: close\r\n\r\n`);
+    expect(await text(socket)).toMatch(/^HTTP\/1.1 403 .*STOCKGATE_KEYS/s);
   });
 
   test("local programs and the service's own pages can", async () => {

@@ -76,6 +76,17 @@ test("every call of a batch opens to its roles", async () => {
   }
 });
 
+test("the metrics need a support key", async () => {
+  const { address } = await serve();
+  const callers = [{}, ...[SHOP, SUPPORT, ADMIN].map(bearer)];
+  const replies = await Promise.all(callers.map((headers) => fetch(`${address}/metrics`, { headers })));
+  expect(replies.map(({ status }) => status)).toEqual([401, 403, 200, 200]);
+  for (const reply of replies.slice(2)) {
+    expect(reply.headers.get("content-type")).toMatch(/^text\/plain/);
+    expect(await reply.text()).toMatch(/^# HELP stockgate_/);
+  }
+});
+
 test("whoami names each key, and an admin where there is none", async () => {
   const { request } = await serve();
   for (const { key, ...caller } of [...KEYS, ...RELEASED]) {

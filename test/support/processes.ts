@@ -47,7 +47,7 @@ export const startCli = (args, env, options?) => start(process.execPath, [CLI, .
 export const runCli = (args, env) => startCli(args, env).ended;
 
 export async function startServe(urls, env = {}, args = []) {
-  const service = startCli(["serve", ...args], { ...envOf(urls), PORT: "0", ...env });
+  const service = startCli(["serve", "--no-keys", ...args], { ...envOf(urls), PORT: "0", ...env });
   const [address] = await service.waitFor(/http:\/\/127\.0\.0\.1:\d+/);
   return { ...service, address, ...httpClient(address) };
 }

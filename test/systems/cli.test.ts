@@ -5,7 +5,7 @@ import { startProxy } from "../support/proxy.js";
 import { emptyDatabase, order, useWorld } from "../support/world.js";
 
 const world = useWorld();
-const SECRET = "s3cret-word";
+const SECRET = "s3cret-word-of-ours";
 const edited = (url, changes) => Object.assign(new URL(url), changes).href;
 
 test("--help lists the commands, and wrong usage exits 2", async () => {
@@ -14,6 +14,13 @@ test("--help lists the commands, and wrong usage exits 2", async () => {
   for (const command of ["dev", "serve", "worker", "migrate", "audit", "rebalance"])
     expect(help.stdout).toContain(`\n  ${command} `);
   for (const args of [[], ["sell"], ["audit", "--fast"]]) expect((await runCli(args)).code).toBe(2);
+});
+
+test("serve does not start without a key, unless it is told to", async () => {
+  expect(await runCli(["serve"], { ...envOf(world.urls), PORT: "0" })).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/Set STOCKGATE_KEYS.*--no-keys/),
+  });
 });
 
 describe("a set-up fault is one line that says what to do", () => {
@@ -49,6 +56,8 @@ describe("a set-up fault is one line that says what to do", () => {
     ["a key with two roles", () => ({ STOCKGATE_KEYS: `a:shop:${SECRET}, b:admin:${SECRET}` }), 2, /Entry 2 .* twice/],
     ["a public host with one key", () => ({ HOST: "0.0.0.0", STOCKGATE_API_KEY: SECRET }), 2, /set both/],
     ["a key with a line break", () => ({ STOCKGATE_ADMIN_KEY: `${SECRET}\n` }), 2, /STOCKGATE_ADMIN_KEY must be/],
+    ["a public host with no key", () => ({ HOST: "0.0.0.0" }), 2, /set both/],
+    ["a short key", () => ({ STOCKGATE_ADMIN_KEY: "x" }), 2, /STOCKGATE_ADMIN_KEY must have at least 16 .*openssl/],
     ["a bad port", () => ({ PORT: "80a" }), 2, /PORT must be/],
     [
       "a port in use",
@@ -57,7 +66,11 @@ describe("a set-up fault is one line that says what to do", () => {
       /is in use. Set PORT/,
     ],
   ])("%s", async (_, fault, exitCode, advice) => {
-    const { code, stdout, stderr } = await runCli(["serve"], { ...envOf(world.urls), PORT: "0", ...(await fault()) });
+    const { code, stdout, stderr } = await runCli(["serve", "--no-keys"], {
+      ...envOf(world.urls),
+      PORT: "0",
+      ...(await fault()),
+    });
     expect(stderr).toMatch(advice);
     expect(stderr).toMatch(/^stockgate: .*\n$/);
     expect(stdout + stderr).not.toContain(SECRET);

@@ -13,6 +13,8 @@ const world = useWorld();
 const RULES = readPage("ops/alerts.yml");
 const ALERTS = Array.from(RULES.matchAll(/- alert: (\w+)/g), ([, name]) => name);
 const DASHBOARD = JSON.parse(readFileSync(join(ROOT, "ops/grafana-dashboard.json"), "utf8"));
+const KEY = "k".repeat(32);
+const headers = { authorization: `Bearer ${KEY}` };
 const namesIn = (text) => new Set(text.match(/stockgate_\w+/g));
 
 async function promtool(args, input = "") {
@@ -27,7 +29,7 @@ async function startPrometheus(targets) {
   const config = {
     global: { scrape_interval: "500ms", evaluation_interval: "500ms" },
     rule_files: [join(ROOT, "ops/alerts.yml")],
-    scrape_configs: [{ job_name: "stockgate", static_configs: [{ targets }] }],
+    scrape_configs: [{ job_name: "stockgate", authorization: { credentials: KEY }, static_configs: [{ targets }] }],
   };
   writeFileSync(join(folder, "prometheus.yml"), JSON.stringify(config));
   // Debian's build would keep its series in /var/lib, where the next run would find them.
@@ -61,7 +63,7 @@ test("the rules and the dashboard draw the health lines where the gateway does",
 });
 
 test("a real Prometheus scrapes the service and a library's gateway, and answers every query of the dashboard", async () => {
-  const service = await startServe(world.urls, { STOCKGATE_ADMIN_KEY: "k".repeat(32) });
+  const service = await startServe(world.urls, { STOCKGATE_ADMIN_KEY: KEY });
   const gateway = await world.open();
   gateway.events.consume("mailer", () => {});
   const own = createServer(async (_request, response) => response.end(await gateway.metrics()));
@@ -74,7 +76,6 @@ test("a real Prometheus scrapes the service and a library's gateway, and answers
   const sku = await world.item(1_000_000, { category });
   let sold = 0;
   async function trade() {
-    const headers = { authorization: `Bearer ${"k".repeat(32)}` };
     const replies = await together(5, (user) => service.reserve(order(sku, user, { holdMs: 100 }), headers));
     sold += replies.filter(({ ok }) => ok).length;
     await gateway.withLock("key", () => new Promise((resolve) => setTimeout(resolve, 60)), {
@@ -111,5 +112,5 @@ test("a real Prometheus scrapes the service and a library's gateway, and answers
   const families = new Set(scraped.map(familyOf));
   expect(new Set([...namesIn(queries.join())].map(familyOf))).toEqual(families);
   expect(namesIn(readPage("docs/monitoring.md"))).toEqual(families);
-  await promtool(["check", "metrics"], await (await fetch(`${service.address}/metrics`)).text());
+  await promtool(["check", "metrics"], await (await fetch(`${service.address}/metrics`, { headers })).text());
 });

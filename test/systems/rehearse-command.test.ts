@@ -39,11 +39,11 @@ test("on the user's servers it sells exactly out, and leaves the database as it 
 });
 
 test("against a gateway's URL it needs the admin key, and that gateway's expiry brings the holds back", async () => {
-  const keys = { STOCKGATE_API_KEY: "shop", STOCKGATE_ADMIN_KEY: "admin" };
+  const keys = { STOCKGATE_API_KEY: "key-of-the-web-shop", STOCKGATE_ADMIN_KEY: "key-of-the-admin" };
   const { address } = await startServe(world.urls, keys);
   const html = join(await scratchFolder(), "sale.html");
   const args = [...SMALL, "--url", address, "--rate", "1000", "--abandon", "50", "--double-click", "100", "--json"];
-  expect(await runCli([...args, "--html", html], { STOCKGATE_ADMIN_KEY: "shop" })).toMatchObject({
+  expect(await runCli([...args, "--html", html], { STOCKGATE_ADMIN_KEY: keys.STOCKGATE_API_KEY })).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/admin key/),
   });

@@ -156,7 +156,7 @@ test("in an outage the page still loads, and neither the reply nor the log has t
 });
 
 test("serve opens the public port, which needs no key and serves nothing else", async () => {
-  const env = { STOCKGATE_PUBLIC_PORT: "0", STOCKGATE_ADMIN_KEY: "admin", LOG_LEVEL: "trace" };
+  const env = { STOCKGATE_PUBLIC_PORT: "0", STOCKGATE_ADMIN_KEY: "key-of-the-admin", LOG_LEVEL: "trace" };
   const service = await startServe(world.urls, env);
   const [, address] = await service.waitFor(/pages are at (\S+)\/wait/);
   const { request } = httpClient(address);
@@ -173,7 +173,7 @@ test("serve opens the public port, which needs no key and serves nothing else", 
 
   expect(await request("GET", `/entries/${"x".repeat(24)}`)).toMatchObject({ status: 404, code: "unknown_entry" });
   expect((await fetch(`${address}/wait/short`)).status).toBe(404);
-  const admin = { authorization: "Bearer admin" };
+  const admin = { authorization: "Bearer key-of-the-admin" };
   const others = ["/", "/v1/items", "/metrics", "/console", "/openapi.json", "/healthz", `/entries/${token}%zz`];
   for (const path of [...others, `/entries/${token.repeat(9)}`])
     expect(await request("GET", path, undefined, admin), path).toMatchObject({ status: 404, code: "not_found" });
@@ -186,7 +186,7 @@ test("serve opens the public port, which needs no key and serves nothing else", 
 
   const taken = { ...envOf(world.urls), PORT: "0", STOCKGATE_PUBLIC_PORT: new URL(address).port };
   const [second, wrong] = await Promise.all([
-    runCli(["serve"], taken),
+    runCli(["serve", "--no-keys"], taken),
     runCli(["serve"], { STOCKGATE_PUBLIC_PORT: "x" }),
   ]);
   expect(second).toMatchObject({ code: 1, stderr: expect.stringContaining("Set STOCKGATE_PUBLIC_PORT to another") });

@@ -9,7 +9,10 @@ import { emptyDatabase } from "../support/world.js";
 
 test("dev uses the servers that it is given, shows no URL or key, and leaves them running", async () => {
   const database = await emptyDatabase();
-  const dev = await startDev(await scratchFolder(), { ...envOf(database.urls), STOCKGATE_API_KEY: "shop-secret" });
+  const dev = await startDev(await scratchFolder(), {
+    ...envOf(database.urls),
+    STOCKGATE_API_KEY: "shop-secret-of-dev",
+  });
   expect(await dev.buy()).toMatchObject({ status: "confirmed" });
   dev.child.kill("SIGINT");
   const { code, stdout } = await dev.ended;

@@ -15,7 +15,7 @@ const PREFERRED_PORTS = { mysql: 13306, redis: 16379 };
 const PREFERRED_PUBLIC_PORT = 18080;
 
 export function dev({ dataDir }: { dataDir: string }): Promise<void> {
-  const settings = listenSettings();
+  const settings = listenSettings({ needsKeys: false });
   const webhooks = webhookSettings();
   const logger = createLogger("warn");
   return untilStopped(async (cleanUp, signal) => {

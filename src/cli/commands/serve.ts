@@ -21,10 +21,10 @@ import { untilStopped } from "../until-stopped.js";
 /** A sale opens with everybody connecting at once. The kernel may cap this lower. */
 const BACKLOG = 8192;
 
-export function serve({ jobs }: { jobs: boolean }): Promise<void> {
+export function serve({ jobs, keys }: { jobs: boolean; keys: boolean }): Promise<void> {
   // On a large machine V8 lets garbage grow to three times what is live, which in a rush doubles the process.
   setFlagsFromString("--heap-growing-percent=30");
-  const settings = listenSettings();
+  const settings = listenSettings({ needsKeys: keys });
   const logger = createLogger("info");
   return untilStopped(async (cleanUp) => {
     await listen(await openGateway(jobs, logger, cleanUp), settings, logger, cleanUp);

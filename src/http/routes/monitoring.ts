@@ -12,13 +12,13 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
   { gateway, shedOrders },
 ) => {
   app.get("/metrics", {
-    config: { access: "anyone" },
+    config: { access: "admin" },
     schema: {
       operationId: "metrics",
-      summary: "This process's metrics, for Prometheus.",
-      security: [],
+      summary: "This process's metrics, for Prometheus. Needs a support or admin key.",
       response: {
         200: { description: "Prometheus's text format.", content: { "text/plain": { schema: z.string() } } },
+        ...problems(),
       },
     },
     handler: async (_request, reply) =>

@@ -19,13 +19,22 @@ import {
   RESERVATION_STATUSES,
   type Reservation,
 } from "../../domain/types.js";
-import { key, metadata, name } from "../../domain/values.js";
+import { key, metadata, name, text } from "../../domain/values.js";
 import { PROBLEM_TYPE, type ProblemCode, STATUS_OF } from "../problem.js";
 
 export const nothing = fields({});
 export const skuParams = fields({ sku: name });
 export const idParams = fields({ id: key });
-export const idempotencyHeaders = z.object({ "idempotency-key": key });
+
+/**
+ * Clients encode other characters in different ways, and a header that is sent twice arrives as "a, b". Either would be
+ * another key than the caller's, under which a retry buys again.
+ */
+const headerKey = text(
+  /^(?!.*, )[ -~]{1,255}$/,
+  "sent once, as 1 to 255 printable ASCII characters with no space after a comma. A batch takes any key",
+).meta({ pattern: "^[ -~]+$", minLength: 1, maxLength: 255, not: { pattern: ", " } });
+export const idempotencyHeaders = z.object({ "idempotency-key": headerKey });
 
 const digitsToNumber = (value: unknown): unknown =>
   typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;

@@ -26,8 +26,12 @@ const NOT_MODIFIED = z.null().describe("If-None-Match has the ETag of what would
 /** Sets the ETag, and says whether the caller has that already. A proxy that compresses makes it a weak one. */
 function isKnown({ headers }: FastifyRequest, reply: FastifyReply, tag: string): boolean {
   reply.header("ETag", `"${tag}"`).header("Cache-Control", "no-cache");
-  return headers["if-none-match"]?.includes(`"${tag}"`) ?? false;
+  const known = headers["if-none-match"] ?? "";
+  return known === "*" || known.includes(`"${tag}"`);
 }
+
+/** Even `null` would be a body, with a length that strict clients wait for. */
+const notModified = (reply: FastifyReply): FastifyReply => reply.code(304).send();
 
 const noUnits = (reply: FastifyReply, sku: string): FastifyReply =>
   sendProblem(reply, { ...unknownItem(sku), message: `No item with units has the sku "${sku}".` });
@@ -45,7 +49,7 @@ export const unitRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (ap
     async handler(request, reply) {
       const { sku } = request.params;
       const current = await items.availability(sku);
-      if (current && isKnown(request, reply, current.version)) return reply.code(304).send(null);
+      if (current && isKnown(request, reply, current.version)) return notModified(reply);
       const found = await items.units(sku);
       return found ? reply.header("ETag", `"${found.version}"`).send(found) : noUnits(reply, sku);
     },
@@ -64,7 +68,7 @@ export const unitRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (ap
       const found = await items.availability(request.params.sku);
       if (!found) return noUnits(reply, request.params.sku);
       return isKnown(request, reply, hash("sha1", found.version + found.free, "base64url"))
-        ? reply.code(304).send(null)
+        ? notModified(reply)
         : found;
     },
   });
