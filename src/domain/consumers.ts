@@ -42,7 +42,7 @@ export type WebhookSettings = {
   /** Its cursor is kept under this name, so the URL and the secret may change. */
   name: string;
   url: string;
-  /** `whsec_` and base64. During a rotation give several, and each signs. */
+  /** `whsec_` and at least 24 bytes in padded base64. During a rotation give several, and each signs. */
   secret: string | readonly string[];
   /** The types of event to send. Default all. */
   types?: readonly string[] | null | undefined;
@@ -81,8 +81,14 @@ function isHttpUrl(value: unknown): boolean {
   }
 }
 
+const LEAST_SECRET_BYTES = 24;
+
+/** Receivers' libraries decode it strictly. */
 function isSecret(value: unknown): boolean {
-  return typeof value === "string" && /^(whsec_)?[A-Za-z0-9+/]{22,}={0,2}$/.test(value);
+  if (typeof value !== "string") return false;
+  const encoded = value.replace(/^whsec_/, "");
+  const bytes = Buffer.from(encoded, "base64");
+  return bytes.length >= LEAST_SECRET_BYTES && bytes.toString("base64") === encoded;
 }
 
 const webhook = fields({
@@ -90,7 +96,7 @@ const webhook = fields({
   url: z.custom<string>(isHttpUrl, "must be an http:// or https:// URL, with any credentials percent-encoded"),
   secret: z.custom<WebhookSettings["secret"]>(
     (value) => (Array.isArray(value) ? value.length > 0 && value.every(isSecret) : isSecret(value)),
-    "must be whsec_ and at least 16 random bytes in base64, or a list of such secrets",
+    `must be whsec_ and at least ${LEAST_SECRET_BYTES} random bytes in base64 with its = padding, or a list of such secrets. Make one with: echo whsec_$(openssl rand -base64 32)`,
   ),
   types: z.array(eventType, "must be a list of event types").min(1).nullish(),
   from,

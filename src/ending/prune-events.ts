@@ -9,7 +9,7 @@ import {
   replaceEvents,
   subjectRowsOf,
 } from "../feed/batches.js";
-import { skipTo } from "../feed/consumer-queries.js";
+import { GIVEN_NAME, skipTo } from "../feed/consumer-queries.js";
 import { lockMark, raiseMark, readMarks } from "../feed/marks.js";
 import type { Pace } from "../feed/pace.js";
 import { type Query, select } from "../mysql/query.js";
@@ -18,10 +18,11 @@ import { deleteByKey } from "../store/by-key.js";
 import { consumers, eventBatches, eventTimes } from "../store/schema.js";
 import { pagesOf, ROWS_AT_ONCE } from "./walk.js";
 
-export type Reader = ConsumerId & { position: number };
+export type Reader = ConsumerId & { givenName: string; position: number };
 
 export function findReadersBefore(position: number): Query<Reader[]> {
-  const statement = sql`select kind, name, position from ${consumers} where position < ${position} order by position`;
+  const statement = sql`select kind, name, ${GIVEN_NAME} as givenName, position from ${consumers}
+    where position < ${position} order by position`;
   return select(statement, (row: Reader) => row);
 }
 

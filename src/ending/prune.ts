@@ -47,7 +47,12 @@ export async function prune(pace: Pace, input: PruneInput): Promise<PruneResult>
     const data = { before, upTo: String(cut.upTo), ...byOf(input) };
     await pace.transact((session) => announce(session, { type: "feed.pruned", data }));
   }
-  return { ok: true, ...counts, behind: readers.map(({ position, ...id }) => ({ ...id, cursor: String(position) })) };
+  const behind = readers
+    .map(({ kind, givenName, position }) => ({ kind, name: givenName, cursor: String(position) }))
+    .filter(
+      ({ kind, name }, index, all) => all.findIndex((each) => each.kind === kind && each.name === name) === index,
+    );
+  return { ok: true, ...counts, behind };
 }
 
 async function pruneQueues(pace: Pace, { before, dryRun }: Cut): Promise<number> {
@@ -74,10 +79,11 @@ async function shrinkQueue(session: Session, name: string): Promise<boolean> {
   return isLast;
 }
 
-/** A result of an earlier release has no time of its own, but is older than the time until which it was to be kept. */
+/** None goes before its `keepMs` is up. A result of an earlier release has no time of its own, but is older than that. */
 async function pruneOnceResults(pace: Pace, { before, dryRun }: Cut): Promise<number> {
   type Row = { digest: Buffer; isOld: number };
-  const isOld = sql`result is not null and coalesce(stored_at, kept_until) < ${toSqlTime(before)}`;
+  const isOld = sql`result is not null and kept_until < utc_timestamp(3)
+    and coalesce(stored_at, kept_until) < ${toSqlTime(before)}`;
   const pageAfter = (last: Row | undefined): Query<Row[]> =>
     select(
       sql`select digest, ${isOld} as isOld from ${locks} ${last && sql`where digest > ${last.digest}`} order by digest limit ${ROWS_AT_ONCE}`,

@@ -5,8 +5,23 @@ import { consumers, eventBatches } from "../store/schema.js";
 import { FEED_END } from "./feed-queries.js";
 
 const NOW = sql`utc_timestamp(3)`;
-const inMs = (ms: number): SQL => sql`${NOW} + interval ${Math.round(ms * 1000)} microsecond`;
-const rowOf = ({ kind, name }: ConsumerId): SQL => sql`kind = ${kind} and name = ${name}`;
+export const inMs = (ms: number): SQL => sql`${NOW} + interval ${Math.round(ms * 1000)} microsecond`;
+export const rowOf = ({ kind, name }: ConsumerId): SQL => sql`kind = ${kind} and name = ${name}`;
+
+// A webhook has a row for each of its targets: see webhooks/targets.ts.
+export const GIVEN_NAME = sql`coalesce(fork_of, name)`;
+export const IS_RUNNING = sql`coalesce(running_until > ${NOW}, 0)`;
+/** A name stands where the slowest of its running targets does, or else the last that ran. */
+export const CURRENT_FIRST = sql`least(running_until, ${NOW}) desc, position`;
+
+export function findRowNames({ kind, name }: ConsumerId): Query<string[]> {
+  return select(
+    sql`select name from ${consumers} where kind = ${kind} and ${GIVEN_NAME} = ${name} order by name`,
+    (row: { name: string }) => row.name,
+  );
+}
+
+const IS_DUE = sql`not is_gone and coalesce(retry_at <= ${NOW}, 1) and coalesce(held_until <= ${NOW}, 1)`;
 
 function countChanged(statement: SQL): Query<number> {
   return query(statement, (result) => (result as { affectedRows: number }).affectedRows);
@@ -28,11 +43,10 @@ export function addConsumer({ kind, name }: ConsumerId, position: number): Query
 
 export type Cursor = { position: number; failures: number; isDue: boolean };
 
-/** It is due unless it pauses after a failure, or a process holds it. */
+/** It is due unless it pauses after a failure, its endpoint is gone, or a process holds it. */
 function selectCursor(id: ConsumerId, locking: SQL): Query<Cursor[]> {
   return select(
-    sql`select position, failures, coalesce(retry_at <= ${NOW}, 1) and coalesce(held_until <= ${NOW}, 1) as due
-      from ${consumers} where ${rowOf(id)} ${locking}`,
+    sql`select position, failures, ${IS_DUE} as due from ${consumers} where ${rowOf(id)} ${locking}`,
     ({ position, failures, due }: Omit<Cursor, "isDue"> & { due: number }) => ({
       position,
       failures,
@@ -64,18 +78,18 @@ export function noteFailure(id: ConsumerId, position: number, message: string, p
 
 export function takeLease(id: ConsumerId, holder: number, leaseMs: number): Query<number> {
   return countChanged(sql`update ${consumers} set holder = ${holder}, held_until = ${inMs(leaseMs)}
-    where ${rowOf(id)} and coalesce(retry_at <= ${NOW}, 1) and coalesce(held_until <= ${NOW}, 1)`);
+    where ${rowOf(id)} and ${IS_DUE}`);
 }
 
 /** `failure` is the latest since the last save, and `pauseMs` what is left of a pause that binds other processes too. */
-export type Progress = { position: number; failures: number; failure: string | null; pauseMs: number };
+export type Progress = { position: number; failures: number; failure: string | null; pauseMs: number; isGone: boolean };
 
 /** Finds no row if the lease has gone to another. A `leaseMs` of 0 gives it up. */
 export function saveProgress(id: ConsumerId, holder: number, leaseMs: number, progress: Progress): Query<number> {
-  const { position, failures, failure, pauseMs } = progress;
+  const { position, failures, failure, pauseMs, isGone } = progress;
   return countChanged(sql`update ${consumers} set moved_at = if(position = ${position}, moved_at, ${NOW}),
-    position = ${position}, failures = ${failures}, held_until = ${inMs(leaseMs)}, retry_at = ${inMs(pauseMs)}
-    ${failure === null ? sql`` : sql`, failure = ${failure}, failed_at = ${NOW}`}
+    position = ${position}, failures = ${failures}, held_until = ${inMs(leaseMs)}, retry_at = ${inMs(pauseMs)},
+    is_gone = ${Number(isGone)} ${failure === null ? sql`` : sql`, failure = ${failure}, failed_at = ${NOW}`}
     where ${rowOf(id)} and holder = ${holder}`);
 }
 

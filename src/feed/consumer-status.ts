@@ -3,6 +3,7 @@ import type { ConsumerId, ConsumerStatus } from "../domain/consumers.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { type Query, query, readClock, select, toIsoTime } from "../mysql/query.js";
 import { consumers, eventBatches, setAsideEvents } from "../store/schema.js";
+import { CURRENT_FIRST, GIVEN_NAME } from "./consumer-queries.js";
 import { FEED_END } from "./feed-queries.js";
 
 /** With no reader running, nothing is numbered, and a count of it all would grow without end. */
@@ -18,9 +19,15 @@ type Row = ConsumerId & {
 };
 
 const findConsumers = select(
-  sql`select kind, name, position, failures, failure, failed_at as failedAt, moved_at as movedAt,
-      (select count(*) from ${setAsideEvents} where consumer.kind = 'webhook' and webhook = consumer.name) as setAside
-    from ${consumers} as consumer order by kind, name`,
+  sql`select * from (
+      select kind, ${GIVEN_NAME} as name, position, failures, failure, failed_at as failedAt, moved_at as movedAt,
+        cast(sum(copies) over same_name as unsigned) as setAside,
+        row_number() over (same_name order by ${CURRENT_FIRST}) as nth
+      from ${consumers} as consumer, lateral (
+        select count(*) as copies from ${setAsideEvents} where consumer.kind = 'webhook' and webhook = consumer.name
+      ) as set_aside
+      window same_name as (partition by kind, ${GIVEN_NAME})
+    ) as ranked where nth = 1 order by kind, name`,
   (row: Row) => row,
 );
 

@@ -18,7 +18,12 @@ export async function pageOfEvents(pool: ConnectionPool, query: ListEventsQuery)
   const limit = query.limit ?? DEFAULT_PAGE_SIZE;
   // In this order, a batch that another reader numbers in between is seen by one of the two reads.
   const [unnumbered, end] = await pool.read((session) => session.all([findUnnumbered(1), readFeedEnd]));
-  if (unnumbered.length > 0 && end < after + limit) await numberCommitted(pool);
+  if (unnumbered.length > 0 && end < after + limit) {
+    await numberCommitted(pool).catch((error) => {
+      // Either way the page is right: at worst it is shorter.
+      if (!(error instanceof CommitUnknown)) throw error;
+    });
+  }
   const [events, last, { pruned }] = await pool.read((session) =>
     session.all([findEvents(after, limit), readFeedEnd, readMarks]),
   );
@@ -37,20 +42,15 @@ export function checkCursor(after: number, pruned: number, last: number): void {
   }
 }
 
-export async function numberCommitted(pool: ConnectionPool): Promise<void> {
-  try {
-    await transact(pool, { timeoutMs: NUMBERING_TIMEOUT_MS }, async (session) => {
-      const [, end, batches] = await session.all([lockFeed, readFeedEnd, findUnnumbered(BATCHES_TO_NUMBER)]);
-      const positions: [number, number][] = [];
-      let position = end + 1;
-      for (const { id, count } of batches) {
-        positions.push([id, position]);
-        position += count;
-      }
-      await session.one(setPositions(positions));
-    });
-  } catch (error) {
-    // Either way the page is right: at worst it is shorter.
-    if (!(error instanceof CommitUnknown)) throw error;
-  }
+export function numberCommitted(pool: ConnectionPool): Promise<void> {
+  return transact(pool, { timeoutMs: NUMBERING_TIMEOUT_MS }, async (session) => {
+    const [, end, batches] = await session.all([lockFeed, readFeedEnd, findUnnumbered(BATCHES_TO_NUMBER)]);
+    const positions: [number, number][] = [];
+    let position = end + 1;
+    for (const { id, count } of batches) {
+      positions.push([id, position]);
+      position += count;
+    }
+    await session.one(setPositions(positions));
+  });
 }

@@ -17,6 +17,8 @@ const COUNT_TIMEOUT_MS = 120_000;
 
 export type Follower = {
   id: ConsumerId;
+  /** Its cursor's row, where that has another name. */
+  row?: ConsumerId;
   /** The most events that `work` reads at once. */
   batchSize: number;
   /** Deals with events past the cursor, unless another process does. Says whether it did, and whether more wait. */
@@ -31,9 +33,9 @@ export function pause(ms: number, signal: AbortSignal): Promise<void> {
   return sleep(ms, undefined, { signal }).catch(() => {});
 }
 
-/** Doubles with each failure, up to 240 times the first. */
+/** Doubles with each failure, up to 240 times the first. Up to a quarter is added, so that retries spread out. */
 export function pauseAfter(failures: number, firstMs: number): number {
-  return firstMs * Math.min(2 ** (failures - 1), 240);
+  return Math.round(firstMs * Math.min(2 ** (failures - 1), 240) * (1 + Math.random() / 4));
 }
 
 /** Gives a name its cursor, unless it has one. */
@@ -51,7 +53,7 @@ export async function register(pool: ConnectionPool, id: ConsumerId, from: "star
 
 /** Runs `work` whenever there is some, until the signal fires or the name is removed. An idle turn is one read. */
 export async function follow(
-  { id, batchSize, work }: Follower,
+  { id, row = id, batchSize, work }: Follower,
   { pool, logger, signal }: Surroundings,
   prepare?: () => Promise<void>,
 ): Promise<void> {
@@ -62,9 +64,9 @@ export async function follow(
   async function takeTurn(): Promise<"none" | "some" | "more" | "removed"> {
     if (!isPrepared) await prepare?.();
     isPrepared = true;
-    const resends = id.kind === "webhook" ? [findResending(id.name, 1)] : [];
+    const resends = id.kind === "webhook" ? [findResending(row.name, 1)] : [];
     const [[cursor], unnumbered, end, resending] = await pool.read((session) =>
-      session.all([readCursor(id), findUnnumbered(1), readFeedEnd, ...resends]),
+      session.all([readCursor(row), findUnnumbered(1), readFeedEnd, ...resends]),
     );
     if (!cursor) return "removed";
     if (!cursor.isDue || signal.aborted) return "none";

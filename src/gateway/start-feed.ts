@@ -7,10 +7,11 @@ import { parse } from "../domain/parse.js";
 import { name as nameRule } from "../domain/values.js";
 import { Consumer, type ConsumerCallback } from "../feed/consumer.js";
 import { listConsumers } from "../feed/consumer-status.js";
-import { type Follower, follow, register, type Surroundings } from "../feed/follow.js";
+import { type Follower, follow, register, type Surroundings, titleOf } from "../feed/follow.js";
 import { pageOfSetAside, removeConsumer, resend } from "../feed/manage-consumers.js";
-import { Endpoint } from "../feed/webhooks/endpoint.js";
 import { PAGE_SIZE, Shift } from "../feed/webhooks/shift.js";
+import { markRunning, registerTarget, TEND_EVERY_MS, tendTarget } from "../feed/webhooks/targets.js";
+import { startSweep } from "../jobs/repeat.js";
 import { ConnectionPool, PRIMARY_ONLY } from "../mysql/connection-pool.js";
 import { CallbackPool } from "../mysql/user/callback-pool.js";
 import { type AnySchema, UserDrizzle } from "../mysql/user/user-drizzle.js";
@@ -54,12 +55,20 @@ export async function startFeed<Schema extends AnySchema>(
 
   for (const settings of webhooks ?? []) {
     const id = { kind: "webhook", name: settings.name } as const;
-    await calls.read(() => register(pools.reads, id, settings.from ?? "now"));
+    // Loading undici replaces the agent behind the program's own `fetch`, so only a webhook does it.
+    const { Endpoint } = await import("../feed/webhooks/endpoint.js");
     const endpoint = new Endpoint(settings, installationId);
-    start((parts) => {
+    const row = await calls.read(() => registerTarget(pools.reads, settings));
+    start(async (parts) => {
+      const tending = { name: titleOf(id), pauseMs: TEND_EVERY_MS, logger };
+      const stopTending = startSweep(() => tendTarget(pool, id.name, row), tending);
       const work: Follower["work"] = async () =>
-        (await new Shift(id, settings, endpoint, parts).run()) ? "some" : "none";
-      return follow({ id, batchSize: PAGE_SIZE, work }, parts).finally(() => endpoint.disconnect());
+        (await new Shift(row, settings, endpoint, parts).run()) ? "some" : "none";
+      await follow({ id, row, batchSize: PAGE_SIZE, work }, parts);
+      endpoint.disconnect();
+      await stopTending();
+      // If MySQL is away, the mark runs out by itself.
+      await pool.one(markRunning(row, 0)).catch(() => {});
     });
   }
 

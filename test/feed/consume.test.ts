@@ -166,6 +166,24 @@ test("a consumer that nobody runs shows as stalled, and one that is removed stop
   expect(await statusOf("old")).toBeUndefined();
 });
 
+test("while every COMMIT fails, a consumer that is ahead of the numbering pauses, and a lookup gives up", async () => {
+  const logged = [];
+  const logger = { ...silentLogger, warn: (_, message) => logged.push(message) };
+  const { proxy, gateway } = await world.openBehindProxy("mysql", { logger, redis: null });
+  await world.item(1);
+  await world.sql("insert into sg_consumers (kind, name, position, moved_at, failures) values (?)", [
+    ["consumer", "ahead", (await allIds()).length, new Date(), 0],
+  ]);
+  const commits = [];
+  proxy.rewrite((text) => text.replace(/\bcommit\b/, () => commits.push(performance.now()) && "kommit"));
+  const reader = gateway.events.consume("ahead", () => {});
+  await expect.poll(() => commits.length).toBeGreaterThan(1);
+  await reader.stop();
+  expect(commits[1] - commits[0]).toBeGreaterThan(490);
+  expect(logged).toEqual([expect.stringContaining("waits for MySQL")]);
+  await expect(gateway.reservations.find("anything")).rejects.toMatchObject({ name: "StockgateError" });
+});
+
 test.each([
   ["name", ["", () => {}]],
   ["callback", ["a", null]],

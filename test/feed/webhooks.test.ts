@@ -1,8 +1,9 @@
 import { inspect } from "node:util";
 import { Webhook } from "standardwebhooks";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { startForwardProxy } from "../support/forward-proxy.js";
 import { newSecret, startReceiver } from "../support/receiver.js";
-import { order, together, useWorld } from "../support/world.js";
+import { order, silentLogger, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
 const hookTo = ({ url, secret }, name, more = {}) => ({ name, url, secret, retryMs: 2, ...more });
@@ -104,11 +105,158 @@ test("an event that is always refused is set aside, and can be sent again", asyn
   expect(typesFor(receiver.accepted, bad)).toEqual(["reservation.released", "reservation.held"]);
 });
 
+const skusOf = ({ accepted }) => accepted.map(({ sku }) => sku);
+const rowsOf = (name) => world.sql("select 1 from sg_consumers where ? in (name, fork_of)", [name]);
+
+test("an event that takes the position of one that a restore has lost has another webhook-id", async () => {
+  const receiver = await startReceiver();
+  for (const _sale of ["lost", "new"]) {
+    const gateway = await world.open({ webhooks: [hookTo(receiver, "restored")] });
+    const [{ last }] = await world.sql("select coalesce(max(id), 0) as last from sg_event_batches");
+    await world.item(1);
+    await caughtUp("restored");
+    await gateway.close();
+    await world.sql("delete from sg_event_batches where id > ?", [last]);
+    await world.gateway.consumers.remove("restored", "webhook");
+  }
+  const [lost, added] = receiver.requests;
+  expect(added.event.id).toBe(lost.event.id);
+  expect(added.headers["webhook-id"]).not.toBe(lost.headers["webhook-id"]);
+});
+
+test("processes that give one name other types or another URL each get all that they want", async () => {
+  const [first, second] = [await startReceiver(), await startReceiver()];
+  const [held, released] = ["reservation.held", "reservation.released"];
+  const sku = await world.item(100);
+  const hooks = [
+    hookTo(first, "shared", { types: [held] }),
+    hookTo(first, "shared", { types: [released] }),
+    hookTo(second, "shared", { types: [held, released] }),
+    hookTo(second, "shared", { types: [released, held] }),
+  ];
+  await Promise.all(hooks.map((hook) => world.open({ webhooks: [hook] })));
+  await together(10, async (user) => world.gateway.release(await world.hold(sku, user)));
+  await caughtUp("shared");
+  expect([first.accepted.length, second.accepted.length]).toEqual([20, 20]);
+  expect((await world.gateway.consumers.list()).filter(({ name }) => /shared|\p{Cc}/u.test(name))).toHaveLength(1);
+  expect(await world.gateway.consumers.remove("shared", "webhook")).toEqual({ removed: true });
+  expect(await rowsOf("shared")).toEqual([]);
+});
+
+test("a new URL goes on from the old one's cursor, and the old one is remembered for a day", async () => {
+  const [old, next] = [await startReceiver(() => 503), await startReceiver()];
+  const openFor = (receiver) => world.open({ webhooks: [hookTo(receiver, "moved")] });
+  await (await openFor(old)).close();
+  const sku = await world.item(1);
+  const [event] = (await world.gateway.events.list({ limit: 1 })).events;
+  const putAside = (position) =>
+    world.sql("insert into sg_set_aside_events values ('moved', ?, ?, utc_timestamp(), 'Refused.', 0)", [
+      position,
+      JSON.stringify({ ...event, id: String(position), sku: "set aside" }),
+    ]);
+  await Promise.all([putAside(1), putAside(2)]);
+  await world.gateway.webhooks.resend("moved", { ids: ["1"] });
+  const moved = await openFor(next);
+  await expect.poll(() => statusOf("moved")).toMatchObject({ behind: 0, setAside: 1 });
+  expect(skusOf(next).sort()).toEqual([sku, "set aside"]);
+  await moved.close();
+
+  old.answer = () => 200;
+  const back = await openFor(old);
+  await expect.poll(() => skusOf(old)).toEqual([sku]);
+  await back.close();
+  await world.sql("update sg_consumers set running_until = running_until - interval 25 hour where name = 'moved'");
+  await openFor(next);
+  await expect.poll(() => rowsOf("moved")).toHaveLength(1);
+  expect((await world.gateway.webhooks.listSetAside("moved")).setAside).toMatchObject([{ event: { id: "2" } }]);
+});
+
+test("410 stops every process and is shown, and the next start sends the backlog", async () => {
+  const [gone, alive, logged] = [await startReceiver(() => 410), await startReceiver(), []];
+  const webhooks = [hookTo(gone, "gone"), hookTo(alive, "beside")];
+  const logger = { ...silentLogger, error: (_, message) => logged.push(message) };
+  await together(2, () => world.open({ webhooks, logger }));
+  await world.item(1);
+  await expect
+    .poll(() => statusOf("gone"))
+    .toMatchObject({ failures: 1, lastFailure: { message: expect.stringContaining("410") } });
+  await world.item(1);
+  await caughtUp("beside");
+  expect(gone.requests).toHaveLength(1);
+  expect(logged).toEqual([expect.stringMatching(/"gone" has stopped.*410/)]);
+  expect(await statusOf("gone")).toMatchObject({ behind: 2, setAside: 0 });
+
+  gone.answer = () => 200;
+  await world.open({ webhooks });
+  await expect.poll(() => statusOf("gone")).toMatchObject({ behind: 0, failures: 0 });
+  expect(gone.accepted).toHaveLength(2);
+});
+
+test("429 slows the sender down", async () => {
+  const receiver = await startReceiver(() => (receiver.requests.length === 1 ? 429 : 200));
+  await world.open({ webhooks: [hookTo(receiver, "limited")] });
+  await world.item(1);
+  await caughtUp("limited");
+  expect(receiver.requests[1].at - receiver.requests[0].at).toBeGreaterThan(990);
+});
+
+test("an event that is set aside after its user's erasure does not bring their id back", async () => {
+  const sku = await world.item(9);
+  let erased = null;
+  const receiver = await startReceiver(async ({ data }) => {
+    if (data.userId !== "SECRET") return 200;
+    erased ??= world.gateway.users.erase("SECRET").then(() => world.item(1));
+    await erased;
+    return 400;
+  });
+  await world.open({ webhooks: [hookTo(receiver, "late")] });
+  await world.hold(sku, "SECRET", { confirm: true });
+  await expect.poll(() => statusOf("late")).toMatchObject({ setAside: 1 });
+  const [{ event }] = (await world.gateway.webhooks.listSetAside("late")).setAside;
+  expect(event).toMatchObject({
+    id: receiver.requests[0].event.id,
+    data: { userId: expect.stringMatching(/^erased-/) },
+  });
+});
+
+function setProxyVariables(variables) {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+}
+
+test("a proxy is used unless no_proxy names the endpoint", async () => {
+  const [proxy, far, near] = [await startForwardProxy(), await startReceiver(), await startReceiver()];
+  setProxyVariables({ http_proxy: proxy.url, no_proxy: new URL(near.url).host });
+  await world.open({ webhooks: [hookTo(far, "far"), hookTo(near, "near")] });
+  const sku = await world.item(1);
+  await expect.poll(() => [skusOf(far), skusOf(near)]).toEqual([[sku], [sku]]);
+  expect(proxy.asked).toEqual([`POST ${far.url}`]);
+});
+
+test("a proxy that never opens the tunnel is given up on, and one that is no URL is refused", async () => {
+  const [proxy, receiver] = [await startForwardProxy({ isSilent: true }), await startReceiver()];
+  setProxyVariables({ https_proxy: proxy.url, no_proxy: "" });
+  const webhooks = [hookTo(receiver, "tunnel", { url: receiver.url.replace("http", "https"), timeoutMs: 100 })];
+  const gateway = await world.open({ webhooks });
+  await world.item(1);
+  await expect.poll(() => proxy.asked.length).toBeGreaterThan(1);
+  await gateway.close();
+  expect((await statusOf("tunnel")).lastFailure.message).toContain("did not answer in 100 ms");
+
+  setProxyVariables({ https_proxy: "//shop:hunter2@127.0.0.1" });
+  const error = await world.open({ webhooks }).catch((thrown) => thrown);
+  expect(error).toMatchObject({ code: "invalid_request", message: expect.stringContaining("HTTPS_PROXY") });
+  expect(inspect(error)).not.toContain("hunter2");
+});
+
 test.each([
   ["url", { url: "ftp://shop:hunter2@127.0.0.1" }],
   ["url", { url: "http://shop:hunter2%@127.0.0.1" }],
   ["secret", { secret: "hunter2" }],
   ["secret", { secret: [] }],
+  ["secret", { secret: newSecret().replace("=", "") }],
+  ["secret", { secret: `whsec_${btoa("x".repeat(23))}` }],
+  ["secret", { secret: `whsec_${"B".repeat(43)}=` }],
   ["types[0]", { types: ["reservation.*"] }],
 ])("a bad %s is refused without being repeated", async (field, bad) => {
   const error = await world.open({ webhooks: [hookTo(await startReceiver(), "bad", bad)] }).catch((thrown) => thrown);

@@ -1,6 +1,9 @@
 import { drizzle } from "drizzle-orm/mysql2";
 import { describe, expect, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
+import { lotOf } from "../../src/domain/queues/places.js";
+import { subjectOf } from "../../src/feed/batches.js";
+import { MIGRATIONS } from "../../src/store/migrations.js";
 import { envOf, runCli, startCli } from "../support/processes.js";
 import { startReceiver } from "../support/receiver.js";
 import { serveGateway } from "../support/service.js";
@@ -245,6 +248,39 @@ describe("erase", () => {
     expect(await refund(id, { idempotencyKey: "rest", all: true })).toMatchObject({ replayed: false });
     for (const sku of [venue, show]) await world.expectBooks(sku, { held: 3, sold: 1 });
   });
+
+  test("no hash of a raffle's entrant is left, and the others keep their order", async () => {
+    const { queues, users } = world.gateway;
+    const sku = await world.item(1);
+    await queues.create({ name: "raffle", skus: [sku], grants: "hold", drawAt: LATER, maxActive: 0 });
+    const [entrant, ...others] = ["ana", "bo", "cy", "di"];
+    for (const userId of [entrant, ...others]) await queues.join("raffle", { userId, ...cart(sku) });
+    await queues.leave("raffle", entrant);
+    const { token } = await queues.entry("raffle", entrant);
+    await queues.update("raffle", { drawAt: new Date().toISOString() });
+    await world.open({ jobs: true });
+    await expect.poll(async () => (await queues.get("raffle")).draw.seed).not.toBeNull();
+    const { seed } = (await queues.get("raffle")).draw;
+    const traces = [String(lotOf(seed, entrant)), token, String(subjectOf.entriesOf(entrant))];
+    const tracesLeft = (dump) => traces.filter((trace) => dump.includes(trace));
+    await users.erase(entrant, { dryRun: true });
+    expect(tracesLeft(await dumpOf(world))).toEqual(traces);
+
+    expect(await users.erase(entrant)).toMatchObject({ ok: true, entries: 1 });
+    expect(tracesLeft(await dumpOf(world))).toEqual([]);
+    expect(await world.sql("select bucket from sg_entries where queue = 'raffle' and state = 'left'")).toEqual([
+      { bucket: 0 },
+    ]);
+    // As an earlier release left it.
+    await world.sql("update sg_entries set place = ? where queue = 'raffle' and state = 'left'", [traces[0]]);
+    await world.sql(MIGRATIONS.flatMap(({ statements }) => statements).find((each) => each.includes("'erased-%'")));
+    expect(tracesLeft(await dumpOf(world))).toEqual([]);
+    others.sort((a, b) => lotOf(seed, a) - lotOf(seed, b));
+    for (const [index, userId] of others.entries()) {
+      expect(await queues.entry("raffle", userId)).toMatchObject({ position: index + 1 });
+    }
+    expect(await queues.audit("raffle")).toEqual(CLEAN);
+  });
 });
 
 describe("prune", () => {
@@ -268,6 +304,8 @@ describe("prune", () => {
     await expect.poll(() => retire(world.gateway, old)).toMatchObject({ ok: true });
     for (const sku of [venue, shared]) await retire(world.gateway, sku);
     await once("OLD-once", async () => 1);
+    await once("year", async () => 1, { keepMs: 365 * 24 * 3_600_000 });
+    await world.sql("update sg_locks set kept_until = stored_at where lock_key = 'OLD-once'");
 
     const all = (await events.list()).events;
     await expect(prune({ before: LATER })).rejects.toMatchObject({ code: "invalid_request", field: "before" });
@@ -283,6 +321,7 @@ describe("prune", () => {
     const forced = { ok: true, ...nothing, events: all.length - 1, reservations: 1, items: 2, behind };
     for (const dryRun of [true, false]) expect(await prune({ before: soon(), force: true, dryRun })).toEqual(forced);
     expect(await dumpOf(world)).not.toContain("OLD");
+    expect(await once("year", async () => 2)).toEqual({ value: 1, replayed: true });
     expect(await world.sql("select 1 from sg_other_draws where reservation_id = uuid_to_bin(?)", [gone])).toEqual([]);
     expect(await reservations.history(mixed)).toEqual([]);
     expect((await reservations.toPayBack()).payments).toMatchObject([{ paymentId: "second" }]);

@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { makeCertificates } from "../support/certificates.js";
 import { startDev } from "../support/dev.js";
+import { startForwardProxy } from "../support/forward-proxy.js";
 import { runCli, startCli, startServe } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
 import { startReceiver } from "../support/receiver.js";
@@ -106,7 +107,7 @@ test("an authority that nobody named is refused, with the way to name it", async
   expect(ended).toMatchObject({ code: 1, stdout: expect.stringContaining("Redis fails the TLS handshake") });
 });
 
-test("a webhook goes to an https:// endpoint only once its authority is trusted", async () => {
+test("a webhook goes to an https:// endpoint only once its authority is trusted, and through HTTPS_PROXY", async () => {
   const { env, certificates } = shared;
   const receiver = await startReceiver(() => 204, certificates.pem);
   const hooked = { ...env, STOCKGATE_WEBHOOK_URL: receiver.url, STOCKGATE_WEBHOOK_SECRET: receiver.secret };
@@ -118,6 +119,8 @@ test("a webhook goes to an https:// endpoint only once its authority is trusted"
   await wary.ended;
   expect(receiver.requests).toEqual([]);
 
-  await startServe({}, { ...hooked, NODE_EXTRA_CA_CERTS: env.MYSQL_TLS_CA });
+  const proxy = await startForwardProxy();
+  await startServe({}, { ...hooked, NODE_EXTRA_CA_CERTS: env.MYSQL_TLS_CA, HTTPS_PROXY: proxy.url });
   await expect.poll(() => receiver.accepted).toMatchObject([{ type: "item.created", sku: "hooked" }]);
+  expect(proxy.asked).toEqual([`CONNECT ${new URL(receiver.url).host}`]);
 });

@@ -1,42 +1,61 @@
-import { createHmac } from "node:crypto";
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import { hash } from "node:crypto";
+import { Webhook } from "standardwebhooks";
+import { type Dispatcher, EnvHttpProxyAgent, Pool, request } from "undici";
 import type { WebhookSettings } from "../../domain/consumers.js";
-import { codeOf } from "../../domain/errors.js";
+import { codeOf, invalidRequest } from "../../domain/errors.js";
 import type { TypedEvent } from "../../domain/events.js";
 
 const DEFAULT_TIMEOUT_MS = 15_000;
 const MAX_REPLY_BYTES = 16_384;
 const MAX_RETRY_AFTER_MS = 3_600_000;
-/** Under the 5 s after which many servers close an idle connection. */
-const KEEP_ALIVE_MS = 4000;
 /** These speak of the endpoint, and not of the event. */
-const AWAY_STATUSES = [408, 429, 502, 503, 504];
+const AWAY_STATUSES = [408, 410, 429, 502, 503, 504];
 
 /** `reason` holds nothing of the URL, the secret or the reply's text. */
-export type Failure = { reason: string; isRefusal: boolean; retryAfterMs: number };
+export type Failure = { reason: string; status: number | null; isRefusal: boolean; retryAfterMs: number };
 
-function retryAfterMsOf(header = ""): number {
+function retryAfterMsOf(header: string): number {
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : 0;
 }
 
-function failureOf({ statusCode = 0, headers }: IncomingMessage): Failure | null {
+function failureOf({ statusCode, headers }: Dispatcher.ResponseData): Failure | null {
   if (statusCode >= 200 && statusCode < 300) return null;
   return {
     reason: `The endpoint answered ${statusCode}.`,
+    status: statusCode,
     isRefusal: !AWAY_STATUSES.includes(statusCode),
-    retryAfterMs: retryAfterMsOf(headers["retry-after"]),
+    retryAfterMs: retryAfterMsOf(String(headers["retry-after"])),
   };
 }
 
-/** Sends events as Standard Webhooks. Node's client follows no redirect, and sends a URL's credentials as Basic. */
+function authorizationOf({ username, password }: URL): string | undefined {
+  if (!username && !password) return undefined;
+  return `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64")}`;
+}
+
+/** A request's signal takes effect only once it is connected, so each step before that has a time limit of its own. */
+function openAgent(timeoutMs: number): Dispatcher {
+  try {
+    return new EnvHttpProxyAgent({
+      connectTimeout: timeoutMs,
+      headersTimeout: 0,
+      clientFactory: (proxy, options) => new Pool(proxy, { ...options, headersTimeout: timeoutMs }),
+      // Many proxies tunnel only to port 443. An https:// URL is tunnelled in any case.
+      proxyTunnel: false,
+    });
+  } catch {
+    // The error would show the proxy's password.
+    throw invalidRequest("webhooks", "need HTTPS_PROXY and HTTP_PROXY to be unset, or URLs such as http://proxy:3128");
+  }
+}
+
+/** Sends events as Standard Webhooks, and follows no redirect. */
 export class Endpoint {
   private readonly url: URL;
-  private readonly keys: Buffer[];
+  private readonly signers: Webhook[];
   private readonly timeoutMs: number;
-  private readonly client: typeof http | typeof https;
-  private readonly agent: http.Agent;
+  private agent: Dispatcher;
 
   constructor(
     { url, secret, timeoutMs }: WebhookSettings,
@@ -44,63 +63,50 @@ export class Endpoint {
     private readonly installationId: string,
   ) {
     this.url = new URL(url);
-    this.keys = [secret].flat().map((each) => Buffer.from(each.replace(/^whsec_/, ""), "base64"));
+    this.signers = [secret].flat().map((each) => new Webhook(each));
     this.timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    this.client = this.url.protocol === "https:" ? https : http;
-    this.agent = new this.client.Agent({ keepAlive: true, timeout: KEEP_ALIVE_MS });
+    this.agent = openAgent(this.timeoutMs);
   }
 
   /** Null if the endpoint accepted the event. */
-  send(event: TypedEvent): Promise<Failure | null> {
+  async send(event: TypedEvent): Promise<Failure | null> {
     const body = JSON.stringify({ ...event, timestamp: event.at });
-    const request = this.client.request(this.url, {
-      method: "POST",
-      agent: this.agent,
-      headers: this.headersOf(event, body),
-    });
-    let outcome: Failure | null | undefined;
-    const fail = (reason: string): void => {
-      if (outcome === undefined) outcome = { reason, isRefusal: false, retryAfterMs: 0 };
-      request.destroy();
-    };
-    const timer = setTimeout(fail, this.timeoutMs, `The endpoint did not answer in ${this.timeoutMs} ms.`);
-    request.on("error", (error) => fail(`The request failed (${codeOf(error) ?? "no code"}).`));
-    request.on("response", (reply) => {
-      outcome = failureOf(reply);
+    const signal = AbortSignal.timeout(this.timeoutMs);
+    try {
+      const headers = this.headersOf(event, body);
+      const reply = await request(this.url, { method: "POST", dispatcher: this.agent, headers, body, signal });
       // The reply is read only so that its connection can be used again.
-      let bytes = 0;
-      reply.on("data", (chunk: Buffer) => {
-        bytes += chunk.length;
-        if (bytes > MAX_REPLY_BYTES) request.destroy();
-      });
-    });
-    return new Promise((resolve) => {
-      request.on("close", () => {
-        clearTimeout(timer);
-        resolve(
-          outcome === undefined ? { reason: "The endpoint hung up.", isRefusal: false, retryAfterMs: 0 } : outcome,
-        );
-      });
-      request.end(body);
-    });
+      await reply.body.dump({ limit: MAX_REPLY_BYTES });
+      return failureOf(reply);
+    } catch (error) {
+      const reason = signal.aborted
+        ? `The endpoint did not answer in ${this.timeoutMs} ms.`
+        : `The request failed (${codeOf(error) ?? "no code"}).`;
+      return { reason, status: null, isRefusal: false, retryAfterMs: 0 };
+    }
   }
 
   /** Cuts off the requests under way. Later ones connect again. */
   disconnect(): void {
-    this.agent.destroy();
+    void this.agent.destroy();
+    this.agent = openAgent(this.timeoutMs);
   }
 
-  private headersOf(event: TypedEvent, body: string): Record<string, string> {
-    const id = `evt_${this.installationId}_${event.id}`;
-    const timestamp = String(Math.floor(Date.now() / 1000));
-    const sign = (key: Buffer): string =>
-      createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64");
+  /** A restored database gives its positions out again, so the id also has what neither a retry nor an erasure changes. */
+  private idOf({ id, at, type, reservationId, sku }: TypedEvent): string {
+    const digest = hash("sha256", JSON.stringify([at, type, reservationId, sku])).slice(0, 16);
+    return `evt_${this.installationId}_${id}_${digest}`;
+  }
+
+  private headersOf(event: TypedEvent, body: string): Record<string, string | undefined> {
+    const [id, now] = [this.idOf(event), new Date()];
     return {
+      authorization: authorizationOf(this.url),
       "content-type": "application/json",
       "user-agent": "stockgate",
       "webhook-id": id,
-      "webhook-timestamp": timestamp,
-      "webhook-signature": this.keys.map((key) => `v1,${sign(key)}`).join(" "),
+      "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
+      "webhook-signature": this.signers.map((signer) => signer.sign(id, now, body)).join(" "),
     };
   }
 }

@@ -1,6 +1,7 @@
 import type { Event, TypedEvent } from "../../domain/events.js";
 import { pauseAfter } from "../follow.js";
 import type { Failure } from "./endpoint.js";
+import { Throttle } from "./throttle.js";
 
 const PARALLEL_REQUESTS = 16;
 /** While no more events than this fail, the fault may be theirs and not the endpoint's. */
@@ -42,6 +43,7 @@ export class Outbox {
   private readonly retrying = new Set<Delivery>();
   private readonly underWay = new Set<Delivery>();
   private readonly failingSinceAcceptance = new Set<Delivery>();
+  private readonly throttle = new Throttle();
   private accepted = 0;
   private probes = 0;
 
@@ -83,10 +85,12 @@ export class Outbox {
   /** The next to send, if any may go now. It must come back through `accept` or `fail`. */
   take(now: number): Delivery | undefined {
     if (now < this.pausedUntil || this.underWay.size >= (this.seemsDead ? 1 : PARALLEL_REQUESTS)) return undefined;
+    if (!this.throttle.allows(now)) return undefined;
     const untried = this.untried.values().next().value;
     // An event that has not failed yet is the better test of an endpoint.
     const delivery = this.failuresInRow > 0 ? (untried ?? this.dueRetry(now)) : (this.dueRetry(now) ?? untried);
     if (!delivery) return undefined;
+    this.throttle.noteRequest(now);
     if (this.seemsDead) this.probes += 1;
     this.untried.delete(delivery);
     this.retrying.delete(delivery);
@@ -94,7 +98,8 @@ export class Outbox {
     return delivery;
   }
 
-  accept(delivery: Delivery): void {
+  accept(delivery: Delivery, now: number): void {
+    this.throttle.speedUp(now);
     this.accepted += 1;
     this.failuresInRow = 0;
     this.probes = 0;
@@ -103,7 +108,9 @@ export class Outbox {
   }
 
   /** True if the event is to be set aside, and has left the outbox. */
-  fail(delivery: Delivery, { isRefusal, retryAfterMs }: Failure, now: number): boolean {
+  fail(delivery: Delivery, { status, isRefusal, retryAfterMs }: Failure, now: number): boolean {
+    // One event that always gets this answer must not slow the others for good.
+    if (status === 429 && delivery.failures === 0) this.throttle.slowDown(now);
     this.failuresInRow += 1;
     this.failingSinceAcceptance.add(delivery);
     const probePauseMs = this.seemsDead ? pauseAfter(this.probes + 1, this.retryMs) : 0;

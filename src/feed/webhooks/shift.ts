@@ -1,12 +1,12 @@
 import { randomInt } from "node:crypto";
 import type { ConsumerId, WebhookSettings } from "../../domain/consumers.js";
-import type { Query } from "../../mysql/query.js";
+import type { Session } from "../../mysql/session.js";
 import { transact } from "../../mysql/transaction.js";
 import { within } from "../../mysql/user/within.js";
 import { readCursor, saveProgress, takeLease } from "../consumer-queries.js";
 import { pageOfEvents } from "../events.js";
 import { pause, type Surroundings, titleOf } from "../follow.js";
-import { deleteSetAside, findResending, putAside } from "../set-aside-queries.js";
+import { deleteSetAside, findResending, keepAside, putAside } from "../set-aside-queries.js";
 import type { Endpoint } from "./endpoint.js";
 import { type Delivery, Outbox } from "./outbox.js";
 
@@ -21,6 +21,7 @@ const SAVE_EVERY_MS = 500;
 const TICK_MS = 25;
 const READ_AGAIN_MS = 100;
 const LAST_REPLIES_MS = 1000;
+const GONE = "The endpoint answered 410, so nothing more is sent until a process with this webhook starts again.";
 
 /**
  * One process's turn at a webhook, from taking its lease until nothing is left to send. A lease stands in for a
@@ -32,13 +33,15 @@ export class Shift {
   private readonly requests = new Set<Promise<void>>();
   private readonly resending = new Set<string>();
   /** What must be stored with the next move of the cursor. */
-  private readonly unsaved: { id: string; write: Query<void> }[] = [];
+  private readonly unsaved: { id: string; write(session: Session): Promise<void> }[] = [];
   private failure: string | null = null;
   private readUpTo = 0;
   private sendUntil = 0;
   private isOver = false;
+  private isGone = false;
 
   constructor(
+    /** Of the target's row. */
     private readonly id: ConsumerId,
     private readonly settings: WebhookSettings,
     private readonly endpoint: Endpoint,
@@ -76,7 +79,7 @@ export class Shift {
     const { outbox } = this;
     let saveAt = performance.now() + SAVE_EVERY_MS;
     await this.addResends();
-    while (!signal.aborted && !this.isOver) {
+    while (!signal.aborted && !this.isOver && !this.isGone) {
       let isAtEnd = true;
       if (outbox.size < MOST_IN_MEMORY) {
         const { events, next } = await pageOfEvents(pool, { after: String(this.readUpTo), limit: PAGE_SIZE });
@@ -103,7 +106,7 @@ export class Shift {
 
   private sendDue(): void {
     const now = performance.now();
-    if (this.isOver || this.sendUntil === 0 || this.parts.signal.aborted) return;
+    if (this.isOver || this.isGone || this.sendUntil === 0 || this.parts.signal.aborted) return;
     if (now > this.sendUntil) {
       this.cutOff();
       return;
@@ -119,25 +122,38 @@ export class Shift {
 
   private async send(delivery: Delivery): Promise<void> {
     const { id, outbox } = this;
-    const { event } = delivery;
+    const { event, isResend } = delivery;
+    const position = Number(event.id);
     const failure = await this.endpoint.send(event);
     if (this.isOver) return;
     if (!failure) {
-      outbox.accept(delivery);
-      if (delivery.isResend) this.unsaved.push({ id: event.id, write: deleteSetAside(id.name, Number(event.id)) });
+      outbox.accept(delivery, performance.now());
+      if (isResend)
+        this.unsaved.push({ id: event.id, write: (session) => session.one(deleteSetAside(id.name, position)) });
       return;
     }
+    if (this.isGone) return;
     const { logger } = this.parts;
+    const title = titleOf({ ...id, name: this.settings.name });
+    if (failure.status === 410) {
+      this.isGone = true;
+      this.failure = GONE;
+      logger.error({}, `${title} has stopped. ${GONE}`);
+      return;
+    }
     this.failure = `Event ${event.id}: ${failure.reason}`;
     if (outbox.failuresInRow === 0 && delivery.failures === 0) {
-      logger.warn({}, `${titleOf(id)} failed, and will go on trying. ${this.failure}`);
+      logger.warn({}, `${title} failed, and will go on trying. ${this.failure}`);
     }
     if (!outbox.fail(delivery, failure, performance.now())) return;
-    this.unsaved.push({ id: event.id, write: putAside(id.name, event, failure.reason) });
-    logger.error(
-      {},
-      `${titleOf(id)} has set event ${event.id} aside. ${failure.reason} See \`stockgate webhooks list\`.`,
-    );
+    this.unsaved.push({
+      id: event.id,
+      write: (session) =>
+        isResend
+          ? session.one(keepAside(id.name, position, failure.reason))
+          : putAside(session, id.name, position, failure.reason),
+    });
+    logger.error({}, `${title} has set event ${event.id} aside. ${failure.reason} See \`stockgate webhooks list\`.`);
   }
 
   private cutOff(): void {
@@ -147,17 +163,18 @@ export class Shift {
 
   /** Stores how far it has come, and renews the lease for `leaseMs`. */
   private async save(leaseMs: number): Promise<void> {
-    const { id, holder, outbox, failure } = this;
+    const { id, holder, outbox, failure, isGone } = this;
     const [askedAt, unsaved] = [performance.now(), [...this.unsaved]];
     const progress = {
       position: outbox.oldest ? Number(outbox.oldest.id) - 1 : this.readUpTo,
-      failures: outbox.isEmpty ? 0 : outbox.failuresInRow,
+      failures: outbox.isEmpty ? 0 : outbox.failuresInRow + Number(isGone),
+      isGone,
       failure,
       pauseMs: Math.max(0, outbox.pausedUntil - askedAt),
     };
     const isHeld = await transact(this.parts.pool, { timeoutMs: LEASE_MS }, async (session) => {
       if ((await session.one(saveProgress(id, holder, leaseMs, progress))) === 0) return false;
-      await session.all(unsaved.map(({ write }) => write));
+      for (const { write } of unsaved) await write(session);
       return true;
     });
     if (this.failure === failure) this.failure = null;
