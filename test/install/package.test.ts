@@ -13,7 +13,7 @@ const [OLDEST_DRIZZLE] = /[\d.]+/.exec(peerDependencies["drizzle-orm"]);
 const DRIZZLE_1 = "drizzle-orm@1.0.0-rc.6";
 
 const { packed, appWith } = useApps();
-const fromPack = appWith(packed);
+const fromPack = appWith(packed, "--engine-strict");
 // The git URL installs the last commit, not the working tree.
 const fromGit = appWith(() => `git+${pathToFileURL(ROOT)}`);
 const onOldestDrizzle = appWith(
