@@ -27,10 +27,12 @@ export type TlsRequest = {
   tls: Settings | undefined;
   /** Whether an option insists that the certificate names the host. */
   checksName: boolean;
+  /** Whether an option asks for TLS where the server offers it, and none insists on it. */
+  prefersTls: boolean;
   others: Record<string, unknown>;
 };
 
-type Wish = "plain text" | "encrypt" | "trust anyone" | "check authority" | "check name";
+type Wish = "plain text" | "prefer" | "encrypt" | "trust anyone" | "check authority" | "check name";
 type Meanings = readonly (readonly [value: RegExp, wishes: readonly Wish[]])[];
 
 const YES = /^(true|1|yes|on|enabled?|required?)$/;
@@ -39,8 +41,7 @@ const NO = /^(false|0|no|off|disabled?|none|null)$/;
 const MODES: Meanings = [
   [NO, ["plain text"]],
   [YES, ["encrypt"]],
-  // These allow plain text, and neither driver can try one way and then the other.
-  [/^(prefer|preferred|allow)$/, []],
+  [/^(prefer|preferred|allow)$/, ["prefer"]],
   [/^trust$/, ["encrypt"]],
   [/^(skipverify|noverify|acceptinvalidcerts|insecure)$/, ["encrypt", "trust anyone"]],
   [/^(strict|verifyca)$/, ["encrypt", "check authority"]],
@@ -54,7 +55,7 @@ const SWITCHES: readonly (readonly [name: RegExp, meanings: Meanings])[] = [
     /^scheme$/,
     [
       [/^(tls|ssl|rediss)$/, ["encrypt"]],
-      [/./, []],
+      [/^/, []],
     ],
   ],
   [
@@ -84,6 +85,9 @@ const NESTS = ["socket", "redisOptions", "dialectOptions"];
 
 const simplified = (text: string): string => text.toLowerCase().replace(/[-_. ]/g, "");
 
+/** A URL's JSON can make an object that `String` throws on. */
+const textOf = (value: unknown): string => (typeof value === "object" && !Buffer.isBuffer(value) ? "" : String(value));
+
 /**
  * Both drivers ignore an option that they do not know, and connect in plain text. So each option that speaks of TLS is
  * either translated or refused. Where two disagree, the safer wins.
@@ -110,10 +114,11 @@ export function readTlsOptions(options: Iterable<Option>, driver: Driver): TlsRe
       wishes.add("encrypt");
     } else unsupported ??= name;
   }
-  const isTurnedOff = wishes.has("plain text") && !wishes.has("encrypt");
+  const prefersTls = wishes.has("prefer") && !wishes.has("encrypt");
+  const isTurnedOff = wishes.has("plain text") && !wishes.has("encrypt") && !prefersTls;
   if (unsupported !== undefined && !isTurnedOff) throw refusal(unsupported, "is not supported", driver);
   const tls = wishes.has("encrypt") ? withChecks({ ...given, ...asMeant(files, given) }, wishes) : undefined;
-  return { tls, checksName: wishes.has("check name"), others: Object.fromEntries(others) };
+  return { tls, checksName: wishes.has("check name"), prefersTls, others: Object.fromEntries(others) };
 }
 
 function speaksOfTls([name, value]: Option, { alsoKnows = [] }: Driver): boolean {
@@ -127,13 +132,13 @@ function settingsIn(value: unknown, driver: Driver): object | undefined {
 }
 
 function wishesIn([name, value]: Option, meanings: Meanings, driver: Driver): readonly Wish[] {
-  const wishes = meanings.find(([pattern]) => pattern.test(simplified(String(value))))?.[1];
+  const wishes = meanings.find(([pattern]) => pattern.test(simplified(textOf(value))))?.[1];
   if (wishes) return wishes;
   throw refusal(name, "has a value that is not understood", driver);
 }
 
 function pemIn([name, value]: Option, driver: Driver): string {
-  let text = String(value);
+  let text = textOf(value);
   try {
     if (!text.includes("-----BEGIN ")) text = driver.readFile(text);
   } catch (error) {

@@ -55,6 +55,9 @@ function advice(error: Error & { errno?: number }, { database }: PoolOptions): s
     case "ER_SECURE_TRANSPORT_REQUIRED":
       return "accepts only TLS. Add ?ssl=true to the MySQL URL, and name its certificate authority if that is a private one.";
     case "HANDSHAKE_SSL_ERROR":
+      if (error.message.includes("does not match certificate")) {
+        return "failed the TLS handshake, since its certificate is for another host. Connect by a name or address that the certificate has, or name a private authority in MYSQL_TLS_CA or ssl.ca.";
+      }
       return "failed the TLS handshake. Check its certificate, and name a private authority in MYSQL_TLS_CA or ssl.ca.";
     case "HANDSHAKE_NO_SSL_SUPPORT":
       return "failed the TLS handshake, since it has TLS turned off. Turn it on, or take TLS out of the MySQL URL.";

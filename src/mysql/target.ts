@@ -3,13 +3,14 @@ import { isIP } from "node:net";
 import mysql, { type PoolOptions, type SslOptions } from "mysql2";
 import { invalidRequest, messageOf } from "../domain/errors.js";
 import { isLoopback } from "../domain/loopback.js";
-import { type Driver, type Option, optionsInQuery, readTlsOptions } from "../domain/tls-options.js";
+import { type Driver, type Option, optionsInQuery, readTlsOptions, type TlsRequest } from "../domain/tls-options.js";
+import { socketOpener } from "./open-socket.js";
 
 /** A `mysql://` URL, or mysql2's connection options. */
 export type MysqlTarget = string | PoolOptions;
 
 const URL_RULE =
-  "must be a URL like mysql://user:password@host:3306/database, with special characters in the password percent-encoded";
+  "must be a URL like mysql://user:password@host:3306/database, with special characters in the password percent-encoded, and %40 for any @ after the host";
 
 // mysql2 exports its reader of options without a type.
 const { ConnectionConfig } = mysql as unknown as {
@@ -52,29 +53,37 @@ export function toDriverOptions(target: MysqlTarget): PoolOptions {
   const isReplaced = ([name, value]: Option): boolean =>
     name === "ssl" && [value, given.ssl].every((ssl) => ssl instanceof Object);
   const inUrl = (uri === undefined ? [] : optionsInUrl(uri)).filter((option) => !isReplaced(option));
-  const { tls, checksName, others } = readTlsOptions([...inUrl, ...Object.entries(given)], MYSQL2);
-  const { host, database }: PoolOptions = others;
+  const request = readTlsOptions([...inUrl, ...Object.entries(given)], MYSQL2);
+  const { host, database, socketPath }: PoolOptions = request.others;
   if (!database) throw invalidRequest("mysql", "must name a database, as in mysql://user:password@host/shop");
+  if (socketPath && typeof socketPath !== "string")
+    throw invalidRequest("mysql", "has a socketPath that is not a path");
   return checkedByDriver({
     connectTimeout: 3000,
     // A password login needs the server's public key after each restart. Only on loopback can nobody swap it.
     allowPublicKeyRetrieval: isLoopback(host || "localhost"),
-    ...others,
-    ...(tls && { ssl: withNameCheck(tls as SslOptions, host, checksName) }),
+    ...request.others,
+    ...tlsOptions(request),
     ...FIXED,
   });
 }
 
+function tlsOptions({ tls, checksName, prefersTls, others }: TlsRequest): PoolOptions {
+  const { host, socketPath, stream }: PoolOptions = others;
+  // As in MySQL's own client, no certificate is checked, since whoever could forge one could also offer plain text.
+  if (prefersTls && !socketPath) return { ssl: { rejectUnauthorized: false }, stream: socketOpener(stream, true) };
+  if (!tls) return {};
+  const ssl = withNameCheck(tls as SslOptions, checksName);
+  return ssl.verifyIdentity && isIP(host ?? "") && !socketPath ? { ssl, stream: socketOpener(stream, false) } : { ssl };
+}
+
 /**
  * mysql2 takes any certificate from a trusted authority, whichever host it was made for. With the public authorities
- * that proves nothing, so the name is checked too. mysql2 cannot do that for an IP address.
+ * that proves nothing, so the name is checked too.
  */
-function withNameCheck(ssl: SslOptions, host: string | undefined, isDemanded: boolean): SslOptions {
-  const hasName = !isIP(host ?? "");
-  if (!isDemanded) return hasName && !ssl.ca ? { verifyIdentity: true, ...ssl } : ssl;
-  if (hasName) return { ...ssl, verifyIdentity: true };
-  const advice = "Connect by name, or use ssl-mode=VERIFY_CA";
-  throw invalidRequest("mysql", `asks to check the name in the TLS certificate, but has an IP address. ${advice}`);
+function withNameCheck(ssl: SslOptions, isDemanded: boolean): SslOptions {
+  if (isDemanded) return { ...ssl, verifyIdentity: true };
+  return ssl.ca ? ssl : { verifyIdentity: true, ...ssl };
 }
 
 /** mysql2 would otherwise throw a bare TypeError when the first pool is made. */
@@ -90,8 +99,9 @@ function checkedByDriver(options: PoolOptions): PoolOptions {
 /** mysql2 keeps only the first of two options of one name, and the second may be the one that asks for TLS. */
 function optionsInUrl(url: string): Option[] {
   try {
-    const { protocol, searchParams } = new URL(url);
-    if (protocol === "mysql:") {
+    const { protocol, pathname, search, hash, searchParams } = new URL(url);
+    // After a bare /, ? or # in a password, its pieces would pass for the host or the database, which errors name.
+    if (protocol === "mysql:" && !`${pathname}${search}${hash}`.includes("@")) {
       const { host, port, database, user, password } = ConnectionConfig.parseUrl(url);
       const address = { host, port, database, user, password };
       const query = optionsInQuery(searchParams).map(([name, text]): Option => [name, jsonOrText(text)]);

@@ -45,7 +45,8 @@ test.each([
   ["db.example/shop?ssl={}", true],
   ['db.example/shop?ssl={"verifyIdentity":false}', false],
   ['db.example/shop?ssl={"ca":"private"}', undefined],
-  ["127.0.0.1/shop?ssl={}", undefined],
+  ["127.0.0.1/shop?ssl={}", true],
+  ['127.0.0.1/shop?ssl={"ca":"private"}&ssl-mode=VERIFY_IDENTITY', true],
 ])("MySQL's name in its certificate, for %s, is checked: %s", (rest, checked) => {
   expect(toDriverOptions(`mysql://user@${rest}`).ssl.verifyIdentity).toBe(checked);
 });
@@ -62,7 +63,11 @@ describe("TLS, as other drivers ask for it", () => {
     ...["sslmode=verify-full", "ssl-mode=VERIFY_CA", "sslaccept=strict", "sslrootcert=system", "ssl={}"],
     ...["ssl_cert_reqs=CERT_REQUIRED", "ssl=false&ssl=true", "ssl=true&ssl=false", "useSSL=false&sslMode=REQUIRED"],
     ...["charset=utf8mb4?ssl=true", "connectTimeout=5000;ssl-mode=REQUIRED"],
-    ...["tls=skip-verify&ssl-mode=VERIFY_CA", 'ssl={"rejectUnauthorized":false}&sslaccept=strict'],
+    ...[
+      "tls=skip-verify&ssl-mode=VERIFY_CA",
+      "ssl-mode=PREFERRED&ssl=true",
+      'ssl={"rejectUnauthorized":false}&sslaccept=strict',
+    ],
   ])("?%s is TLS with the certificate checked", (query) => {
     expect(ofMysql(query)).toEqual({ rejectUnauthorized: true, verifyIdentity: true });
     expect({ rejectUnauthorized: true, ...ofRedis(query) }).toEqual({ rejectUnauthorized: true });
@@ -77,7 +82,6 @@ describe("TLS, as other drivers ask for it", () => {
   });
 
   test.each([
-    "ssl-mode=PREFERRED",
     "useSSL=false&enabledTLSProtocols=TLSv1.2",
     "ssl=false&trustServerCertificate=true",
     "ssl=false",
@@ -99,7 +103,7 @@ describe("TLS, as other drivers ask for it", () => {
     ["ssl-mode=secret", "ssl-mode, which has a value that is not understood"],
     ["sslidentity=secret.p12", "sslidentity, which is not supported"],
     ["a=1&amp;ssl-mode=REQUIRED", "amp;ssl-mode, which is not supported"],
-    ["ssl-secret@host=1", "a TLS option that is not supported"],
+    ["ssl-secret%40host=1", "a TLS option that is not supported"],
     [`ssl-ca=${import.meta.dirname}/secret.pem`, "cannot be read (ENOENT)"],
     [`ssl-ca=${import.meta.dirname}/../vitest.config.ts`, "not in PEM format"],
   ])("?%s is refused", (query, words) => {
@@ -140,7 +144,6 @@ describe("TLS, as other drivers ask for it", () => {
   });
 
   test("what cannot be honoured is refused by name", () => {
-    expect(() => toDriverOptions("mysql://user@127.0.0.1/shop?ssl-mode=VERIFY_IDENTITY")).toThrow("has an IP address");
     expect(() => checkRedisTarget({ cluster: [at("a", 1)], redisOptions: { tls: {} } })).toThrow("redisOptions");
     expect(() => ofMysql("allowPublicKeyRetrieval=maybe")).toThrow(/^mysql has an option .*allowPublicKeyRetrieval/);
   });

@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 
-/** A new authority, and a certificate from it for localhost and 127.0.0.1 that servers and clients can both show. */
-export function makeCertificates(folder, name = "test") {
+/** A new authority, and a certificate from it for `hosts` that servers and clients can both show. */
+export function makeCertificates(folder, name = "test", hosts = "DNS:localhost,IP:127.0.0.1") {
   const [ca, caKey, cert, key] = ["ca", "ca-key", "cert", "key"].map((part) => join(folder, `${name}-${part}.pem`));
   const request = (subject, certFile, keyFile, ...more) =>
     execFileSync(
@@ -27,7 +27,7 @@ export function makeCertificates(folder, name = "test") {
       { stdio: "pipe" },
     );
   request(`${name} authority`, ca, caKey);
-  const extensions = ["subjectAltName=DNS:localhost,IP:127.0.0.1", "basicConstraints=CA:FALSE"];
+  const extensions = [`subjectAltName=${hosts}`, "basicConstraints=CA:FALSE"];
   request("localhost", cert, key, "-CA", ca, "-CAkey", caKey, ...extensions.flatMap((each) => ["-addext", each]));
   const read = (path) => readFileSync(path, "utf8");
   return {
