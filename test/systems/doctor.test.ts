@@ -126,6 +126,12 @@ test("the live test sees through a proxy that loses transactions", async () => {
   expect(await found({ mysql: proxy.url })).toBe("danger blocking");
 });
 
+test("a proxy that ignores SET wait_timeout is a danger", async () => {
+  const proxy = await startProxy(own.urls.mysql);
+  proxy.rewrite((text) => text.replace(/set wait_timeout = \d+/g, (statement) => "do 0".padEnd(statement.length)));
+  expect(await found({ mysql: proxy.url })).toBe("danger silent_transactions");
+});
+
 test("a sale goes on while the live test holds its lock, and doctor writes nothing", async () => {
   const gateway = await createGateway({ ...own.urls, jobs: false, logger: silentLogger });
   onTestFinished(() => gateway.close());

@@ -15,6 +15,7 @@ import {
 } from "./check-database.js";
 import { checkRedisAnswers, connectToRedis, REDIS_CHECKS } from "./check-redis.js";
 import * as settings from "./check-settings.js";
+import { checkSilence } from "./check-silence.js";
 import { checkClock, danger, type Finding } from "./finding.js";
 
 /** Every check is in exactly one of `findings`, `passed` and `unchecked`. `ok` means that no finding is a danger. */
@@ -44,6 +45,7 @@ const MYSQL_CHECKS: Record<string, MysqlCheck> = {
   mysql_clock: (_, pool) => checkClock("MySQL", async () => Date.parse(await pool.one(readClock))),
   long_transactions: (_, pool) => checkTransactions(pool),
   blocking: (_, pool) => checkBlocking(pool),
+  silent_transactions: (_, pool) => checkSilence(pool),
   consumers: (_, pool) => checkConsumers(pool),
 };
 
