@@ -2,7 +2,8 @@ import type { Given } from "../domain/given.js";
 import { parse } from "../domain/parse.js";
 import { toDriverOptions } from "../mysql/target.js";
 import { migrateDatabase } from "../store/migrate.js";
-import { gatewayOptions, type MigrateOptions } from "./options.js";
+import { guardLogger } from "./guard-logger.js";
+import { gatewayOptions, type MigrateOptions, standardErrorLogger } from "./options.js";
 
 /**
  * Brings Stockgate's `sg_` tables up to date, and says how many migrations that took. Any number of processes may
@@ -10,6 +11,6 @@ import { gatewayOptions, type MigrateOptions } from "./options.js";
  */
 export async function migrate(options: Given<MigrateOptions>): Promise<{ applied: number }> {
   // One options object can serve both this and `createGateway`.
-  const { mysql } = parse(gatewayOptions, options, "options");
-  return { applied: await migrateDatabase(toDriverOptions(mysql)) };
+  const { mysql, logger } = parse(gatewayOptions, options, "options");
+  return { applied: await migrateDatabase(toDriverOptions(mysql), guardLogger(logger ?? standardErrorLogger)) };
 }

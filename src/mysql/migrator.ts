@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { codeOf, StockgateError } from "../domain/errors.js";
 import { isFailure } from "../domain/failure.js";
-import { select, write } from "./query.js";
+import { type Query, select, write } from "./query.js";
 import type { Session } from "./session.js";
+import { type Patience, TABLE_WAIT_SECONDS, whenTableIsFree } from "./table-waits.js";
 
 // Drizzle's own migrator takes no lock, and cannot go on after a migration that was killed between two statements.
 
@@ -23,6 +24,8 @@ export type Migration = { id: number; hash: string; statements: readonly string[
 /** `started` is one ahead of `finished` while a statement's outcome is not on record. */
 type Progress = { id: number; started: number; finished: number };
 
+type Send = <Result>(statement: Query<Result>) => Promise<Result>;
+
 const createProgressTable = write(sql`create table if not exists sg_migrations (
   id bigint primary key, hash char(64) not null, started int not null, finished int not null)`);
 export const readProgress = select(sql`select id, started, finished from sg_migrations`, (row: Progress) => row);
@@ -37,16 +40,22 @@ export function pendingMigrations(all: readonly Migration[], recorded: readonly 
 }
 
 /** Returns how many it applied. The session keeps the migration lock until it is closed. */
-export async function applyMigrations(session: Session, database: string, all: readonly Migration[]): Promise<number> {
+export async function applyMigrations(
+  session: Session,
+  database: string,
+  all: readonly Migration[],
+  patience: Patience,
+): Promise<number> {
   await refuseUnsupportedServer(session);
   await takeMigrationLock(session, database);
-  await session.all([
-    // The short wait_timeout frees the lock of a migrator that froze or whose machine went away.
-    write(sql`set default_storage_engine = InnoDB, lock_wait_timeout = 60, wait_timeout = 30`),
-    createProgressTable,
-  ]);
-  const pending = pendingMigrations(all, await session.one(readProgress));
-  for (const [migration, progress] of pending) await apply(session, migration, progress);
+  // The short wait_timeout frees the lock of a migrator that froze or whose machine went away.
+  await session.one(
+    write(sql`set default_storage_engine = InnoDB, lock_wait_timeout = ${TABLE_WAIT_SECONDS}, wait_timeout = 30`),
+  );
+  const send: Send = (statement) => whenTableIsFree(session, statement, patience);
+  await send(createProgressTable);
+  const pending = pendingMigrations(all, await send(readProgress));
+  for (const [migration, progress] of pending) await apply(send, migration, progress);
   return pending.length;
 }
 
@@ -65,9 +74,9 @@ async function takeMigrationLock(session: Session, database: string): Promise<vo
   if (taken !== 1) throw new StockgateError("busy", "Another migration is still running. Try again when it has ended.");
 }
 
-async function apply(session: Session, migration: Migration, progress: Progress): Promise<void> {
+async function apply(send: Send, migration: Migration, progress: Progress): Promise<void> {
   const record = (started: number, finished: number): Promise<void> =>
-    session.one(
+    send(
       write(sql`insert into sg_migrations values (${progress.id}, ${migration.hash}, ${started}, ${finished})
         on duplicate key update started = ${started}, finished = ${finished}`),
     );
@@ -76,13 +85,13 @@ async function apply(session: Session, migration: Migration, progress: Progress)
     const mayHaveRun = index < progress.started;
     await record(index + 1, index);
     try {
-      await session.one(write(sql.raw(statement)));
+      await send(write(sql.raw(statement)));
     } catch (error) {
       const exists = ALREADY_APPLIED.has(codeOf(error) ?? "");
       const isRenamed = codeOf(error) === "ER_BAD_FIELD_ERROR" && statement.includes("RENAME COLUMN");
       if (mayHaveRun && (exists || isRenamed)) continue;
       // Otherwise the next run would take somebody else's table of that name for ours.
-      if (!mayHaveRun && isFailure(error, "statement")) await record(index, index);
+      if (!mayHaveRun && (isFailure(error, "statement") || codeOf(error) === "busy")) await record(index, index);
       if (!exists) throw error;
       const target = statement.trim().split(/[(\n]/, 1)[0]?.trim();
       throw new StockgateError("not_migrated", `${target} clashes with an existing sg_ table. Rename that table.`);

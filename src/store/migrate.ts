@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { sql } from "drizzle-orm";
 import type { PoolOptions } from "mysql2";
 import { codeOf, StockgateError } from "../domain/errors.js";
+import type { Logger } from "../domain/logger.js";
 import { ConnectionPool } from "../mysql/connection-pool.js";
 import { toStartupError } from "../mysql/failure.js";
 import { applyMigrations, pendingMigrations, readProgress } from "../mysql/migrator.js";
@@ -10,6 +11,8 @@ import { MIGRATIONS } from "./migrations.js";
 import { installation, secrets } from "./schema.js";
 
 const TIMEOUT_MS = 24 * 60 * 60 * 1000;
+/** For each statement that another connection keeps from its table. */
+const PATIENCE_MS = 60_000;
 
 /** Without the key for messages, gateways would take turns for good and nobody would know why. */
 const readInstallationId = select(
@@ -18,11 +21,12 @@ const readInstallationId = select(
 );
 
 /** Returns how many migrations it applied. */
-export async function migrateDatabase(options: PoolOptions): Promise<number> {
+export async function migrateDatabase(options: PoolOptions, logger: Logger): Promise<number> {
   const pool = new ConnectionPool(options, 1);
+  const patience = { forMs: PATIENCE_MS, warn: (message: string) => logger.warn({}, message) };
   try {
     return await pool.use(TIMEOUT_MS, async (session) => {
-      const applied = await applyMigrations(session, options.database ?? "", MIGRATIONS);
+      const applied = await applyMigrations(session, options.database ?? "", MIGRATIONS, patience);
       await session.one(write(sql`insert ignore into ${secrets} values ('messages', ${randomBytes(32)})`));
       await session.one(write(sql`insert ignore into ${installation} values (1, ${randomBytes(8).toString("hex")})`));
       return applied;
