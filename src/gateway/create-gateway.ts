@@ -5,6 +5,7 @@ import { toRefund } from "../domain/commands/refund.js";
 import * as inputs from "../domain/inputs.js";
 import { toNewItem } from "../domain/item-settings.js";
 import { parse } from "../domain/parse.js";
+import type { Busy } from "../domain/types.js";
 import { key, name } from "../domain/values.js";
 import type { Engine } from "../engine/engine.js";
 import { Pace } from "../feed/pace.js";
@@ -18,6 +19,7 @@ import { exposeMetrics } from "../metrics/metrics.js";
 import { statsOf } from "../metrics/stats.js";
 import { toDriverOptions } from "../mysql/target.js";
 import type { AnySchema, NoSchema } from "../mysql/user/user-drizzle.js";
+import { withoutCaller } from "../mysql/without-caller.js";
 import { watchLockWaits } from "../tools/lock-waits/current-waits.js";
 import { wayOf } from "./call-options.js";
 import { endingCalls } from "./ending-calls.js";
@@ -45,13 +47,15 @@ export async function startGateway<
 >(
   options: GatewayOptions<Schema, Writers>,
 ): Promise<{ gateway: Gateway<Schema, DataOf<Writers>>; importer: Importer; engine: Engine }> {
-  const parts = await startParts<Schema>(parse(gatewayOptions, options, "options"));
+  const parts = await withoutCaller(() => startParts<Schema>(parse(gatewayOptions, options, "options")));
   const { calls, pools, engine, reservations, meter, isReady, stop } = parts;
   const skuOf = (sku: string): string => parse(name, sku, "sku");
   const idOf = (id: string): string => parse(key, id, "id");
   const { writerNames } = engine.ports.store;
+  const writeWith = <Value>(options: unknown, operation: () => Promise<Value>): Promise<Value | Busy> =>
+    Object(options).tx ? calls.writeAsCaller(operation) : calls.write(operation);
   const change = <C extends Change>(id: string, options: unknown, changeOf: () => C): Promise<Result<C>> =>
-    calls.write(() => reservations.change(idOf(id), changeOf(), wayOf(options, writerNames)));
+    writeWith(options, () => reservations.change(idOf(id), changeOf(), wayOf(options, writerNames)));
   const indexing = new Pace(pools.reads, REST_PER_MS_OF_INDEXING, parts.closing);
   const reads = startReads(engine, pools, indexing);
   const metrics = exposeMetrics(meter, pools.reads, isReady);
@@ -61,7 +65,9 @@ export async function startGateway<
 
   const gateway: Gateway<Schema, DataOf<Writers>> = {
     reserve: (input, options) =>
-      calls.write(() => reservations.reserve(parse(inputs.reserveInput, input, "input"), wayOf(options, writerNames))),
+      writeWith(options, () =>
+        reservations.reserve(parse(inputs.reserveInput, input, "input"), wayOf(options, writerNames)),
+      ),
     confirm: (id, input, options) =>
       change(id, options, () => ({
         kind: "confirm",
@@ -113,7 +119,7 @@ export async function startGateway<
     },
     events: {
       list: (query) => calls.read(() => reads.events(parse(inputs.listEventsQuery, query ?? {}, "query"))),
-      consume: parts.feed.consume,
+      consume: (...given) => withoutCaller(() => parts.feed.consume(...given)),
     },
     consumers: parts.feed.consumers,
     webhooks: parts.feed.webhooks,

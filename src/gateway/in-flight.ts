@@ -2,23 +2,32 @@ import { StockgateError } from "../domain/errors.js";
 import { toStockgateError } from "../domain/failure.js";
 import type { Busy } from "../domain/types.js";
 import { WriterFailure } from "../domain/writers.js";
+import { withoutCaller } from "../mysql/without-caller.js";
 
-/** The library's boundary: counts the calls under way so that closing can wait, and throws only `StockgateError`. */
+/**
+ * The library's boundary: counts the calls under way so that closing can wait, and throws only `StockgateError`.
+ * Any read or write may start work that others share, so they leave the caller's async context here.
+ */
 export class InFlight {
   private count = 0;
   private onDrained: (() => void) | null = null;
 
   read<Result>(operation: () => Promise<Result>): Promise<Result> {
-    return this.start(operation).then(this.end, this.failRead);
+    return withoutCaller(() => this.start(operation)).then(this.end, this.failRead);
   }
 
-  /** For a call that runs the user's code, whose errors pass through unchanged. */
+  /** For a call that runs the user's code, which keeps its context, and whose errors pass through unchanged. */
   track<Result>(operation: () => Promise<Result>): Promise<Result> {
     return this.start(operation).then(this.end, this.fail);
   }
 
   /** For a write, `busy` is a refusal like any other, wherever it arose. */
   write<Result>(operation: () => Promise<Result>): Promise<Result | Busy> {
+    return withoutCaller(() => this.writeAsCaller(operation));
+  }
+
+  /** For a write in the caller's own transaction, which belongs in the caller's trace. */
+  writeAsCaller<Result>(operation: () => Promise<Result>): Promise<Result | Busy> {
     return this.start(operation).then(this.end, this.failWrite);
   }
 

@@ -2,28 +2,37 @@ import type { PoolOptions } from "mysql2";
 import { isFailure, StoreFailure } from "../domain/failure.js";
 import { Connections, type Profile, Server } from "./connections.js";
 import { type Query, select, write } from "./query.js";
+import { READ_TIMEOUT_MS, USUAL_READ_LIMIT_MS } from "./read-limit.js";
 import type { Session } from "./session.js";
 import { addressOf } from "./target.js";
 import { Turns } from "./turns.js";
 
 export const IDLE_TIMEOUT_SECONDS = 28_800;
-const READ_TIMEOUT_MS = 5000;
 
 export const OWN_CONVENTIONS = "time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
 
 /** Nothing that correctness depends on is inherited from the server's defaults. */
-const configure = write(
-  `set names utf8mb4, autocommit = 1, completion_type = 'NO_CHAIN', transaction_isolation = 'READ-COMMITTED',
+const configureWith = (readLimitMs: number): Query<void> =>
+  write(
+    `set names utf8mb4, autocommit = 1, completion_type = 'NO_CHAIN', transaction_isolation = 'READ-COMMITTED',
     ${OWN_CONVENTIONS}, sql_safe_updates = 0,
-    sql_select_limit = 18446744073709551615, sql_big_selects = 1, max_execution_time = 0, innodb_lock_wait_timeout = 1,
+    sql_select_limit = 18446744073709551615, sql_big_selects = 1,
+    max_execution_time = ${readLimitMs}, innodb_lock_wait_timeout = 1,
     lock_wait_timeout = 3, net_read_timeout = 3, net_write_timeout = 3, wait_timeout = ${IDLE_TIMEOUT_SECONDS}`,
-);
+  );
 
 type PoolProfile = Profile & { primaryOnly?: boolean };
 
-const ORDINARY: PoolProfile = { options: { multipleStatements: true }, configure };
+const ORDINARY: PoolProfile = {
+  options: { multipleStatements: true },
+  configure: configureWith(USUAL_READ_LIMIT_MS),
+  limitsReads: true,
+};
 /** Users' writers run on these too, and Drizzle's columns expect a DECIMAL as text. */
-export const FOR_ROUNDS: PoolProfile = { configure, options: { ...ORDINARY.options, decimalNumbers: false } };
+export const FOR_ROUNDS: PoolProfile = {
+  configure: configureWith(0),
+  options: { ...ORDINARY.options, decimalNumbers: false },
+};
 
 /** For reads that answers rest on. A server that is read-only may be a demoted primary, or a replica that is behind. */
 export const PRIMARY_ONLY: PoolProfile = { ...FOR_ROUNDS, primaryOnly: true };

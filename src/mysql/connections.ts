@@ -4,8 +4,10 @@ import mysql, { type Pool as DriverPool, type PoolConnection, type PoolOptions }
 import { CommitUnknown, isFailure, StoreFailure } from "../domain/failure.js";
 import { explainConnectError } from "./explain-connect-error.js";
 import { type Query, select } from "./query.js";
+import { READ_TIMEOUT_MS, ReadLimit, restoreUsualLimit } from "./read-limit.js";
 import { dropConnection, Session } from "./session.js";
 import { addressOf } from "./target.js";
+import { withoutCaller } from "./without-caller.js";
 
 const GOODBYE_TIMEOUT_MS = 1000;
 
@@ -24,14 +26,16 @@ export class Server {
   constructor(readonly options: PoolOptions) {}
 }
 
-/** The driver's options for a pool's connections, and the statement that each starts with. */
-export type Profile = { options: PoolOptions; configure: Query<void> };
+/** The driver's options for a pool's connections, and the statement that each starts with. `limitsReads` is for `ReadLimit`. */
+export type Profile = { options: PoolOptions; configure: Query<void>; limitsReads?: boolean };
 
 /** mysql2's pool, with a deadline on everything. Nobody queues here, since `ConnectionPool` does that. */
 export class Connections {
   private readonly driver: DriverPool;
   private readonly open = new Set<PoolConnection>();
   private readonly configured = new WeakMap<PoolConnection, { losses: number; packetLimit: number | undefined }>();
+  /** Those that long work has left with another limit on reads than the usual one. */
+  private readonly usedForLong = new WeakSet<PoolConnection>();
 
   constructor(
     readonly server: Server,
@@ -49,7 +53,8 @@ export class Connections {
   /** `timeoutMs` covers connecting too. Past it, the session's statements fail with `deadline`. */
   async lend<Result>(timeoutMs: number, work: (session: Session) => Promise<Result>): Promise<Result> {
     const startedAt = performance.now();
-    const connection = await this.checkOut(timeoutMs);
+    // A new socket keeps its async context for life.
+    const connection = await withoutCaller(() => this.checkOut(timeoutMs));
     let timedOut = false;
     const session = new Session(connection, () => {
       timedOut = true;
@@ -59,6 +64,7 @@ export class Connections {
     try {
       if (!this.configured.has(connection)) await this.configure(session);
       session.packetLimit = this.configured.get(connection)?.packetLimit ?? session.packetLimit;
+      if (this.profile.limitsReads) await this.limitReads(session, timeoutMs, performance.now() - startedAt);
       return await work(session);
     } catch (error) {
       if (timedOut || error instanceof CommitUnknown || isFailure(error, "connection")) this.noteLoss(connection);
@@ -84,6 +90,16 @@ export class Connections {
       ? await session.all([configure, readPacketLimit])
       : [await session.one(configure), []];
     this.configured.set(session.connection, { losses: this.server.losses, packetLimit });
+  }
+
+  private async limitReads(session: Session, timeoutMs: number, spentMs: number): Promise<void> {
+    if (timeoutMs > READ_TIMEOUT_MS) {
+      this.usedForLong.add(session.connection);
+      session.readLimit = await session.one(ReadLimit.within(timeoutMs - spentMs));
+    } else {
+      if (this.usedForLong.delete(session.connection)) await session.one(restoreUsualLimit);
+      session.readLimit = new ReadLimit();
+    }
   }
 
   private noteLoss(connection: PoolConnection): void {

@@ -3,6 +3,7 @@ import type { FieldPacket, PoolConnection, QueryOptions } from "mysql2";
 import { StoreFailure } from "../domain/failure.js";
 import { failureOf } from "./failure.js";
 import type { Query } from "./query.js";
+import type { ReadLimit } from "./read-limit.js";
 
 const PACKET_HEAD_BYTES = 16;
 
@@ -12,6 +13,7 @@ type Results<Queries> = { -readonly [Index in keyof Queries]: Queries[Index] ext
 export class Session {
   /** The server's `max_allowed_packet`. */
   packetLimit = Number.POSITIVE_INFINITY;
+  readLimit: ReadLimit | undefined;
   private failure: StoreFailure | null = null;
   private readonly interrupts = new Set<(failure: StoreFailure) => void>();
   private deadline: { at: number; failure: () => StoreFailure } | undefined;
@@ -62,16 +64,22 @@ export class Session {
   async all<const Queries extends readonly Query<unknown>[]>(queries: Queries): Promise<Results<Queries>> {
     const { preamble } = this;
     const all = [...preamble, ...queries];
-    const statements = all.flatMap(({ sql }) => sql ?? []);
+    const { readLimit } = this;
+    const renewals = all.map(({ sql }) => sql && readLimit?.renewalFor(sql));
+    const statements = all.flatMap(({ sql }, index) => (renewals[index] ? [renewals[index], sql] : (sql ?? [])));
     this.preamble = [];
     const text = statements.join(";\n");
     // The server would close the connection, which looks the same as its going away.
     if (Buffer.byteLength(text) + PACKET_HEAD_BYTES > this.packetLimit) {
       throw new StoreFailure("statement", "A statement is larger than MySQL's max_allowed_packet. Raise that.");
     }
-    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, (_, failure) => failure);
+    const [reply] = statements.length === 0 ? [[]] : await this.exchange(text, this.explain);
     const results = statements.length === 1 ? [reply] : (reply as unknown[]);
-    return all.map((query) => query.read(query.sql ? results.shift() : [])).slice(preamble.length) as Results<Queries>;
+    const values = all.map((query, index) => {
+      if (renewals[index]) results.shift();
+      return query.read(query.sql ? results.shift() : []);
+    });
+    return values.slice(preamble.length) as Results<Queries>;
   }
 
   /** A user's statement, with the driver's own reply and error. */
@@ -104,6 +112,9 @@ export class Session {
     dropConnection(this.connection);
     for (const interrupt of this.interrupts) interrupt(failure);
   }
+
+  private readonly explain = (_error: Error, failure: StoreFailure): Error =>
+    (failure.code === "ER_QUERY_TIMEOUT" && this.readLimit?.overrun()) || failure;
 
   private watchDeadline(inMs: number): void {
     clearTimeout(this.timer);

@@ -9,6 +9,7 @@ import { type Query, readClock, readPlace, select } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { transact } from "../mysql/transaction.js";
 import type { Writers } from "../mysql/user/writers.js";
+import { withoutCaller } from "../mysql/without-caller.js";
 import { findOverdueHolds } from "./hold-queries.js";
 import { findItems } from "./item-queries.js";
 import { readRows, writeRows } from "./row-queries.js";
@@ -39,8 +40,11 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
     writerNames: writers.names,
 
     async read(skus, reads) {
-      const [items, ...rest] = await rounds.read((session) =>
-        session.all([findItems(skus), ...reads.map((read) => readRows(read, "none")), readClock]),
+      // A call in the caller's own transaction may be the one that loads the catalog for all.
+      const [items, ...rest] = await withoutCaller(() =>
+        rounds.read((session) =>
+          session.all([findItems(skus), ...reads.map((read) => readRows(read, "none")), readClock]),
+        ),
       );
       return { items, ...foundAndNow(rest) };
     },

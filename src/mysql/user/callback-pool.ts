@@ -5,6 +5,7 @@ import { ConnectionPool, IDLE_TIMEOUT_SECONDS } from "../connection-pool.js";
 import { write } from "../query.js";
 import type { Session } from "../session.js";
 import { SILENCE_LIMIT_SECONDS, transact } from "../transaction.js";
+import { withoutCaller } from "../without-caller.js";
 import { killTagged, takeTag } from "./connection-tags.js";
 
 const REST_AFTER_MS = 1000;
@@ -88,11 +89,12 @@ export class CallbackPool {
 
   private track(connection: PoolConnection): ConnectionState {
     // Lifting the silence limit after every transaction would cost two round trips, so it waits for a lull.
-    const rest = setTimeout(() => {
+    const lift = (): void => {
       if (state.borrower) return;
       state.settings = null;
       connection.query(`set wait_timeout = ${IDLE_TIMEOUT_SECONDS}`, () => {});
-    }, REST_AFTER_MS).unref();
+    };
+    const rest = withoutCaller(() => setTimeout(lift, REST_AFTER_MS).unref());
     const state: ConnectionState = { settings: null, borrower: null, rest };
     this.states.set(connection, state);
     return state;

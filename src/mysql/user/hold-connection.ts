@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import type { Connection } from "mysql2";
 
 export type Send = (text: string) => Promise<unknown>;
@@ -20,7 +21,11 @@ export function holdConnection<Result>(connection: Connection, work: (send: Send
         error ? reject(error) : resolve(rows),
       );
     });
-  const result = new Promise<Result>((resolve, reject) => hold.turns.push(() => work(send).then(resolve, reject)));
+  const result = new Promise<Result>((resolve, reject) => {
+    const turn = (): Promise<void> => work(send).then(resolve, reject);
+    // A turn that waits would otherwise run in the async context of the first.
+    hold.turns.push(earlier ? AsyncResource.bind(turn) : turn);
+  });
   if (!earlier) void takeTurns(connection, hold);
   return result;
 }
@@ -33,13 +38,16 @@ async function takeTurns(connection: Connection, hold: Hold): Promise<void> {
       const callback = args.at(-1);
       // A stream has to be returned now. Drizzle uses one only to read.
       if (typeof callback !== "function") return method.apply(connection, args);
-      turns.push(() => {
-        try {
-          method.apply(connection, args);
-        } catch (error) {
-          callback(error);
-        }
-      });
+      turns.push(
+        AsyncResource.bind(() => {
+          try {
+            method.apply(connection, args);
+          } catch (error) {
+            callback(error);
+          }
+          return undefined;
+        }),
+      );
       return undefined;
     };
   holds.set(connection, hold);
