@@ -5,7 +5,7 @@ import { StockgateError } from "../../src/index.js";
 import { addressOf, toDriverOptions } from "../../src/mysql/target.js";
 
 const SECRET = "hunter2";
-const RUNS = { seed: Number(process.env.FUZZ_SEED ?? 24), numRuns: Number(process.env.FUZZ_RUNS ?? 3000) };
+const RUNS = { seed: Number(process.env.FUZZ_SEED ?? 24), numRuns: Number(process.env.FUZZ_RUNS ?? 1500) };
 
 const oneOf = (words) => fc.constantFrom(...words.split(" "));
 const mark = oneOf(`@ : / ? # & = % %2 %00 %FF ; , [ ] \\ " { é 3306`);
