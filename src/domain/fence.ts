@@ -1,6 +1,5 @@
 import type { Answer } from "./command.js";
-import type { StockgateError } from "./errors.js";
-import { CommitUnknown, toStockgateError } from "./failure.js";
+import { StockgateError } from "./errors.js";
 import type { Ledger } from "./ledger.js";
 
 /**
@@ -21,6 +20,13 @@ export function mayDecide({ from, until, side }: Fence, now: string): boolean {
   return side === "owner" ? from <= now && now <= until : now > until;
 }
 
+/** For a call that an owner may have run, when no round could find out. `cause` is what kept the round from that. */
+export function ownerWentSilent(cause?: StockgateError): StockgateError {
+  const message =
+    "The gateway that was serving this item went silent, and may have made the change. Send the same request again to find out.";
+  return new StockgateError("outcome_unknown", message, { cause });
+}
+
 /** Follows the deciding of a fenced call. A sender's own work, which it did through the owner, is no replay. */
 export function settleFence(ledger: Ledger, fence: Fence, answer: Answer | StockgateError): Answer | StockgateError {
   if (!("reservation" in answer)) return answer;
@@ -37,5 +43,5 @@ export function settleFence(ledger: Ledger, fence: Fence, answer: Answer | Stock
   if (!before || before.changedBy === null || before.updatedAt < fence.from) return answer;
   if (before.changedBy === fence.tag && answer.ok) return { ...answer, replayed: false };
   // A later change has hidden whether the owner ran this call.
-  return toStockgateError(new CommitUnknown());
+  return ownerWentSilent();
 }

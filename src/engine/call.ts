@@ -1,7 +1,7 @@
 import { type Answer, type Command, isOnWholeItems, rulesOf } from "../domain/command.js";
 import { StockgateError } from "../domain/errors.js";
-import { CommitUnknown, toStockgateError } from "../domain/failure.js";
-import { type Fence, mayDecide } from "../domain/fence.js";
+import { toStockgateError } from "../domain/failure.js";
+import { type Fence, mayDecide, ownerWentSilent } from "../domain/fence.js";
 import { type Claim, type ItemSettings, isSoldWhole, type ShardSet } from "../domain/records.js";
 import { busy, overloaded } from "../domain/refusals.js";
 import { route } from "../domain/routing.js";
@@ -195,10 +195,11 @@ export class Call {
 
   answer(outcome: Answer | StockgateError): void {
     if (this.answered) return;
-    const isInDoubt = this.fenced?.side === "sender" && (this.undecided || outcome instanceof StockgateError);
+    const error = outcome instanceof StockgateError ? outcome : undefined;
+    const isInDoubt = this.fenced?.side === "sender" && (this.undecided || error) && error?.code !== "outcome_unknown";
     this.state = "answered";
     this.deadline.leave();
-    this.settle(isInDoubt ? toStockgateError(new CommitUnknown()) : outcome, this);
+    this.settle(isInDoubt ? ownerWentSilent(error) : outcome, this);
   }
 
   onDeadline(deadline: Deadline): void {
