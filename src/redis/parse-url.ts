@@ -11,6 +11,10 @@ export type RedisSettings = RedisOptions & { cluster?: Address[] };
 /** No URL parser takes a list of hosts, so each host is parsed with the rest of the URL around it. */
 const PARTS = /^(rediss?)(?:\+(cluster|sentinel))?:\/\/([^/?#]*@)?([^/?#]+)(.*)$/i;
 
+const MAY_HOLD_AT_SIGN = /password|name|prefix|path/i;
+/** ioredis calls or walks these, and would crash on text. */
+const NEVER_TEXT = /^(Connector|natMap|scripts|preferredSlaves|__proto__)$/;
+
 const FORMS = {
   single: { port: 6379, path: /^(?:\/(?<db>\d+)?)?$/, example: "redis://:password@host:6379/0" },
   cluster: { port: 6379, path: /^(?:\/0?)?$/, example: "redis+cluster://:password@host1:6379,host2:6379" },
@@ -34,7 +38,12 @@ function partsOf(url: string): { options: Option[]; servers: RedisSettings } {
     const urls = hosts.split(",").map((host) => new URL(`${scheme}://${login}${host}${rest}`));
     const [first] = urls as [URL];
     const path = form.path.exec(first.pathname);
-    if (path && urls.every(({ hostname }) => hostname !== "") && (kind !== "single" || urls.length === 1)) {
+    if (
+      path &&
+      !endsLoginEarly(first) &&
+      urls.every(({ hostname }) => hostname !== "") &&
+      (kind !== "single" || urls.length === 1)
+    ) {
       const { name = "", db } = path.groups ?? {};
       const addresses = urls.map(({ hostname, port }) => ({
         host: hostname.replace(/^\[|\]$/g, ""),
@@ -52,6 +61,14 @@ function partsOf(url: string): { options: Option[]; servers: RedisSettings } {
   throw invalidRequest("redis", rule);
 }
 
+/** A password with a bare `/`, `?` or `#` would have its start taken for the host, which messages then show. */
+function endsLoginEarly({ pathname, searchParams, hash }: URL): boolean {
+  // TLS options have refusals of their own.
+  const isStray = ([name, text]: [string, string]): boolean =>
+    !/ssl|tls/i.test(name) && (MAY_HOLD_AT_SIGN.test(name) ? name : name + text).includes("@");
+  return (pathname + hash).includes("@") || [...searchParams].some(isStray);
+}
+
 function optionsIn({ protocol, username, password, searchParams }: URL): Option[] {
   const outsideQuery = {
     ...(username && { username: decodeURIComponent(username) }),
@@ -64,6 +81,7 @@ function optionsIn({ protocol, username, password, searchParams }: URL): Option[
 
 /** The query holds ioredis's options as text, and TLS settings as JSON. */
 function typed([name, text]: [string, string]): Option {
+  if (NEVER_TEXT.test(name)) throw new TypeError(name);
   if (name === "family") return [name, Number(text)];
   return [name, /ssl|tls/i.test(name) && text.trimStart().startsWith("{") ? JSON.parse(text) : text];
 }
