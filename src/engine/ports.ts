@@ -10,6 +10,7 @@ export type Ports = {
   clock: Clock;
   random: Random;
   store: Store;
+  presence: Presence;
   redis: RedisPorts | null;
   observer: Observer;
   /** A buyer emptied a shard, while the item's others have units. */
@@ -33,7 +34,7 @@ export interface Store {
   readonly writerNames: readonly string[];
   /** Reads the items, then the rows, then the clock. It takes no lock, and sees what is committed on the primary. */
   read(skus: readonly string[], reads: readonly Read[]): Promise<{ items: ItemState[]; found: Found[]; now: string }>;
-  /** 32 bytes that only the gateways on this very database know. */
+  /** 32 bytes that only the gateways on this database, or on a copy of it, know. */
   readSealKey(): Promise<Buffer>;
   findOverdueHolds(page: OverduePage): Promise<OverdueHold[]>;
   /**
@@ -41,6 +42,13 @@ export interface Store {
    * Throws `CommitUnknown` if COMMIT may have reached the store; after any other error nothing was written.
    */
   transact<Result>(options: TransactOptions, work: (tx: StoreTransaction) => Promise<Result>): Promise<Result>;
+}
+
+/** Who is connected to this very database, on this very server. Both methods fail with `StoreFailure`. */
+export interface Presence {
+  /** From now on, and for as long as this process is connected, `isHere` is true of the address. */
+  show(address: string): Promise<void>;
+  isHere(address: string): Promise<boolean>;
 }
 
 export type OverdueHold = Pick<StoredReservation, "id" | "expiresAt" | "userId" | "lines">;

@@ -1,5 +1,4 @@
 import { CleanUp } from "../domain/clean-up.js";
-import type { Logger } from "../domain/logger.js";
 import { Engine } from "../engine/engine.js";
 import { expireHolds, SWEEP_PAUSE_MS } from "../engine/expire-holds.js";
 import type { Ports } from "../engine/ports.js";
@@ -7,7 +6,6 @@ import { QUEUES_PAUSE_MS, serveQueues } from "../engine/serve-queues.js";
 import { CallerRounds } from "../inventory/caller-rounds.js";
 import { findSkusRunningLow, rebalanceItem } from "../inventory/rebalance.js";
 import { Reservations } from "../inventory/reservations.js";
-import { RebalanceQueue } from "../jobs/rebalance-queue.js";
 import { type RebalanceWork, startRebalanceWorker } from "../jobs/rebalance-worker.js";
 import { startSweep } from "../jobs/repeat.js";
 import { sweepKeys } from "../locks/named-keys.js";
@@ -17,12 +15,11 @@ import { statsOf } from "../metrics/stats.js";
 import { toDriverOptions } from "../mysql/target.js";
 import { type AnySchema, UserDrizzle } from "../mysql/user/user-drizzle.js";
 import { Writers } from "../mysql/user/writers.js";
-import { Keys } from "../redis/keys.js";
-import { RedisLink } from "../redis/link.js";
 import { redisPorts } from "../redis/ports.js";
-import { checkRedisTarget, type RedisTarget } from "../redis/target.js";
+import { checkRedisTarget } from "../redis/target.js";
 import { requireMigrated } from "../store/migrate.js";
 import { mysqlStore } from "../store/mysql-store.js";
+import { MysqlPresence } from "../store/presence.js";
 import type { Consume, FeedCalls } from "./feed-calls.js";
 import { guardLogger } from "./guard-logger.js";
 import { InFlight } from "./in-flight.js";
@@ -33,6 +30,7 @@ import { checkReadiness } from "./readiness.js";
 import { startFeed } from "./start-feed.js";
 import { startLocks } from "./start-locks.js";
 import { type QueueCalls, startQueues } from "./start-queues.js";
+import { startRedis } from "./start-redis.js";
 import { systemClock, systemRandom } from "./system-ports.js";
 
 export type Parts<Schema extends AnySchema> = {
@@ -53,8 +51,6 @@ export type Parts<Schema extends AnySchema> = {
 
 const KEY_SWEEP_PAUSE_MS = 10_000;
 
-type RedisParts = { target: RedisTarget; keys: Keys; link: RedisLink; queue: RebalanceQueue };
-
 /** Opens and wires everything behind a gateway. If a step fails, what was opened is closed again. */
 export async function startParts<Schema extends AnySchema>(options: GatewayOptions): Promise<Parts<Schema>> {
   const logger = guardLogger(options.logger ?? standardErrorLogger);
@@ -67,7 +63,10 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
   try {
     const pools = openPools(driverOptions, cleanUp);
     const installationId = await requireMigrated(pools.general);
-    const redis = redisTarget === null ? null : await startRedis(redisTarget, installationId, logger, cleanUp);
+    // No sale uses that pool's one connection, so it is seldom lost, and the locks with it.
+    const presence = new MysqlPresence(pools.readiness);
+    const redis =
+      redisTarget === null ? null : await startRedis(redisTarget, { installationId, presence, logger, cleanUp });
 
     const meter: Meter = new Meter(() => ({
       queues: { ...engine.waiting, locks: meter.lockCalls },
@@ -79,6 +78,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       clock: systemClock,
       random: systemRandom,
       store: mysqlStore(pools, new Writers(new Map(Object.entries(options.writers ?? {})), drizzle, pools.control)),
+      presence,
       redis: redis && redisPorts(redis.link),
       observer: meter,
       onShardRanDry: ({ sku }) => redis?.queue.request(sku),
@@ -155,19 +155,4 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
     await cleanUp.run();
     throw error;
   }
-}
-
-async function startRedis(
-  target: RedisTarget,
-  installationId: string,
-  logger: Logger,
-  cleanUp: CleanUp,
-): Promise<RedisParts> {
-  const keys = new Keys(target, installationId);
-  const link = new RedisLink(target, keys, logger);
-  cleanUp.add(() => link.close());
-  await link.start();
-  const queue = new RebalanceQueue(target, keys, logger);
-  cleanUp.add(() => queue.close());
-  return { target, keys, link, queue };
 }

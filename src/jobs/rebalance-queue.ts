@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Queue } from "bullmq";
+import { Queue, type QueueOptions } from "bullmq";
 import type { Logger } from "../domain/logger.js";
-import type { Keys } from "../redis/keys.js";
+import type { RedisLink } from "../redis/link.js";
 import { openClient, type RedisClient, type RedisTarget } from "../redis/target.js";
 import { repeat } from "./repeat.js";
 
@@ -25,31 +25,32 @@ export function openJobClient(target: RedisTarget): RedisClient {
     autoResendUnfulfilledCommands: true,
     commandTimeout: undefined,
     socketTimeout: DEAD_SOCKET_MS,
+    // It needs INFO, and writes to the console at each connection that is denied that.
+    enableReadyCheck: false,
   });
+}
+
+/** BullMQ's check of the version needs INFO, which hosted services often deny. */
+export function jobOptions(
+  connection: RedisClient,
+  prefix: string,
+): Pick<QueueOptions, "connection" | "prefix" | "skipVersionCheck"> {
+  return { connection, prefix, skipVersionCheck: true };
 }
 
 /** The sending side of the rebalancer. Every gateway has one, whether or not it runs the jobs. */
 export class RebalanceQueue {
   private readonly client: RedisClient;
-  private readonly queue: Queue<RebalanceJob>;
+  private queue: Queue<RebalanceJob>;
   private readonly requested = new Set<string>();
   private readonly stop = new AbortController();
 
-  constructor(target: RedisTarget, keys: Keys, logger: Logger) {
-    this.client = openJobClient(target);
-    this.queue = new Queue(QUEUE_NAME, {
-      connection: this.client,
-      prefix: keys.jobsPrefix,
-      streams: { events: { maxLen: 100 } },
-      defaultJobOptions: {
-        removeOnComplete: true,
-        removeOnFail: true,
-        attempts: 3,
-        backoff: { type: "fixed", delay: 500 },
-      },
-    });
-    // The breaker has already said that Redis is away.
-    this.queue.on("error", () => {});
+  constructor(
+    private readonly link: RedisLink,
+    logger: Logger,
+  ) {
+    this.client = openJobClient(link.target);
+    this.queue = this.openQueue();
     const { signal } = this.stop;
     void repeat(() => this.send(), { name: "Queueing a rebalance", pauseMs: SEND_PAUSE_MS, signal, logger });
   }
@@ -64,6 +65,7 @@ export class RebalanceQueue {
    * A new one starts with a scan, which makes up for lost jobs.
    */
   async restoreSchedule(): Promise<void> {
+    this.followServer();
     const [schedule, [seconds]] = await Promise.all([this.queue.getJobScheduler(SCAN_JOB), this.client.time()]);
     if (schedule?.next && schedule.next < Number(seconds) * 1000 + 2 * SCAN_EVERY_MS) return;
     if (schedule) await this.queue.removeJobScheduler(SCAN_JOB);
@@ -72,12 +74,39 @@ export class RebalanceQueue {
 
   async close(): Promise<void> {
     this.stop.abort();
-    await Promise.race([this.send().catch(() => {}), sleep(LAST_SEND_MS, undefined, { ref: false })]);
+    await Promise.race([this.send(), sleep(LAST_SEND_MS, undefined, { ref: false })]);
     this.client.disconnect();
     await this.queue.close();
   }
 
+  private openQueue(): Queue<RebalanceJob> {
+    const queue = new Queue<RebalanceJob>(QUEUE_NAME, {
+      ...jobOptions(this.client, this.link.keys.jobsPrefix),
+      streams: { events: { maxLen: 100 } },
+      defaultJobOptions: {
+        removeOnComplete: true,
+        removeOnFail: true,
+        attempts: 3,
+        backoff: { type: "fixed", delay: 500 },
+      },
+    });
+    // The commands that fail report for themselves.
+    return queue.on("error", () => {});
+  }
+
+  /** The old queue's keys would never lapse. A gateway that still uses them takes their loss for a flush. */
+  private followServer(): void {
+    const old = this.queue;
+    if (old.opts.prefix === this.link.keys.jobsPrefix) return;
+    this.queue = this.openQueue();
+    old
+      .obliterate({ force: true })
+      .finally(() => old.close())
+      .catch((error: unknown) => this.link.reportJobError(error));
+  }
+
   private async send(): Promise<void> {
+    this.followServer();
     if (this.requested.size === 0) return;
     const skus = [...this.requested];
     this.requested.clear();
@@ -90,7 +119,7 @@ export class RebalanceQueue {
       await this.queue.addBulk(jobs);
     } catch (error) {
       for (const sku of skus) this.requested.add(sku);
-      throw error;
+      this.link.reportJobError(error);
     }
   }
 }

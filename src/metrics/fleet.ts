@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
+import { Neighbours } from "../engine/owners/neighbours.js";
 import { EVERYBODY, Post } from "../engine/owners/post.js";
 import type { Messages, Ports } from "../engine/ports.js";
 import type { Stats } from "./stats.js";
@@ -28,7 +29,7 @@ type Figures = OwnFigures & {
 export type FleetGateway = Figures & { state: "live" | "silent" | "closed" };
 
 export type Fleet = {
-  /** `process` while the others cannot be asked: without Redis, or while it is away. */
+  /** `process` while the others cannot be asked: without Redis or its channels, or while it is away. */
   scope: "fleet" | "process";
   /** The one that was asked comes first. */
   gateways: FleetGateway[];
@@ -63,8 +64,11 @@ export class RollCall {
     ports: Ports,
     private readonly readOwn: () => OwnFigures,
   ) {
-    this.post =
-      ports.redis && new Post(ports, ownChannels(ports.redis.messages), (from, letter) => this.hear(from, letter));
+    // One proof lasts, since the figures are most wanted while MySQL is away.
+    const neighbours = new Neighbours(ports, Number.POSITIVE_INFINITY);
+    const hear = (from: string, letter: Letter): void =>
+      neighbours.check(from, (isHere) => isHere && this.hear(from, letter));
+    this.post = ports.redis && new Post(ports, ownChannels(ports.redis.messages), hear);
   }
 
   read(): Promise<Fleet> {

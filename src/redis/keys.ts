@@ -1,18 +1,23 @@
 import type { GateGroup } from "../engine/ports.js";
-import type { RedisTarget } from "./target.js";
+import { keyPrefixOf, type RedisTarget } from "./target.js";
 
 /** Two locks that shared a gate would only take turns. */
 const LOCK_ID_LENGTH = 16;
 
-/** Keys hold ids, never users' text. An item's keys share a hash tag, so that one script can use them all. */
+/**
+ * Keys hold ids, never users' text. An item's keys share a hash tag, so that one script can use them all.
+ * A copy of the database has the same `installationId`, so gates, counters and jobs go by `serverRun` too, which changes
+ * when MySQL restarts or fails over. Channels need not, since a letter's sender has to prove where it is.
+ */
 export class Keys {
   private readonly prefix: string;
 
   constructor(
     target: RedisTarget,
     private readonly installationId: string,
+    public serverRun: string,
   ) {
-    this.prefix = `${typeof target === "string" ? "" : (target.keyPrefix ?? "")}sg`;
+    this.prefix = `${keyPrefixOf(target)}sg`;
   }
 
   get wakeChannel(): string {
@@ -28,7 +33,7 @@ export class Keys {
   }
 
   get jobsPrefix(): string {
-    return `${this.prefix}:{${this.installationId}}:jobs`;
+    return `${this.prefix}:{${this.scope}}:jobs`;
   }
 
   counter(itemId: number): string {
@@ -56,11 +61,15 @@ export class Keys {
 
   /** `digest` is a hash of the lock's key. */
   ofLock(digest: string): string[] {
-    const stem = `${this.prefix}:{${this.installationId}:lock:${digest.slice(0, LOCK_ID_LENGTH)}}`;
+    const stem = `${this.prefix}:{${this.scope}:lock:${digest.slice(0, LOCK_ID_LENGTH)}}`;
     return [`${stem}:line`, `${stem}:places`, `${stem}:gate`];
   }
 
+  private get scope(): string {
+    return `${this.installationId}.${this.serverRun}`;
+  }
+
   private ofItem(itemId: number, name: string): string {
-    return `${this.prefix}:{${this.installationId}:${itemId}}:${name}`;
+    return `${this.prefix}:{${this.scope}:${itemId}}:${name}`;
   }
 }

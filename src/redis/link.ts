@@ -1,9 +1,10 @@
 import { once } from "node:events";
-import { Cluster, type RedisOptions } from "ioredis";
+import { Cluster, type RedisOptions, ReplyError } from "ioredis";
 import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import type { Logger } from "../domain/logger.js";
 import { startHeartbeat } from "./heartbeat.js";
 import type { Keys } from "./keys.js";
+import { NO_CHANNELS, REFUSALS, refusalIn } from "./refusals.js";
 import { repeated, SCRIPTS, type ScriptName } from "./scripts.js";
 import { idleClock, SLOW_MS, SlowReplies } from "./slow-replies.js";
 import {
@@ -58,6 +59,9 @@ export class RedisLink {
   private readonly slowReplies = new SlowReplies();
   private readonly listeners = new Map<string, (message: Buffer) => void>();
   private lastAdvice: string | undefined;
+  /** The kinds of error that the jobs have met, each of which is logged once. */
+  private readonly jobErrors = new Set<string>();
+  private channels: "open" | "denied" | "failed" = "open";
   private state: "working" | "tripped" | "closed" = "working";
   /** A script may then touch only one item's keys. */
   private isSharded: boolean;
@@ -66,7 +70,7 @@ export class RedisLink {
   private stopHeartbeat: (() => void) | undefined;
 
   constructor(
-    private readonly target: RedisTarget,
+    readonly target: RedisTarget,
     readonly keys: Keys,
     private readonly logger: Logger,
   ) {
@@ -77,9 +81,9 @@ export class RedisLink {
       this.client.defineCommand(name, { lua });
       this.client.defineCommand(`${name}Repeated`, { lua: repeated(lua) });
     }
-    this.subscriber = openClient(target, { ...FAIL_FAST, autoResubscribe: false });
+    this.subscriber = openClient(target, { ...FAIL_FAST, autoResubscribe: false, enableReadyCheck: false });
     this.subscriber.on("ready", () => {
-      for (const channel of this.listeners.keys()) this.subscriber.subscribe(channel).catch(() => {});
+      for (const channel of this.listeners.keys()) this.subscriber.subscribe(channel).catch(this.noteChannelError);
     });
     this.subscriber.on("messageBuffer", (channel: Buffer, message: Buffer) =>
       this.listeners.get(channel.toString())?.(message),
@@ -101,6 +105,7 @@ export class RedisLink {
       // One node of a Cluster, taken for a whole Redis, would serve some items and redirect the rest.
       const info = this.client instanceof Cluster ? "" : await this.client.info("cluster").catch(() => "");
       if (info.includes("cluster_enabled:1")) throw new Error(info);
+      await this.client.publish(this.keys.probe, "").catch(this.noteChannelError);
     } catch (error) {
       const advice =
         [error, ...sentinelErrors].map(adviceOn).find(Boolean) ??
@@ -112,7 +117,10 @@ export class RedisLink {
     this.client.on("error", (error) => this.reportWrongSettings(error));
     // Without it, only a buyer would find out that Redis has gone. A key, since a Cluster that is down answers PING.
     this.stopHeartbeat = startHeartbeat(
-      async () => this.state === "working" && this.client.get(this.keys.probe),
+      async () => {
+        if (this.channels !== "open") void this.tryChannelsAgain();
+        return this.state === "working" && this.client.get(this.keys.probe);
+      },
       (error) => this.trip(error),
     );
   }
@@ -123,14 +131,30 @@ export class RedisLink {
 
   subscribe(channel: string, listener: (message: Buffer) => void): void {
     this.listeners.set(channel, listener);
-    if (this.subscriber.status === "ready") this.subscriber.subscribe(channel).catch(() => {});
+    if (this.subscriber.status === "ready") this.subscriber.subscribe(channel).catch(this.noteChannelError);
   }
 
   /** False if nothing was sent. An error does not trip the breaker: a user whose ACL allows no channels still has gates. */
   publish(channel: string, message: Buffer): boolean {
-    if (this.state !== "working" || this.client.status !== "ready") return false;
-    this.client.publish(channel, message).catch(() => {});
+    if (this.channels !== "open" || this.state !== "working" || this.client.status !== "ready") return false;
+    this.client.publish(channel, message).catch(this.noteChannelError);
     return true;
+  }
+
+  /** The jobs have connections of their own. That Redis is away, the heartbeat finds out and says. */
+  reportJobError(error: unknown): void {
+    if (!(error instanceof ReplyError) || this.state !== "working") return;
+    const refusal = refusalIn(error);
+    // A user who is denied only the jobs' commands still has gates.
+    if (refusal && refusal !== "NOPERM") {
+      this.trip(error);
+      return;
+    }
+    const kind = refusal ?? messageOf(error).replace(/ .*/s, "");
+    if (this.jobErrors.has(kind)) return;
+    this.jobErrors.add(kind);
+    const remedy = refusal ? REFUSALS[refusal].remedy : "It will go on trying.";
+    this.logger.warn({}, `Redis at ${this.address} refuses the rebalancer (${messageOf(error)}). ${remedy}`);
   }
 
   script(name: ScriptName, keys: string[], args: (string | number)[]): Promise<string | null | undefined> {
@@ -174,6 +198,26 @@ export class RedisLink {
     this.subscriber.disconnect();
   }
 
+  /** A Redis that is out of memory refuses a subscription too. The heartbeat tries again, whatever the reason. */
+  private readonly noteChannelError = (error: unknown): void => {
+    if (!(error instanceof ReplyError) || this.channels === "denied") return;
+    this.channels = refusalIn(error) === "NOPERM" ? "denied" : "failed";
+    if (this.channels === "denied")
+      this.logger.warn({}, `Redis at ${this.address} ${NO_CHANNELS.fault}. ${NO_CHANNELS.remedy}`);
+  };
+
+  private async tryChannelsAgain(): Promise<void> {
+    try {
+      await this.client.publish(this.keys.probe, "");
+      await this.subscriber.subscribe(...this.listeners.keys());
+      if (this.channels === "denied")
+        this.logger.info({}, `Redis at ${this.address} now allows this user its channels.`);
+      this.channels = "open";
+    } catch (error) {
+      this.noteChannelError(error);
+    }
+  }
+
   /** For a Redis that was away at the start, or has been changed since. Sales go on without it. */
   private reportWrongSettings(error: unknown): void {
     const advice = adviceOn(error);
@@ -187,9 +231,14 @@ export class RedisLink {
     if (this.state !== "working") return;
     this.state = "tripped";
     this.trips += 1;
-    const reason = codeOf(error) ?? messageOf(error);
-    const advice = "Sales go on through MySQL's row locks. If this lasts, check the Redis URL and the server.";
-    this.logger.warn({}, `Redis at ${this.address} is not answering (${reason}). ${advice}`);
+    const refusal = refusalIn(error);
+    const { fault, remedy } = refusal
+      ? REFUSALS[refusal]
+      : {
+          fault: `is not answering (${codeOf(error) ?? messageOf(error)})`,
+          remedy: "If this lasts, check the Redis URL and the server.",
+        };
+    this.logger.warn({}, `Redis at ${this.address} ${fault}. Sales go on through MySQL's row locks. ${remedy}`);
     this.reportWrongSettings(error);
     this.probeLater(key === undefined ? this.keys.probe : `${key}:probe`);
   }

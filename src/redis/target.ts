@@ -23,15 +23,21 @@ function settingsOf(target: RedisTarget): RedisSettings {
 }
 
 export function checkRedisTarget(target: RedisTarget): void {
-  const { cluster, sentinels, name, db } = settingsOf(target);
+  const { cluster, sentinels, name, db, family } = settingsOf(target);
   for (const [option, list] of Object.entries({ cluster, sentinels })) {
     if (list != null && !(Array.isArray(list) && list.length > 0 && list.every((node) => node?.host))) {
       throw invalidRequest(`redis.${option}`, "must be a list of one or more { host, port }");
     }
   }
+  if (!/^\d{0,9}$/.test(String(db ?? ""))) throw invalidRequest("redis.db", "must be a database's number");
+  if (![0, 4, 6].includes(Number(family ?? 0))) throw invalidRequest("redis.family", "must be 0, 4 or 6");
   if (cluster && sentinels) throw invalidRequest("redis", "must have either cluster or sentinels, not both");
   if (cluster && Number(db)) throw invalidRequest("redis", "must not name a database, since a Cluster has only one");
   if (sentinels && !name) throw invalidRequest("redis.name", "must be the name under which Sentinel knows the master");
+}
+
+export function keyPrefixOf(target: RedisTarget): string {
+  return settingsOf(target).keyPrefix ?? "";
 }
 
 /** For messages, and so without the password. */
@@ -52,6 +58,8 @@ export function openClient(target: RedisTarget, purpose: RedisOptions): RedisCli
     // `keyPrefix` would miss channels, and BullMQ refuses it, so `Keys` applies it instead.
     keyPrefix: "",
     ...purpose,
+    // That check is how ioredis finds out that a sentinel has named a replica.
+    ...(given.sentinels && { enableReadyCheck: given.enableReadyCheck ?? true }),
   };
   return cluster ? openCluster(cluster, options) : openSingle(options);
 }

@@ -1,4 +1,5 @@
 import { migrate } from "../../src/index.js";
+import { SERVER_RUN } from "../../src/store/presence.js";
 import { openProxy } from "../support/tcp-proxy.js";
 import { startBuyers } from "./buyers.js";
 import { readLedger } from "./checker/ledger.js";
@@ -24,7 +25,6 @@ export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gatewa
     redis,
     history,
     random: seeded(seed),
-    installation: (await mysql.sql("select id from shop.sg_installation"))[0].id,
     /** What the faults have measured, each with its limit. */
     figures: [],
     gateways: [],
@@ -53,7 +53,12 @@ export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gatewa
     },
 
     idOf: async (sku) => (await stage.mysql.sql("select id from shop.sg_items where sku = ?", [sku]))[0].id,
-    keyOf: async (sku, name) => `sg:{${stage.installation}:${await stage.idOf(sku)}}:${name}`,
+    /** What the gateways' keys begin with, until MySQL restarts. */
+    async scope() {
+      const [, [{ id, run }]] = await stage.mysql.sql(`use shop; select id, ${SERVER_RUN} as run from sg_installation`);
+      return `${id}.${run}`;
+    },
+    keyOf: async (sku, name) => `sg:{${await stage.scope()}:${await stage.idOf(sku)}}:${name}`,
 
     /** Starts a span that the checker makes allowance for. Returns the function that ends it. */
     excuse(kind, more = {}) {

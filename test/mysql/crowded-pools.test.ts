@@ -14,13 +14,14 @@ const codesOf = async (calls) =>
     await Promise.all(calls.map((call) => call.then(() => "answered").catch((error) => error.code ?? error.kind))),
   );
 
-test("10,000 reads of an item at once are all answered, on one connection", async () => {
+test("10,000 reads of an item at once are all answered, on the connection that is open", async () => {
   const sku = await world.item(5);
   const { gateway, proxy } = await world.openBehindProxy("mysql");
+  proxy.forget();
   proxy.delay(3);
   const items = await together(10_000, () => gateway.items.get(sku));
   expect(items.filter((item) => item.available !== 5)).toEqual([]);
-  expect(proxy.count(NEW_CONNECTION)).toBe(1);
+  expect(proxy.count(NEW_CONNECTION)).toBe(0);
 });
 
 test("a read that begins after a write has answered does not share an earlier read", async () => {

@@ -8,7 +8,7 @@ import { Engine } from "../../src/engine/engine.js";
 import { expireHolds, SWEEP_PAUSE_MS } from "../../src/engine/expire-holds.js";
 import { sleep } from "../../src/engine/ports.js";
 import { QUEUES_PAUSE_MS, serveQueues } from "../../src/engine/serve-queues.js";
-import { storeOf } from "./mysql/store.js";
+import { presenceOf, storeOf } from "./mysql/store.js";
 import { Process } from "./process.js";
 import { redisPortsOf } from "./redis/ports.js";
 
@@ -90,6 +90,7 @@ export class Gateway {
       clock: process.clock,
       random: process.random,
       store: storeOf(process, this.hasWriter ? ["orders"] : []),
+      presence: presenceOf(process),
       redis: this.hasRedis ? redisPortsOf(process) : null,
       observer,
       onShardRanDry: (item) => world.onShardRanDry?.(item),

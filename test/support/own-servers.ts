@@ -56,8 +56,8 @@ export async function openServerYard() {
     return server;
   }
 
-  /** With MySQL's own durability, and an empty database `shop`. `sql` runs as root. */
-  async function mysql(more = []) {
+  /** With MySQL's own durability, and an empty database `shop`. `sql` runs as root. With `copyOf`, a server's disk snapshot. */
+  async function mysql(more = [], { copyOf = null } = {}) {
     const [program, port] = await Promise.all([programOf("mysql"), freePort()]);
     const blank = join(folder, "blank");
     const small = "--innodb-redo-log-capacity=64M";
@@ -65,8 +65,12 @@ export async function openServerYard() {
     await blankData;
     // A killed server's port may be given out again.
     const data = await mkdtemp(join(folder, `${port}-`));
-    // Each server makes its own id.
-    await cp(blank, data, { recursive: true, filter: (path) => !path.endsWith("auto.cnf") });
+    // Each server makes its own id, unless it is a copy.
+    const leftOut = copyOf ? /\.(sock|lock|pid)$/ : /auto\.cnf$/;
+    copyOf?.freeze();
+    await cp(copyOf?.data ?? blank, data, { recursive: true, filter: (path) => !leftOut.test(path) }).finally(
+      copyOf?.thaw,
+    );
     async function sql(text, values?) {
       const options = { socketPath: join(data, "mysql.sock"), user: "root", multipleStatements: true };
       const connection = await createConnection(options);
@@ -76,9 +80,10 @@ export async function openServerYard() {
     const where = [`--datadir=${data}`, `--bind-address=${HOST}`, `--port=${port}`, "--socket=mysql.sock"];
     const args = [...MYSQLD_FIRST, ...where, "--mysqlx=OFF", "--secure-file-priv=NULL", "--max-connections=1000"];
     const server = await run(program, [...args, `--server-id=${port}`, ...more], port, () => sql("select 1"));
-    await sql(`set sql_log_bin = 0; create database shop; create user shop identified by 'secret';
+    if (!copyOf)
+      await sql(`set sql_log_bin = 0; create database shop; create user shop identified by 'secret';
       grant select, insert, update, delete, create, alter, index on shop.* to shop`);
-    return { ...server, sql, url: `mysql://shop:secret@${HOST}:${port}/shop` };
+    return { ...server, sql, data, url: `mysql://shop:secret@${HOST}:${port}/shop` };
   }
 
   /** `lines` are of its configuration file. `client` is connected with `login`. */

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { Keys } from "../../src/redis/keys.js";
+import { SERVER_RUN } from "../../src/store/presence.js";
 import { startProxy } from "./proxy.js";
 import { createScratchDatabase } from "./scratch-database.js";
 
@@ -137,8 +138,8 @@ export function useWorld() {
   beforeAll(async () => {
     Object.assign(world, await createScratchDatabase(inject("servers")));
     await migrate({ mysql: world.urls.mysql });
-    const [installation] = await world.sql("select id from sg_installation");
-    world.keys = new Keys(world.urls.redis, installation.id);
+    const [installation] = await world.sql(`select id, ${SERVER_RUN} as run from sg_installation`);
+    world.keys = new Keys(world.urls.redis, installation.id, installation.run);
     world.gateway = await createGateway({ ...world.urls, jobs: false, logger: silentLogger });
   });
   afterAll(async () => {

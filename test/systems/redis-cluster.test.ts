@@ -102,7 +102,7 @@ test("the library takes the nodes as options, and says what is wrong with them",
 test("masters that freeze or die in mid-sale are replaced, and no promise is broken", async () => {
   const { stage, redis } = shared;
   // The first has the rebalancer's queue.
-  const first = await masterOf(`sg:{${stage.installation}}:jobs`);
+  const first = await masterOf(`sg:{${await stage.scope()}}:jobs`);
   const second = redis.nodes.slice(0, 3).find((node) => node !== first);
   for (const [master, fault] of [
     [first, "freeze"],

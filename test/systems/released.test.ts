@@ -185,8 +185,7 @@ test.each([
   for (const racer of racers) await racer.waitFor(/buying/);
   const waiting = `select distinct engine_transaction_id from performance_schema.data_locks
     where object_schema = database() and lock_status = 'WAITING'`;
-  // With Redis, one of them waits at the gate.
-  await expect.poll(async () => (await database.sql(waiting)).length).toBeGreaterThanOrEqual(redis === "redis" ? 1 : 2);
+  await expect.poll(async () => (await database.sql(waiting)).length).toBeGreaterThanOrEqual(2);
   await barrier.query("rollback");
 
   const answers = await Promise.all(racers.map(answerOf));
@@ -213,7 +212,7 @@ test.each([
   }
 });
 
-test("an owner gives way to a released gateway that waits at its gates", async () => {
+test("a released gateway sells beside an owner, whose gates it does not share", async () => {
   const { urls } = await emptyDatabase();
   await migrate(urls);
   const options = { ...urls, jobs: false, logger: silentLogger };

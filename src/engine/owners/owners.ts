@@ -5,6 +5,7 @@ import type { Messages, Ports } from "../ports.js";
 import type { Written } from "../round.js";
 import { Directory } from "./directory.js";
 import { KeptGates } from "./kept-gates.js";
+import { Neighbours } from "./neighbours.js";
 import { EVERYBODY, type Letter, Post } from "./post.js";
 import { Sender } from "./sender.js";
 import { type RunForwarded, Server } from "./server.js";
@@ -15,6 +16,8 @@ const CROWD = 32;
 const IDLE_MS = 30;
 /** Outlasts a COMMIT and the wait for a fleet's next calls. */
 const FLEET_IDLE_MS = 60;
+/** A failover may part two gateways that were on one server. */
+const PROOF_KEEPS_MS = 1000;
 
 export type Ownership = {
   /** The items for which this gateway serves the others now. */
@@ -31,6 +34,7 @@ export class Owners {
   readonly sender: Sender;
   readonly server: Server;
   private readonly post: Post;
+  private readonly neighbours: Neighbours;
   private readonly directory: Directory;
   private readonly keptGates: KeptGates;
 
@@ -41,6 +45,7 @@ export class Owners {
     engine: { runHere(call: Call): void; runForwarded: RunForwarded },
   ) {
     this.post = new Post(ports, messages, (from, letter) => this.hear(from, letter));
+    this.neighbours = new Neighbours(ports, PROOF_KEEPS_MS);
     this.directory = new Directory(ports.clock, this.post, ports.store.writerNames);
     this.sender = new Sender(ports, this.post, this.directory, engine.runHere);
     this.server = new Server(ports.clock, this.post, engine.runForwarded);
@@ -111,10 +116,12 @@ export class Owners {
     return length >= CROWD ? IDLE_MS : 0;
   }
 
+  /** Answers and farewells need no proof: they count only from an owner that was believed. */
   private hear(from: string, letter: Letter): void {
-    if (letter.type === "calls") this.server.hear(from, letter);
+    if (letter.type === "calls") this.neighbours.check(from, (isHere) => this.server.hear(from, letter, isHere));
+    else if (letter.type === "owning")
+      this.neighbours.check(from, (isHere) => isHere && this.directory.hear(from, letter));
     else if (letter.type === "answers") this.sender.hear(from, letter);
-    else if (letter.type === "owning") this.directory.hear(from, letter);
     else if (letter.type === "gone") {
       this.directory.forget(from);
       this.sender.takeBackFrom(from);

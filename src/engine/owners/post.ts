@@ -52,14 +52,18 @@ export class Post<Content = Letter> {
     return this.messages.send(to, seal(this.key, to, envelope));
   }
 
-  /** A gateway reads the key when it first needs it, and again when a message does not open, as after a failover. */
+  /**
+   * A gateway reads the key when it first needs it, and again when a message does not open, as after a failover.
+   * It shows its presence too, since nobody would believe its letters without that.
+   */
   readKey(): Promise<void> {
-    const { clock, store } = this.ports;
+    const { clock, store, presence } = this.ports;
     if (clock.now() - this.keyRead.at >= KEY_KEEPS_MS) {
-      const keep = (key: Buffer): void => {
+      const keep = ([key]: [Buffer, unknown]): void => {
         this.key = key;
       };
-      this.keyRead = { at: clock.now(), done: store.readSealKey().then(keep, () => {}) };
+      const reading = Promise.all([store.readSealKey(), presence.show(this.address)]);
+      this.keyRead = { at: clock.now(), done: reading.then(keep, () => {}) };
     }
     return this.keyRead.done;
   }

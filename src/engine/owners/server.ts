@@ -25,10 +25,10 @@ export class Server {
     this.regulars = new Regulars(clock);
   }
 
-  hear(sender: string, { from, until, calls }: Extract<Letter, { type: "calls" }>): void {
+  hear(sender: string, { from, until, calls }: Extract<Letter, { type: "calls" }>, isNeighbour: boolean): void {
     for (const [tag, command, waitMs, inAnyOrder, isCounted] of calls) {
       // A later release may have more commands.
-      if (this.onIdle || !rulesOf(command)) {
+      if (!isNeighbour || this.onIdle || !rulesOf(command)) {
         this.reply(sender, tag, null);
         continue;
       }

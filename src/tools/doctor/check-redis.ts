@@ -1,18 +1,22 @@
 import { once } from "node:events";
 import { Cluster, type Redis } from "ioredis";
 import { codeOf, messageOf } from "../../domain/errors.js";
-import { openClient, type RedisTarget } from "../../redis/target.js";
+import { Keys } from "../../redis/keys.js";
+import { NO_CHANNELS, REFUSALS, refusalIn } from "../../redis/refusals.js";
+import { openClient, type RedisClient, type RedisTarget } from "../../redis/target.js";
 import { Unreadable } from "../lock-waits/unreadable.js";
 import { advice, checkClock, danger, type Finding } from "./finding.js";
 
 const TIMEOUT_MS = 2000;
 
-type Client = ReturnType<typeof openClient>;
+/** `probe` is a key and a channel, named as a gateway would name them. */
+type Client = RedisClient & { probe: string };
 /** One server's reply to INFO, which hosted services allow where they refuse CONFIG. */
 type Info = Readonly<Record<string, string | undefined>>;
 
 export function connectToRedis(target: RedisTarget): Client {
-  return openClient(target, { commandTimeout: TIMEOUT_MS, maxRetriesPerRequest: 0 });
+  const { probe } = new Keys(target, "doctor", "");
+  return Object.assign(openClient(target, { commandTimeout: TIMEOUT_MS, maxRetriesPerRequest: 0 }), { probe });
 }
 
 /** Call it straight after `connectToRedis`. */
@@ -54,6 +58,31 @@ function serversOf(client: Redis | Cluster): Redis[] {
   return client instanceof Cluster ? client.nodes("master") : [client];
 }
 
+/** It tries a write, since a user who is denied INFO cannot ask. With XX and no such key, nothing is stored. */
+async function checkCommands(client: Client): Promise<Finding[]> {
+  try {
+    await client.eval("return redis.call('SET', KEYS[1], 1, 'XX')", 1, client.probe);
+    return [];
+  } catch (error) {
+    const refusal = refusalIn(error);
+    if (!refusal) throw new Unreadable("Redis did not run a script that writes.");
+    const { fault, remedy } = REFUSALS[refusal];
+    return [advice(`Redis ${fault}. Sales stay exact, but crowd MySQL's row locks, and nothing rebalances.`, remedy)];
+  }
+}
+
+async function checkChannels(client: Client): Promise<Finding[]> {
+  try {
+    await client.publish(client.probe, "");
+    await client.subscribe(client.probe);
+    await client.unsubscribe(client.probe);
+    return [];
+  } catch (error) {
+    if (refusalIn(error) !== "NOPERM") throw new Unreadable("Redis did not take a PUBLISH or a SUBSCRIBE.");
+    return [advice(`Redis ${NO_CHANNELS.fault}.`, NO_CHANNELS.remedy)];
+  }
+}
+
 export const REDIS_CHECKS: Record<string, (client: Client) => Promise<Finding[]>> = {
   redis_version: (client) =>
     checkEachServer(client, ({ redis_version: version = "" }) =>
@@ -74,4 +103,6 @@ export const REDIS_CHECKS: Record<string, (client: Client) => Promise<Finding[]>
       const [seconds, microseconds] = await ask("time", client.time());
       return Number(seconds) * 1000 + Number(microseconds) / 1000;
     }),
+  redis_commands: checkCommands,
+  redis_channels: checkChannels,
 };

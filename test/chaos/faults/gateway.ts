@@ -123,8 +123,8 @@ const clockOff = (offsetMs) => async (stage) => {
   await victim.start();
 
   // The rebalancer's schedule is in Redis, by the clock of whoever wrote it last.
-  const nextScan = () =>
-    stage.redis.client.zrange(`sg:{${stage.installation}}:jobs:rebalance:repeat`, 0, 0, "WITHSCORES");
+  const nextScan = async () =>
+    stage.redis.client.zrange(`sg:{${await stage.scope()}}:jobs:rebalance:repeat`, 0, 0, "WITHSCORES");
   await until("the next scan is near", async () => Math.abs((await nextScan())[1] - Date.now()) < 60_000, 100);
 };
 

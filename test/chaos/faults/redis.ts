@@ -32,7 +32,11 @@ export async function untilRedisIsBackAtWork(stage) {
   );
   const isRefilled = async () => (await first.send("GET", `/v1/items/${sku}`)).body.shardStock?.[0] > 0;
   await until("the rebalancer has refilled a shard", isRefilled, 50);
-  await until("the scan is scheduled", () => client.zcard(`sg:{${stage.installation}}:jobs:rebalance:repeat`), 50);
+  await until(
+    "the scan is scheduled",
+    async () => client.zcard(`sg:{${await stage.scope()}}:jobs:rebalance:repeat`),
+    50,
+  );
   return Date.now() - startedAt;
 }
 

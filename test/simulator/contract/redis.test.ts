@@ -67,6 +67,11 @@ describe.each(Object.entries(SIDES))("Redis, on %s", (_, useSide) => {
     expect([heard.here[0], heard.there]).toEqual([key, []]);
   });
 
+  contract("only an address that has been shown is here", async ({ presence }) => {
+    await Promise.all([presence.show("one"), presence.show("one")]);
+    expect([await presence.isHere("one"), await presence.isHere("other")]).toEqual([true, false]);
+  });
+
   contract("a lease and a place lapse, and only the owner renews", async (side) => {
     const { take, passOn, renew } = gatesOf(side);
     await take("a", [0, 1]);

@@ -8,8 +8,9 @@ import { toDriverOptions } from "../../../src/mysql/target.js";
 import { RedisLink } from "../../../src/redis/link.js";
 import { redisPorts } from "../../../src/redis/ports.js";
 import { mysqlStore } from "../../../src/store/mysql-store.js";
+import { MysqlPresence } from "../../../src/store/presence.js";
 import { silentLogger, useWorld } from "../../support/world.js";
-import { storeOf } from "../mysql/store.js";
+import { presenceOf, storeOf } from "../mysql/store.js";
 import { Process } from "../process.js";
 import { redisPortsOf } from "../redis/ports.js";
 import { createWorld } from "../world.js";
@@ -24,7 +25,7 @@ export const SIDES = {
     const itemId = world.mysql.addItem(toNewItem({ sku: "item", stock: 10, shards: 2 }));
     const { clock, random } = process;
     const rowWaiters = (count) => until(clock, () => waiting() >= count);
-    const ports = { clock, random, store: storeOf(process), ...redisPortsOf(process) };
+    const ports = { clock, random, store: storeOf(process), presence: presenceOf(process), ...redisPortsOf(process) };
     const cutRedis = () => {
       world.redis.downUntil = Infinity;
     };
@@ -36,12 +37,13 @@ export const SIDES = {
     return async (body) => {
       const cleanUp = new CleanUp();
       onTestFinished(() => cleanUp.run());
-      const store = mysqlStore(openPools(toDriverOptions(world.urls.mysql), cleanUp), { names: [] });
+      const pools = openPools(toDriverOptions(world.urls.mysql), cleanUp);
+      const [store, presence] = [mysqlStore(pools, { names: [] }), new MysqlPresence(pools.readiness)];
       const link = new RedisLink(world.urls.redis, world.keys, silentLogger);
       cleanUp.add(() => link.close());
       await link.start();
       const sku = await world.item(10, { shards: 2 });
-      const ports = { clock: systemClock, random: systemRandom, store, ...redisPorts(link) };
+      const ports = { clock: systemClock, random: systemRandom, store, presence, ...redisPorts(link) };
       const { rowWaiters } = world;
       return body({ ...ports, sku, itemId: await world.idOf(sku), rowWaiters, cutRedis: () => link.close() });
     };

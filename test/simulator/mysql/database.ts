@@ -12,6 +12,8 @@ export class Database {
   open = new Set();
   orders = [];
   downUntil = 0;
+  /** The addresses whose named locks are held. */
+  present = new Set();
   /** Committed holds by id, in place of the index on deadlines. */
   holds = new Map();
   #lastIds = new Map();

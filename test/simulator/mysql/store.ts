@@ -9,27 +9,38 @@ const READ_TIMEOUT_MS = 5000;
 const WRITER_LIMIT_MS = 500;
 const SEAL_KEY = Buffer.alloc(32, "simulated");
 
+async function readAlone(process, step, details, statement, isLastTry = false) {
+  const session = new Session(process, READ_TIMEOUT_MS, null);
+  try {
+    return await session.ask(step, details, statement);
+  } catch (error) {
+    if (isLastTry || !isFailure(error, "connection")) throw error;
+    return readAlone(process, step, details, statement, true);
+  } finally {
+    session.end();
+  }
+}
+
+/** The `Presence` port of one process. A machine that vanishes leaves its connection open, and its locks with it. */
+export function presenceOf(process) {
+  const { present } = process.world.mysql;
+  return {
+    async show(address) {
+      await readAlone(process, "mysql.read", { show: address }, () => present.add(address).size);
+      process.onDeath.add((socketsClosed) => socketsClosed && present.delete(address));
+    },
+    isHere: (address) => readAlone(process, "mysql.read", { isHere: address }, () => present.has(address)),
+  };
+}
+
 /** The `Store` port of one process. It follows `src/store/mysql-store.ts` and `src/mysql/transaction.ts`. */
 export function storeOf(process, writerNames = []) {
   const { mysql, scheduler, storm, latency } = process.world;
-
-  async function readAlone(step, details, statement, isLastTry = false) {
-    const session = new Session(process, READ_TIMEOUT_MS, null);
-    try {
-      return await session.ask(step, details, statement);
-    } catch (error) {
-      if (isLastTry || !isFailure(error, "connection")) throw error;
-      return readAlone(step, details, statement, true);
-    } finally {
-      session.end();
-    }
-  }
-
   return {
     writerNames,
 
     read: (skus, reads) =>
-      readAlone("mysql.read", { skus, reads }, async () => {
+      readAlone(process, "mysql.read", { skus, reads }, async () => {
         const items = mysql.findItems(skus);
         // They are separate statements, so others can commit between them.
         if (skus.length > 0 && reads.length > 0) await scheduler.sleep(latency());
@@ -40,9 +51,9 @@ export function storeOf(process, writerNames = []) {
         };
       }),
 
-    readSealKey: () => readAlone("mysql.read", "the key", () => SEAL_KEY),
+    readSealKey: () => readAlone(process, "mysql.read", "the key", () => SEAL_KEY),
 
-    findOverdueHolds: (page) => readAlone("mysql.overdue", page, () => mysql.findOverdueHolds(page)),
+    findOverdueHolds: (page) => readAlone(process, "mysql.overdue", page, () => mysql.findOverdueHolds(page)),
 
     async transact({ timeoutMs, expectsToWait, dirty }, work) {
       if (expectsToWait && storm.mayStrike({ step: "pool", process })) {
