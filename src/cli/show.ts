@@ -1,3 +1,4 @@
+import type { StillLive } from "../domain/ending.js";
 import type { AdjustResult, Item, Refusal, Reservation, ReservationResult } from "../domain/types.js";
 import { printable, printJson, table } from "./terminal.js";
 
@@ -28,7 +29,7 @@ export function describeFields(shown: object): string {
 }
 
 /** A refusal exits 1. */
-export function showResult(result: AdjustResult | ReservationResult, { json }: JsonOption): void {
+export function showResult(result: AdjustResult | ReservationResult | StillLive, { json }: JsonOption): void {
   if (!result.ok) process.exitCode = 1;
   if (json) printJson(result);
   else if (!result.ok) {
@@ -47,8 +48,10 @@ export function showOne(value: Item | Reservation | null, missing: Refusal, opti
 }
 
 export function itemTable(items: readonly Item[]): string {
-  const notesOf = ({ paused, opensAt, closesAt, pools }: Item): string =>
+  const notesOf = ({ cancelledAt, short, paused, opensAt, closesAt, pools }: Item): string =>
     [
+      cancelledAt && "cancelled",
+      short > 0 && `${short} short`,
       paused && "paused",
       opensAt && `from ${opensAt}`,
       closesAt && `until ${closesAt}`,

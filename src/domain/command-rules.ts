@@ -45,4 +45,6 @@ export type CommandRules<Command extends OnItem | OnItems | OnLines, Answer exte
   inAnyOrder?: true;
   /** It changes the settings by which the others were routed, so it is decided after them. */
   goesLast?: true;
+  /** It is decided for an item that is being archived too. */
+  knowsArchived?: true;
 };

@@ -6,6 +6,7 @@ import { Ledger, type View } from "./ledger.js";
 import { hasQueues } from "./queues/entries.js";
 import { wantQueues, wantQueuesStock } from "./queues/guard.js";
 import type { Random } from "./random.js";
+import { unknownItem } from "./refusals.js";
 import { findReservation } from "./reservation-changes.js";
 import { isSameCart } from "./routing.js";
 import { Rows } from "./rows.js";
@@ -64,7 +65,8 @@ export function decide<R extends Routed>(view: View, commands: readonly R[], ran
     for (const { item } of claims) ledger.stockOf(item);
     ledger.lastReported = undefined;
     const eventsBefore = ledger.events.length;
-    const answer = rulesOf(command).decide(ledger, command, claims);
+    const answer = answerTo(ledger, routed);
+    for (const { item } of claims) if (item.short > 0) ledger.payOffShortfall(ledger.stockOf(item));
     if (command.by) attribute(ledger.events.slice(eventsBefore), command.by);
     if (command.write && "reservation" in answer && answer.ok && !answer.replayed) {
       decision.writerWork.push({ ...command.write, reservation: answer.reservation });
@@ -75,6 +77,14 @@ export function decide<R extends Routed>(view: View, commands: readonly R[], ran
   for (const routed of commands) if (!rulesOf(routed.command).goesLast) decideOne(routed);
   for (const routed of commands) if (rulesOf(routed.command).goesLast) decideOne(routed);
   return decision;
+}
+
+function answerTo(ledger: Ledger, { command, claims }: Routed): Answer | StockgateError {
+  const rules = rulesOf(command);
+  // From the moment that its archiving begins, an item is unknown to every command that names it.
+  const isGone = "sku" in command && !rules.knowsArchived && ledger.wholeStockOf(claims).item.ended === "archived";
+  if (isGone) return unknownItem(command.sku);
+  return rules.decide(ledger, command, claims);
 }
 
 function withCurrentLines(rows: Rows, command: Command): Command | null {

@@ -8,6 +8,7 @@ import { flag, time } from "./values.js";
 
 /** With `dryRun`, a call only counts what it would touch. */
 export const endingInput = fields({ dryRun: flag.nullish(), ...attribution });
+export const reopenInput = fields(attribution);
 export const pruneInput = endingInput.extend({ before: time, force: flag.nullish() });
 
 export type EndingInput = z.output<typeof endingInput>;

@@ -2,7 +2,7 @@ import type { By } from "./attribution.js";
 import type { Line } from "./inputs.js";
 import type { Changeable } from "./queues/settings.js";
 import type { QueueSettings } from "./queues/types.js";
-import type { Item, ReservationLine, ReservationStatus } from "./types.js";
+import type { Item, OwedLine, PayBackCause, ReservationLine, ReservationStatus } from "./types.js";
 
 type ReservationData<Line = ReservationLine> = {
   userId: string;
@@ -19,7 +19,7 @@ type Settings = Partial<
 >;
 
 /** What `setStock` adds to an adjustment. */
-type CountData = { set?: { stock?: number; unsold?: number }; short?: number; actor?: string };
+type CountData = { set?: { stock?: number; unsold?: number; asOf?: string }; short?: number; actor?: string };
 
 type EntryData = { queue: string; userId: string; grantedUntil: string | null; reservationId: string | null };
 
@@ -29,6 +29,7 @@ type DataByType = {
   "item.updated": { changes: Settings; previous: Settings };
   "item.adjusted": { delta: number; reason: string | null; added?: string[]; removed?: string[] } & CountData;
   "item.cancelled": { closesAt: string };
+  "item.reopened": { cancelledAt: string };
   "item.archived": { closesAt: string };
   "reservation.held": ReservationData;
   "reservation.confirmed": ReservationData;
@@ -41,12 +42,13 @@ type DataByType = {
   "reservation.amended": ReservationData & { previousLines: ReservationLine[] };
   "reservation.refunded": ReservationData<Omit<ReservationLine, "refunded">> & { restock: boolean; cancelled?: string };
   "reservation.paid_twice": ReservationData & { paymentId: string; firstPaymentId: string };
-  "reservation.paid_back": ReservationData;
+  "reservation.paid_back": ReservationData<OwedLine> & { cause: PayBackCause };
   "queue.created": QueueSettings & { queue: string; drawHash: string | null };
   "queue.updated": { queue: string; changes: Partial<Changeable>; previous: Partial<Changeable> };
   "queue.drawn": { queue: string; seed: string };
   "queue.finished": { queue: string };
   "entry.joined": { queue: string; userId: string; wanted?: Line[] };
+  "entry.changed": { queue: string; userId: string; wanted: Line[] };
   "entry.granted": EntryData;
   "entry.passed_over": EntryData;
   "entry.returned": EntryData;

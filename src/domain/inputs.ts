@@ -128,6 +128,8 @@ export const adjustInput = adjustBody.safeExtend({ idempotencyKey: key });
 export const setStockBody = fields({
   stock: units(0).nullish(),
   unsold: units(0).nullish(),
+  /** When the count was taken. What has been sold since is taken off `unsold`. */
+  asOf: time.nullish(),
   ...attribution,
 }).refine(({ stock, unsold }) => (typeof stock === "number") !== (typeof unsold === "number"), {
   path: ["stock"],
@@ -153,13 +155,14 @@ export const line = fields({
 
 const lines = list(line, 1, MAX_LINES);
 
-/** Any line of a new reservation fits as it is: the sum of all the lines asked for, and two fields that are not used. */
+/** Any line of a new reservation fits as it is: the sum of all the lines asked for, and fields that are not used. */
 const refundLine = fields({
   sku: name,
   quantity: wholeNumber(1, MAX_LINES * MAX_QUANTITY).nullish(),
   units: unitIds.nullish(),
   refunded: wholeNumber(0, MAX_LINES * MAX_QUANTITY).nullish(),
   secret: flag.nullish(),
+  archived: flag.nullish(),
 }).refine(namesItsUnits, QUANTITY_RULE);
 
 export const reserveBody = fields({

@@ -146,6 +146,16 @@ export class Ledger {
     }
   }
 
+  /** Units that have come back to an item which is short were never there, and so leave its stock. */
+  payOffShortfall(stock: Stock): void {
+    const units = Math.min(stock.item.short, stock.available);
+    if (units === 0) return;
+    stock.adjust(-units);
+    stock.setShort(stock.item.short - units);
+    const { sku, short } = stock.item;
+    this.events.push({ type: "item.adjusted", sku, data: { delta: -units, reason: null, short } });
+  }
+
   updateReservation(stored: StoredReservation, changes: Partial<StoredReservation>): void {
     this.rows.update("reservations", stored, { ...changes, updatedAt: this.now });
   }

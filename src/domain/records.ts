@@ -4,7 +4,17 @@ import type { Unit, Wish } from "./units/types.js";
 /** An item's rules. They are current for as long as its shard rows carry the same `version`. */
 export type ItemSettings = Pick<
   Item,
-  "sku" | "shards" | "perUserLimit" | "opensAt" | "closesAt" | "paused" | "pools" | "category" | "maxHoldMs" | "secret"
+  | "sku"
+  | "shards"
+  | "perUserLimit"
+  | "opensAt"
+  | "closesAt"
+  | "paused"
+  | "pools"
+  | "category"
+  | "maxHoldMs"
+  | "secret"
+  | "short"
 > & {
   id: number;
   version: number;
@@ -16,9 +26,12 @@ export type ItemSettings = Pick<
   /** Names its plan of units. It is random at first, and changes with each addition. */
   planToken: number | null;
   ended: "cancelled" | "archived" | null;
+  endedAt: string | null;
+  /** The figure whose count it is `short` of. */
+  shortOf: "stock" | "unsold" | null;
 };
 
-export type NewItem = Omit<ItemSettings, "id" | "version" | "planToken" | "ended"> & {
+export type NewItem = Omit<ItemSettings, "id" | "version" | "planToken" | "ended" | "endedAt" | "short" | "shortOf"> & {
   stock: number;
   units: Unit[] | null;
 };
@@ -81,10 +94,10 @@ export function sumOf(shards: readonly Shard[], column: "available" | "held" | "
 
 function toLine(line: StoredLine, showsSecrets: boolean): ReservationLine {
   const { quantity, refunded, units, secret } = line;
-  const sku = line.formerSku ?? line.sku;
-  return units && (showsSecrets || !secret)
-    ? { sku, quantity, refunded, units: [...units], ...(secret && { secret }) }
-    : { sku, quantity, refunded };
+  const shown: ReservationLine = { sku: line.formerSku ?? line.sku, quantity, refunded };
+  if (units && (showsSecrets || !secret)) Object.assign(shown, { units: [...units] }, secret && { secret });
+  if (line.formerSku) shown.archived = true;
+  return shown;
 }
 
 export function toEventLines(lines: StoredLine[]): ReservationLine[] {
@@ -108,8 +121,8 @@ export function shardVersionOf({ version, unitCount }: ItemSettings): number {
 }
 
 /** Its rounds need all its shards, and its callers keep their order. */
-export function isSoldWhole({ queues, unitCount }: ItemSettings): boolean {
-  return queues.length > 0 || unitCount !== null;
+export function isSoldWhole({ queues, unitCount, short }: ItemSettings): boolean {
+  return queues.length > 0 || unitCount !== null || short > 0;
 }
 
 export function toReservation(stored: Reservation | StoredReservation): Reservation {

@@ -99,11 +99,11 @@ export function queueEnded(queue: string): RefusalOf<"queue_ended"> {
   return { ok: false, code: "queue_ended", message: `The queue "${queue}" has ended.`, queue };
 }
 
+export type SaleTimes = Pick<ItemSettings, "paused" | "opensAt" | "closesAt" | "ended">;
+
 /** UTC ISO times sort as text. */
-export function whyNotOnSale(
-  { paused, opensAt, closesAt }: Pick<ItemSettings, "paused" | "opensAt" | "closesAt">,
-  now: string,
-): "paused" | "not_open" | "closed" | null {
+export function whyNotOnSale({ paused, opensAt, closesAt, ended }: SaleTimes, now: string): NotOnSale["code"] | null {
+  if (ended) return "closed";
   if (paused) return "paused";
   if (opensAt !== null && now < opensAt) return "not_open";
   return closesAt !== null && now >= closesAt ? "closed" : null;
@@ -112,7 +112,8 @@ export function whyNotOnSale(
 function notOnSale(item: ItemSettings, now: string): NotOnSale | null {
   const code = whyNotOnSale(item, now);
   if (code === null) return null;
-  const { sku, opensAt, closesAt } = item as ItemSettings & { opensAt: string; closesAt: string };
+  const { sku, opensAt } = item as ItemSettings & { opensAt: string };
+  const [closesAt = now] = [item.closesAt ?? [], item.endedAt ?? []].flat().sort();
   if (code === "paused") return { ok: false, code, message: `The sale of "${sku}" is paused.`, sku };
   return code === "not_open"
     ? { ok: false, code, message: `The sale of "${sku}" opens at ${opensAt}.`, sku, opensAt }

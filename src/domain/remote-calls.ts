@@ -36,6 +36,7 @@ export const REMOTE_CALLS = {
   "items.audit": { access: "admin", args: 1, writes: false },
   "items.rebalance": { access: "admin", args: 1, writes: true, eventless: true },
   "items.cancel": { access: "admin", args: 2, writes: true, long: true },
+  "items.reopen": { access: "admin", args: 2, writes: true },
   "items.archive": { access: "admin", args: 2, writes: true, long: true },
   "items.units": { access: "shop", args: 1, writes: false },
   "items.availability": { access: "shop", args: 1, writes: false },

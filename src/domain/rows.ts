@@ -46,18 +46,14 @@ export class Rows {
 
   /** Declares a key, so that `find` may be asked for it. */
   want<I extends Index>(index: I, key: KeyOf<I>): void {
-    let known = this.known.get(index);
-    if (!known) {
-      known = new KeyMap(INDEXES[index].key);
-      this.known.set(index, known);
-    }
+    const known = this.keysOf(index);
     if (known.find(key)) return;
     known.add(key, null);
     this.absent += 1;
     entryOf(this.wanted, index, Array<AnyRow>).push(key);
   }
 
-  /** Declares a scan, so that `scanned` may be asked for it. Its rows are apart from those that are found by key. */
+  /** Declares a scan, so that `scanned` may be asked for it. */
   wantScan(table: Table, scan: Scan): void {
     if (!this.scans.has(scan.name)) this.wantedScans.push({ index: table, keys: [], scan });
     this.scans.set(scan.name, this.scans.get(scan.name) ?? null);
@@ -76,13 +72,9 @@ export class Rows {
 
   load(found: readonly Found[]): void {
     for (const { index, rows, scan } of found) {
-      if (scan) {
-        this.scans.set(scan.name, rows);
-        continue;
-      }
-      if (rows.length > 0) this.loaded.push({ index, rows });
-      // One row may have been asked for by two keys.
-      for (const row of rows) if (!this.known.get(index)?.find(row)?.row) this.enter(INDEXES[index].table, row);
+      const own = rows.map((row) => this.adopt(index, row));
+      if (scan) this.scans.set(scan.name, own);
+      else if (own.length > 0) this.loaded.push({ index, rows: own });
     }
   }
 
@@ -174,6 +166,23 @@ export class Rows {
         { table, op: "save", rows: addedRows, columns: valueColumns(table, addedRows[0]), relative: true },
       ];
     });
+  }
+
+  private keysOf(index: Index): KeyMap {
+    let known = this.known.get(index);
+    if (!known) {
+      known = new KeyMap(INDEXES[index].key);
+      this.known.set(index, known);
+    }
+    return known;
+  }
+
+  /** A row is one object, however many keys and scans have led to it, so that no command changes it twice. */
+  private adopt(index: Index, row: AnyRow): AnyRow {
+    const { table } = INDEXES[index];
+    const own = this.keysOf(table).find(row)?.row ?? row;
+    this.enter(table, own);
+    return own;
   }
 
   /** Makes the row visible to whoever has declared one of its keys. */

@@ -22,6 +22,8 @@ export class Stock {
   available: number;
   /** What the round adds to the item's `stock`. */
   stockChange = 0;
+  /** The sold units that the round has taken out of the stock. */
+  writtenOff = 0;
   /** The round has given `item` new settings. */
   updated = false;
   /** A buyer emptied their home shard, or found it empty. */
@@ -72,7 +74,10 @@ export class Stock {
     const home = this.home(homeShard);
     home.sold -= units;
     this.stockChange -= units;
+    this.writtenOff += units;
     this.changed.add(home);
+    // A count of the whole stock had these units in it, and one of the shelf had not.
+    if (this.item.shortOf === "stock") this.setShort(Math.max(0, this.item.short - units));
   }
 
   /** Only while `complete`. */
@@ -82,7 +87,13 @@ export class Stock {
     this.redistribute(splitEvenly(this.available, this.shards.length));
   }
 
-  /** Only while `complete`, and after every move: the users' home shards may change. */
+  /** An item that is short is sold whole, so its rounds have all its shards. */
+  setShort(short: number, of = this.item.shortOf): void {
+    const shortOf = short > 0 ? of : null;
+    if (short !== this.item.short || shortOf !== this.item.shortOf) this.update({ ...this.item, short, shortOf });
+  }
+
+  /** Only while `complete`. A new number of shards must follow every move, since the users' home shards change. */
   update(settings: ItemSettings): void {
     const version = versionAfter(this.item.version, this.newToken());
     if (settings.shards !== this.item.shards) {

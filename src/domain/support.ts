@@ -2,16 +2,17 @@ import type { z } from "zod";
 import { attribution } from "./attribution.js";
 import type { TypedEvent } from "./events.js";
 import { fields, pageSize } from "./inputs.js";
-import type { Changed, RefusalOf, Reservation } from "./types.js";
+import type { Changed, OwedLine, PayBackCause, RefusalOf, Reservation } from "./types.js";
 import { key, text } from "./values.js";
 
-export const PAY_BACK_CAUSES = ["late", "second_payment", "cancelled"] as const;
 export const MATCHED_FIELDS = ["id", "userId", "idempotencyKey", "paymentId"] as const;
 
-/** A payment with no sale behind it. After a cancellation, what is owed are the reservation's refunded units. */
+/** A payment with no sale behind it. */
 export type PayBack = {
   paymentId: string | null;
-  cause: (typeof PAY_BACK_CAUSES)[number];
+  cause: PayBackCause;
+  /** What the money is owed for. */
+  lines: OwedLine[];
   since: string;
   reservation: Reservation;
 };

@@ -9,7 +9,7 @@ export type Tables = {
   reservations: StoredReservation;
   otherClaims: { itemId: number; reservationId: string };
   shards: Shard;
-  items: Omit<ItemSettings, "rehearsal"> & { stock: number };
+  items: Omit<ItemSettings, "rehearsal"> & { stock: number; writtenOff: number };
   userTotals: { itemId: number; userId: string; units: number };
   payments: { paymentId: string; reservationId: string; superseded: boolean };
   refunds: { reservationId: string; idempotencyKey: string; request: string; at: string };

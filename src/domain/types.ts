@@ -7,6 +7,8 @@ export type Item = {
   available: number;
   held: number;
   sold: number;
+  /** The units by which it stays above its last count. Those that come back pay this off before they go on sale. */
+  short: number;
   /** The units that a buyer could take now, given its pools. 0 unless it is on sale. */
   sellable: number;
   /** Given its pools, and by the database's clock. */
@@ -19,6 +21,8 @@ export type Item = {
   opensAt: string | null;
   closesAt: string | null;
   paused: boolean;
+  /** Set from `cancel` until `reopen`. Meanwhile the item is `closed`, whatever its settings say. */
+  cancelledAt: string | null;
   /** Items that each unit of this one also draws on. */
   pools: string[];
   category: string | null;
@@ -36,8 +40,17 @@ export const RESERVATION_STATUSES = ["held", "confirmed", "released", "expired",
 export type ReservationStatus = (typeof RESERVATION_STATUSES)[number];
 
 export type Units = { sku: string; quantity: number };
-/** `units` are the ids of its seats or codes, less those that have been refunded. `secret` goes with codes. */
-export type ReservationLine = Units & { refunded: number; units?: string[]; secret?: true };
+/**
+ * `units` are the ids of its seats or codes, less those that have been refunded. `secret` goes with codes.
+ * `archived` says that the sku no longer names the item that was bought.
+ */
+export type ReservationLine = Units & { refunded: number; units?: string[]; secret?: true; archived?: true };
+
+export const PAY_BACK_CAUSES = ["late", "second_payment", "cancelled"] as const;
+export type PayBackCause = (typeof PAY_BACK_CAUSES)[number];
+
+/** Units that were paid for and not delivered. `cancelled` is the sku whose cancellation took them. */
+export type OwedLine = Units & { cancelled?: string };
 
 export type Reservation = {
   id: string;

@@ -18,6 +18,9 @@ const SETTING_COLUMNS = [
   "unitCount",
   "planToken",
   "ended",
+  "endedAt",
+  "short",
+  "shortOf",
 ];
 
 /** What it takes to store the ledger. If it has events, the first write is a batch of them, marked with `token`. */
@@ -31,14 +34,18 @@ export function writesOf(ledger: Ledger, token: number): Write[] {
 }
 
 function stockWrites(stocks: readonly Stock[]): Write[] {
-  const resized = stocks.filter(({ stockChange }) => stockChange !== 0);
+  const resized = stocks.filter(({ stockChange, writtenOff }) => stockChange !== 0 || writtenOff > 0);
   const updated = stocks.filter((stock) => stock.updated);
   const dropped = updated.flatMap(({ item, dropped }) => dropped.map((shard) => ({ itemId: item.id, shard })));
-  const stockChanges = resized.map(({ item, stockChange }) => ({ id: item.id, stock: stockChange }));
+  const stockChanges = resized.map(({ item, stockChange, writtenOff }) => ({
+    id: item.id,
+    stock: stockChange,
+    writtenOff,
+  }));
   return [
     shardWrite(stocks.flatMap(({ changed }) => [...changed])),
     { table: "shards", op: "delete", rows: dropped, columns: [] },
-    { table: "items", op: "update", rows: stockChanges, columns: ["stock"], relative: true },
+    { table: "items", op: "update", rows: stockChanges, columns: ["stock", "writtenOff"], relative: true },
     { table: "items", op: "update", rows: updated.map(({ item }) => item), columns: SETTING_COLUMNS },
   ];
 }

@@ -1,8 +1,9 @@
+import { randomInt } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { byOf } from "../domain/attribution.js";
 import { refusalToArchive } from "../domain/commands/end-item.js";
 import { type ArchiveResult, archiveSkuOf, type EndingInput, type StillLive, stillLive } from "../domain/ending.js";
-import { type ItemSettings, type StoredReservation, shardVersionOf } from "../domain/records.js";
+import { type ItemSettings, type StoredReservation, shardVersionOf, versionAfter } from "../domain/records.js";
 import { unknownItem } from "../domain/refusals.js";
 import type { AnyRow } from "../domain/tables.js";
 import { DEFAULT_WAIT_MS } from "../domain/values.js";
@@ -25,7 +26,7 @@ export function findTiers(poolSku: string): Query<Tier[]> {
 
 /**
  * Reservations name their items by sku. So before the sku is freed, all that names the item changes over to a name that
- * no other can have. A refund or a late payment then still finds the right item, on any release's gateway.
+ * no other can have. A refund or a late payment then still finds the right item.
  */
 export async function archiveItem(pace: Pace, engine: Engine, sku: string, input: EndingInput): Promise<ArchiveResult> {
   const { items: found, now } = await engine.ports.store.read([sku], []);
@@ -71,8 +72,9 @@ function refusalByTiers(sku: string, tiers: readonly Tier[]): StillLive | null {
   return live ? stillLive(`"${sku}" is a pool of "${live.sku}". Archive that first.`) : null;
 }
 
-/** A round that was routed by the old lines finds the new ones under its lock on the row, and starts again. */
+/** Under the item's shards, which guard its reservations. A round that was routed by the old lines starts again. */
 async function renameLines(session: Session, seen: StoredReservation[], sku: string, itemId: number): Promise<void> {
+  await session.one(lockAllShards([itemId]));
   const rows = (await lockReservations(session, seen)).map(({ id, lines }) => ({
     id,
     lines: lines.map((line) => (line.sku === sku ? { ...line, sku: archiveSkuOf(itemId), formerSku: sku } : line)),
@@ -85,7 +87,7 @@ function revise(pace: Pace, itemId: number, changesTo: (item: ItemSettings) => A
   return pace.transact(async (session) => {
     const [shards, [state]] = await session.all([lockAllShards([itemId]), findItems([archiveSkuOf(itemId)])]);
     if (!state) return;
-    const changes = { ...changesTo(state.settings), version: state.settings.version + 1 };
+    const changes = { ...changesTo(state.settings), version: versionAfter(state.settings.version, randomInt(2 ** 20)) };
     const version = shardVersionOf({ ...state.settings, version: changes.version });
     await session.all([
       writeRows(shardWrite(shards.map((shard) => ({ ...shard, version })))),

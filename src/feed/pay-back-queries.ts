@@ -20,6 +20,10 @@ function causeIn({ type, data }: NewEvent): PayBack["cause"] | null {
   return type === "reservation.refund_due" || isAfterRefund ? "late" : null;
 }
 
+function cancelledLinesIn({ data: { lines = [], cancelled } }: NewEvent): string | null {
+  return cancelled ? JSON.stringify(lines.map(({ sku, quantity }) => ({ sku, quantity, cancelled }))) : null;
+}
+
 function settlesLatePayment({ type, data }: NewEvent): boolean {
   return type === "reservation.refunded" && data.previousStatus === "refund_due" && data.status === "refunded";
 }
@@ -30,18 +34,28 @@ export function deletePayBacks(keys: readonly Key[]): Query<void> {
 
 /** A late payment is settled once, and after it has come. So the deletes can follow all the inserts. */
 export async function notePayBacks(session: Session, batches: readonly Batch[]): Promise<void> {
-  const due: [...Key, PayBack["cause"], string][] = [];
+  const due: [...Key, PayBack["cause"], since: string, lines: string | null][] = [];
   const [settled, paidTwice]: [Key[], NewEvent[]] = [[], []];
   for (const { at, events } of batches) {
     for (const event of events) {
       const [id, cause] = [event.reservationId as string, causeIn(event)];
       const isSecond = cause === "second_payment";
       if (isSecond) paidTwice.push(event);
-      if (cause) due.push([uuidBytes(id), isSecond ? String(event.data.paymentId) : OWN_PAYMENT, cause, toSqlTime(at)]);
+      if (cause)
+        due.push([
+          uuidBytes(id),
+          isSecond ? String(event.data.paymentId) : OWN_PAYMENT,
+          cause,
+          toSqlTime(at),
+          cancelledLinesIn(event),
+        ]);
       else if (settlesLatePayment(event)) settled.push([uuidBytes(id), OWN_PAYMENT]);
     }
   }
-  const insert = sql`insert ignore into ${payBacks} (reservation_id, second_payment_id, cause, since) values ${list(due)}`;
+  // Each cancellation adds to what is owed on the payment.
+  const insert = sql`insert into ${payBacks} (reservation_id, second_payment_id, cause, since, \`lines\`)
+    values ${list(due)} as given
+    on duplicate key update \`lines\` = coalesce(json_merge_preserve(${payBacks.lines}, given.lines), ${payBacks.lines})`;
   await session.all([write(due.length > 0 ? insert : null), deletePayBacks(settled)]);
   await noteSecondPayments(session, paidTwice);
 }

@@ -60,7 +60,7 @@ export async function startGateway<
   const reads = startReads(engine, pools, indexing);
   const metrics = exposeMetrics(meter, pools.reads, isReady);
   const lockWaits = watchLockWaits(pools.reads, toDriverOptions(options.mysql).database ?? null);
-  const { cancel, archive, ...endings } = endingCalls(calls, engine, pools, parts.closing);
+  const { cancel, reopen, archive, ...endings } = endingCalls(calls, engine, pools, parts.closing);
   let closed: Promise<void> | undefined;
 
   const gateway: Gateway<Schema, DataOf<Writers>> = {
@@ -83,6 +83,7 @@ export async function startGateway<
     refund: (id, input, options) => change(id, options, () => toRefund(parse(inputs.refundInput, input, "input"))),
     items: {
       cancel,
+      reopen,
       archive,
       create: (given) =>
         calls.write(() => {

@@ -1,5 +1,8 @@
+import type { Attributed } from "../domain/attribution.js";
+import { byOf } from "../domain/attribution.js";
 import * as rules from "../domain/ending.js";
 import { parse } from "../domain/parse.js";
+import type { ItemResult } from "../domain/types.js";
 import { name, userId } from "../domain/values.js";
 import { archiveItem } from "../ending/archive.js";
 import { cancelItem } from "../ending/cancel.js";
@@ -7,6 +10,7 @@ import { eraseUser } from "../ending/erase.js";
 import { prune } from "../ending/prune.js";
 import type { Engine } from "../engine/engine.js";
 import { Pace } from "../feed/pace.js";
+import { changeSettings } from "../inventory/items.js";
 import type { InFlight } from "./in-flight.js";
 import type { Pools } from "./open-pools.js";
 
@@ -18,6 +22,8 @@ const REST_PER_MS = 7;
 export interface ItemEndings {
   /** Closes the item, releases its holds and refunds its sales, whose payments are then to pay back. */
   cancel(sku: string, input?: rules.EndingInput | null): Promise<rules.CancelResult>;
+  /** The only way back from `cancel`. The item sells by its settings again, and what was refunded stays so. */
+  reopen(sku: string, input?: Attributed | null): Promise<ItemResult>;
   /** Takes a finished item out of lists, sales and audits for good, and frees its sku. Its reservations stay. */
   archive(sku: string, input?: rules.EndingInput | null): Promise<rules.ArchiveResult>;
 }
@@ -41,6 +47,11 @@ export function endingCalls(
   const inputOf = (given: unknown): rules.EndingInput => parse(rules.endingInput, given ?? {}, "input");
   return {
     cancel: (sku, input) => calls.write(() => cancelItem(pace, engine, parse(name, sku, "sku"), inputOf(input))),
+    reopen: (sku, input) =>
+      calls.write(() => {
+        const by = byOf(parse(rules.reopenInput, input ?? {}, "input"));
+        return changeSettings(pools.reads, engine, { kind: "reopen", sku: parse(name, sku, "sku"), by });
+      }),
     archive: (sku, input) => calls.write(() => archiveItem(pace, engine, parse(name, sku, "sku"), inputOf(input))),
     users: {
       erase: (user, input) => calls.write(() => eraseUser(pace, String(parse(userId, user, "userId")), inputOf(input))),

@@ -56,7 +56,10 @@ async function lockItems(
   const wanted = allShardsOf(claims.map(({ item }) => item));
   const rows = declareUnitStates([{ claims }]);
   const view = await readView({ read: readerOn(session) }, [], wanted, DEFAULT_WAIT_MS, NO_PLANS, rows);
-  if (!additions.every(({ itemId }) => items.has(itemId)) || !checkVersions(view, wanted)({ claims })) {
+  if (
+    !additions.every(({ itemId }) => items.has(itemId) && items.get(itemId)?.ended !== "archived") ||
+    !checkVersions(view, wanted)({ claims })
+  ) {
     throw new StockgateError("busy", "One of the items was changed meanwhile. Nothing was imported; try again.");
   }
   return { ledger: new Ledger(view, random), items };

@@ -1,5 +1,7 @@
 import { randomInt } from "node:crypto";
 import { attribute, type By, byOf } from "../domain/attribution.js";
+import type { Reopen } from "../domain/commands/reopen.js";
+import type { Update } from "../domain/commands/update.js";
 import { invalidRequest } from "../domain/errors.js";
 import { isFailure } from "../domain/failure.js";
 import type { AdjustInput, UpdateItemInput } from "../domain/inputs.js";
@@ -91,19 +93,24 @@ export async function storeItems(
   return stored;
 }
 
-export async function updateItem(
+export function updateItem(
   pool: ConnectionPool,
   engine: Engine,
   sku: string,
   input: UpdateItemInput,
 ): Promise<ItemResult> {
-  const pools = await poolsOf(pool, engine, sku);
-  const result = await engine.submit(
-    { kind: "update", sku, changes: toSettingChanges(input), by: byOf(input) },
-    DEFAULT_WAIT_MS,
-  );
+  return changeSettings(pool, engine, { kind: "update", sku, changes: toSettingChanges(input), by: byOf(input) });
+}
+
+export async function changeSettings(
+  pool: ConnectionPool,
+  engine: Engine,
+  command: (Update | Reopen) & { by: By },
+): Promise<ItemResult> {
+  const pools = await poolsOf(pool, engine, command.sku);
+  const result = await engine.submit(command, DEFAULT_WAIT_MS);
   // Only a saving: a round would find out by itself, as those of other processes do.
-  engine.catalog.forget(sku);
+  engine.catalog.forget(command.sku);
   return result.ok ? { ...result, item: withPools(result.item, pools) } : result;
 }
 

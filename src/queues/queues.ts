@@ -9,7 +9,7 @@ import type { Entry, EntryResult, PublicEntry, QueueResult, StoredEntry } from "
 import type { Overview } from "../domain/queues/views.js";
 import { limitReached, unitsRefusal, unknownQueue } from "../domain/refusals.js";
 import { mergeLines } from "../domain/routing.js";
-import type { RefusalOf } from "../domain/types.js";
+import type { Item, RefusalOf } from "../domain/types.js";
 import { DEFAULT_WAIT_MS, MAX_UNITS_IN_A_LINE } from "../domain/values.js";
 import type { Engine } from "../engine/engine.js";
 import type { PlacedEntry } from "./entry-queries.js";
@@ -59,15 +59,17 @@ export class Queues {
       (input.lines?.some(({ units }) => units) && (await this.refusalOfUnits(input.lines)));
     if (refusal) return refusal;
     const [userId, wanted] = [String(input.userId), input.lines ?? null];
+    const token = randomBytes(TOKEN_BYTES).toString("base64url");
     const result = await this.engine.submit(
-      { kind: "join", skus: [], queue: name, userId, token: randomBytes(TOKEN_BYTES).toString("base64url"), wanted },
+      { kind: "join", skus: [], queue: name, userId, token, wanted },
       JOIN_WAIT_MS,
     );
     if (!result.ok) return result;
     const { entry, ahead, replayed } = result;
     if (!replayed && !awaitsDraw(overview.queue)) this.serveSoon(name);
-    const current = replayed ? await this.entry(name, userId) : null;
-    return { ok: true, entry: current ?? overview.toEntry(entry, ahead, wanted ?? undefined), replayed };
+    // An entry from before is not at the back, so its place has to be read.
+    const current = replayed || (entry.token !== token && wanted) ? await this.entry(name, userId) : null;
+    return { ok: true, entry: current ?? overview.toEntry(entry, ahead), replayed };
   }
 
   async leave(name: string, userId: string): Promise<EntryResult> {
@@ -75,11 +77,17 @@ export class Queues {
     if (!overview) return unknownQueue(name);
     const result = await this.engine.submit({ kind: "leave", skus: [], queue: name, userId }, JOIN_WAIT_MS);
     if (!result.ok) return result;
-    const { entry, replayed } = result;
-    // On a replay too, since the first call may have got no further than this.
-    if (entry.state === "left" && entry.reservationId !== null) {
-      const released = await this.engine.change(entry.reservationId, { kind: "release" }, DEFAULT_WAIT_MS);
-      if (!released.ok && released.code === "busy") return released;
+    let { entry, replayed } = result;
+    if (entry.state === "granted") {
+      const left = await this.engine.change(
+        entry.reservationId as string,
+        { kind: "leaveHold", queue: name },
+        DEFAULT_WAIT_MS,
+      );
+      if (!left.ok) return left;
+      // The hold has been paid, amended or ended meanwhile.
+      if (!left.entry) return this.leave(name, userId);
+      entry = left.entry;
     }
     this.serveSoon(name);
     return { ok: true, entry: overview.toEntry(entry, 0), replayed };
@@ -155,14 +163,17 @@ function needsVisit({ queue, now }: Overview, { state, dueAt, grantedUntil }: St
 function refusalOfLines({ queue, items }: Overview, { lines }: JoinInput): RefusalOf<"limit_reached"> | null {
   if (queue.grants === "turn" && lines) throw invalidRequest("lines", 'are only for a queue with grants: "hold"');
   if (queue.grants === "hold" && !lines) throw invalidRequest("lines", "must say what the user is waiting for");
+  const totals = new Map<Item, number>();
   for (const { sku, quantity } of mergeLines(lines ?? [])) {
     if (!queue.skus.includes(sku)) throw invalidRequest("lines", "must name only the queue's items");
     if (items.get(sku)?.hasUnits && quantity > MAX_UNITS_IN_A_LINE)
       throw invalidRequest("lines", "may have at most 1,000 named units of an item");
     for (const item of [sku, ...(items.get(sku)?.pools ?? [])].flatMap((each) => items.get(each) ?? [])) {
-      if (item.perUserLimit !== null && quantity > item.perUserLimit)
-        return limitReached(item.sku, item.perUserLimit, 0);
+      totals.set(item, (totals.get(item) ?? 0) + quantity);
     }
+  }
+  for (const [{ sku, perUserLimit }, units] of totals) {
+    if (perUserLimit !== null && units > perUserLimit) return limitReached(sku, perUserLimit, 0);
   }
   return null;
 }

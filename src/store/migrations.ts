@@ -140,4 +140,21 @@ export const MIGRATIONS: readonly Migration[] = [
       "\nUPDATE `sg_entries` SET `place` = 0, `bucket` = 0 WHERE `state` IN ('done', 'lapsed', 'left') AND `user_id` LIKE 'erased-%' AND `token` = RIGHT(`user_id`, 24);\n",
     ],
   },
+  {
+    id: 1798784268096,
+    hash: "b2136d24438d059572119a835bd0963e62118e635b8e0840f586fa963e4b7d4f",
+    statements: [
+      "CREATE TABLE `sg_codes` (\n\t`digest` varchar(32) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`item_id` bigint unsigned NOT NULL,\n\tCONSTRAINT `sg_codes_digest` PRIMARY KEY(`digest`)\n);\n",
+      "\nALTER TABLE `sg_entries` ADD `wanted` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_items` ADD `ended_at` datetime(3);",
+      "\nALTER TABLE `sg_items` ADD `short` bigint unsigned DEFAULT 0 NOT NULL;",
+      "\nALTER TABLE `sg_items` ADD `short_of` enum('stock','unsold');",
+      "\nALTER TABLE `sg_items` ADD `written_off` bigint unsigned DEFAULT 0 NOT NULL;",
+      "\nALTER TABLE `sg_pay_backs` ADD `lines` json;",
+      "\nUPDATE `sg_items` SET ended_at = coalesce(closes_at, utc_timestamp(3)) WHERE ended IS NOT NULL AND ended_at IS NULL;",
+      "\nUPDATE `sg_queues` AS queue STRAIGHT_JOIN `sg_entries` AS entry ON entry.queue = queue.name AND entry.state = 'waiting'\nSET entry.wanted = json_extract(queue.tally, concat('$.carts.\"', entry.cart, '\".lines')) WHERE queue.grants = 'hold';",
+      "\nUPDATE (\n\tSELECT due.reservation_id, json_arrayagg(json_object('sku', line.sku, 'quantity', line.quantity, 'cancelled', coalesce(item.former_sku, item.sku))) AS owed\n\tFROM `sg_pay_backs` AS due\n\tSTRAIGHT_JOIN `sg_refunds` AS refund ON refund.reservation_id = due.reservation_id AND refund.idempotency_key LIKE 'stockgate:cancel:%' AND refund.at >= due.since\n\tSTRAIGHT_JOIN `sg_items` AS item ON concat('stockgate:cancel:', item.id) COLLATE utf8mb4_0900_bin = refund.idempotency_key\n\tJOIN json_table(refund.request, '$.lines[*]' columns (sku varchar(128) CHARACTER SET utf8mb4 path '$[0]', quantity bigint path '$[1]')) AS line\n\tWHERE due.cause = 'cancelled' GROUP BY due.reservation_id\n) AS cancelled STRAIGHT_JOIN `sg_pay_backs` AS pay_back ON pay_back.reservation_id = cancelled.reservation_id AND pay_back.second_payment_id = ''\nSET pay_back.`lines` = cancelled.owed;",
+      "\n-- Every code but those that were removed, or left unsold in an archived item. Where two items have one, a sold copy counts.\nINSERT IGNORE INTO `sg_codes` (digest, item_id)\nSELECT /*+ NO_MERGE(states) */ LEFT(SHA2(unit.id, 256), 32) AS digest, unit.item_id\nFROM (\n  SELECT item_id, former_sku, FROM_BASE64(free) AS free, FROM_BASE64(removed) AS removed\n  FROM `sg_unit_states` JOIN `sg_items` ON id = item_id WHERE secret\n) AS states STRAIGHT_JOIN `sg_units` AS unit ON unit.item_id = states.item_id\nWHERE NOT (ASCII(SUBSTRING(removed, ordinal DIV 8 + 1, 1)) >> (ordinal MOD 8) & 1)\n  AND NOT (former_sku IS NOT NULL AND ASCII(SUBSTRING(free, ordinal DIV 8 + 1, 1)) >> (ordinal MOD 8) & 1)\nORDER BY digest, ASCII(SUBSTRING(free, ordinal DIV 8 + 1, 1)) >> (ordinal MOD 8) & 1;\n",
+    ],
+  },
 ];

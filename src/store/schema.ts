@@ -16,8 +16,8 @@ import {
 } from "drizzle-orm/mysql-core";
 import { CONSUMER_KINDS } from "../domain/consumers.js";
 import { ENTRY_STATES } from "../domain/queues/types.js";
-import { PAY_BACK_CAUSES } from "../domain/support.js";
-import { RESERVATION_STATUSES } from "../domain/types.js";
+import { COUNTED_FIGURES } from "../domain/stock-count.js";
+import { PAY_BACK_CAUSES, RESERVATION_STATUSES } from "../domain/types.js";
 import { exact, jsonText, packedEvents, utcTime, uuid } from "./columns.js";
 
 // There are no foreign keys: each would share-lock its parent row in every round.
@@ -60,6 +60,12 @@ export const items = mysqlTable(
     planToken: bigint("plan_token", UNSIGNED),
     secret: boolean("secret").notNull().default(false),
     ended: mysqlEnum("ended", ["cancelled", "archived"]),
+    endedAt: utcTime("ended_at"),
+    /** The units by which it stays above its last count, and the figure that was counted. */
+    short: bigint("short", UNSIGNED).notNull().default(0),
+    shortOf: mysqlEnum("short_of", COUNTED_FIGURES),
+    /** Sold units that refunds have taken out of the stock. Only its growth means anything. */
+    writtenOff: bigint("written_off", UNSIGNED).notNull().default(0),
     /** The sku that an archived item has given up. */
     formerSku: exact("former_sku", NAME),
     /** Set on a rehearsal's item, which is in no list and has no events. Past this time it may be removed. */
@@ -222,6 +228,7 @@ export const entries = mysqlTable(
     place: bigint("place", UNSIGNED).notNull(),
     bucket: int("bucket", { unsigned: true }).notNull(),
     cart: smallint("cart", { unsigned: true }).notNull(),
+    wanted: jsonText("wanted", { type: "mediumtext" }),
     token: exact("token", { type: "varchar(24)" }).notNull().unique(),
     joinedAt: utcTime("joined_at").notNull(),
     dueAt: utcTime("due_at"),
@@ -276,6 +283,13 @@ export const unitOwners = mysqlTable(
   (table) => [primaryKey({ columns: [table.itemId, table.firstOrdinal] })],
 );
 
+/** Which item has each secret code, so that no other can sell it too. The row of a sold code outlasts its item. */
+export const codes = mysqlTable("sg_codes", {
+  /** Half of the code's SHA-256, in hexadecimal. */
+  digest: exact("digest", { type: "varchar(32)" }).primaryKey(),
+  itemId: bigint("item_id", UNSIGNED).notNull(),
+});
+
 /** One row for each transaction that had events. */
 export const eventBatches = mysqlTable("sg_event_batches", {
   id: bigint("id", UNSIGNED).autoincrement().primaryKey(),
@@ -321,6 +335,8 @@ export const payBacks = mysqlTable(
     secondPaymentId: exact("second_payment_id", KEY).notNull(),
     cause: mysqlEnum("cause", PAY_BACK_CAUSES).notNull(),
     since: utcTime("since").notNull(),
+    /** What cancellations have refunded. Null where the whole payment is owed. */
+    lines: json("lines"),
   },
   (table) => [primaryKey({ columns: [table.reservationId, table.secondPaymentId] })],
 );

@@ -5,6 +5,7 @@ import { type StoredReservation, toEvent, toReservation } from "../domain/record
 import { unknownReservation } from "../domain/refusals.js";
 import type { PayBack, PayBackPage, PayBackQuery, SettleInput, SettleResult } from "../domain/support.js";
 import type { AnyRow } from "../domain/tables.js";
+import type { OwedLine } from "../domain/types.js";
 import { DEFAULT_PAGE_SIZE, DEFAULT_WAIT_MS } from "../domain/values.js";
 import type { Engine } from "../engine/engine.js";
 import { announce } from "../feed/announce.js";
@@ -20,17 +21,20 @@ import { payBacks, reservations } from "../store/schema.js";
 /** The same for every attempt, so that a repeat is a replay. */
 const SETTLING_KEY = "stockgate:settle";
 
-type Row = AnyRow & { second_payment_id: string; cause: PayBack["cause"]; since: string };
+type Row = AnyRow & { second_payment_id: string; cause: PayBack["cause"]; since: string; owed: string | null };
 
 function selectPayBacks(condition: SQL, limit?: number): Query<PayBack[]> {
   return select(
-    sql`select due.second_payment_id, due.cause, due.since, reservation.* from ${payBacks} as due
+    sql`select due.second_payment_id, due.cause, due.since, cast(due.lines as char) as owed, reservation.* from ${payBacks} as due
       straight_join ${reservations} as reservation on reservation.id = due.reservation_id
       where ${condition} order by due.reservation_id, due.second_payment_id ${limit ? sql`limit ${limit}` : undefined}`,
     (row: Row) => {
       const reservation = toReservation(layoutOf("reservations").read(row));
       const paymentId = row.second_payment_id || reservation.paymentId;
-      return { paymentId, cause: row.cause, since: toIsoTime(row.since), reservation };
+      const lines: OwedLine[] = row.owed
+        ? JSON.parse(row.owed)
+        : reservation.lines.map(({ sku, quantity }) => ({ sku, quantity }));
+      return { paymentId, cause: row.cause, lines, since: toIsoTime(row.since), reservation };
     },
   );
 }
@@ -87,6 +91,7 @@ async function markAsPaidBack(session: Session, id: string, input: SettleInput):
     return { ok: false, code: "invalid_state", message, reservation };
   }
   await session.one(deletePayBacks([[uuidBytes(id), secondIdOf(payment)]]));
-  await announce(session, toEvent("paid_back", stored, stored.status, { paymentId, ...byOf(input) }));
+  const { cause, lines } = payment;
+  await announce(session, toEvent("paid_back", stored, stored.status, { paymentId, cause, lines, ...byOf(input) }));
   return { ok: true, reservation, replayed: false };
 }

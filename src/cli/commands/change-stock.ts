@@ -8,7 +8,7 @@ import { withGateway } from "../with-gateway.js";
 type Common = JsonOption & { actor?: string; reason?: string; key?: string };
 type SeatFlags = { section?: string; row?: string; place?: number; rank?: number; accessible?: boolean };
 type Adjustment = Common & SeatFlags & { delta?: number; add?: string[]; remove?: string[] };
-type Count = Common & { stock?: number; unsold?: number };
+type Count = Common & { stock?: number; unsold?: number; asOf?: string };
 
 export function addStockCommands(items: Command): void {
   addAttribution(
@@ -27,6 +27,7 @@ export function addStockCommands(items: Command): void {
   addAttribution(addKey(items.command("set-stock <sku>").description("apply a count, in the middle of a sale too")))
     .addOption(new Option("--stock <units>", "all units, sold ones included").argParser(integer).conflicts("unsold"))
     .option("--unsold <units>", "available and held units, as on a shelf", integer)
+    .option("--as-of <time>", "when it was counted; what has been sold since is taken off --unsold")
     .action(setStock);
 }
 
@@ -51,6 +52,8 @@ function setStock(sku: string, { json, key, ...input }: Count): Promise<void> {
     const result = await withKey(key, (idempotencyKey) => items.setStock(sku, { ...input, idempotencyKey }));
     showResult(result, { json });
     if (result.ok && result.short > 0 && !json)
-      console.log(`\nThe count is ${result.short} short of what has been held or sold, which stays as it is.`);
+      console.log(
+        `\nThe count is ${result.short} short of what has been held or sold, and units that come back will pay that off.`,
+      );
   });
 }

@@ -1,9 +1,11 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
+import type { Attributed } from "../../domain/attribution.js";
 import type { EndingInput, PruneResult } from "../../domain/ending.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { addAttribution } from "../flags.js";
 import type { JsonOption } from "../show.js";
+import { showResult } from "../show.js";
 import { printable, printJson } from "../terminal.js";
 import { withGateway } from "../with-gateway.js";
 import { count } from "../words.js";
@@ -86,6 +88,12 @@ export function addEndingCommands(program: Command): void {
           `close "${sku}", release ${count(released, "hold")} and refund ${count(refunded, "sale")}`,
       }),
   );
+
+  addAttribution(items.command("reopen <sku>").description("take a cancellation back"))
+    .option("--json", "print the result as JSON")
+    .action((sku: string, { json, ...input }: JsonOption & Attributed) =>
+      withGateway(async (gateway) => showResult(await gateway.items.reopen(sku, input), { json })),
+    );
 
   addFlags(items.command("archive <sku>").description("take a finished item out of use, and free its sku")).action(
     (sku: string, flags: Flags) =>

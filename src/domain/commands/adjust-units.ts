@@ -5,7 +5,7 @@ import type { UnitInput } from "../inputs.js";
 import type { ItemSettings, NewEvent } from "../records.js";
 import { adjustmentKeyReused, unitsRefusal } from "../refusals.js";
 import type { Adjusted } from "../types.js";
-import { clashIn, toUnits } from "../units/new-units.js";
+import { asBefore, clashIn, toUnits } from "../units/new-units.js";
 import { withUnitsAdded } from "../units/plan-token.js";
 import type { Unit } from "../units/types.js";
 
@@ -25,6 +25,15 @@ export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
     for (const { item } of claims) rows.want("adjustments", { itemId: item.id, idempotencyKey });
   },
 
+  readsNext(rows, { add }, claims, { plans }) {
+    for (const { item } of claims) {
+      for (const { id } of add) {
+        const ordinal = plans.get(item.id)?.ordinalOf(id);
+        if (ordinal !== undefined) rows.want("units", { itemId: item.id, ordinal });
+      }
+    }
+  },
+
   decide(ledger, { sku, idempotencyKey, add, remove, reason }, claims) {
     const stock = ledger.wholeStockOf(claims);
     const { item } = stock;
@@ -42,7 +51,14 @@ export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
     const taken = remove.filter((id) => !seating.free.has(seating.ordinalOf(id) as number));
     if (taken.length > 0) return unitsRefusal("units_taken", sku, taken);
     const gone = new Set(remove.map((id) => seating.ordinalOf(id) as number));
-    const units = toUnits(add, seating.count);
+    const formerOf = ({ id }: UnitInput): Unit | undefined => {
+      const ordinal = seating.plan.ordinalOf(id);
+      return ordinal === undefined ? undefined : ledger.rows.find("units", { itemId: item.id, ordinal });
+    };
+    const units = toUnits(
+      add.map((input) => asBefore(input, formerOf(input))),
+      seating.count,
+    );
     const all = [...seating.plan.toUnits(), ...seating.added];
     const clash = clashIn(
       "add",

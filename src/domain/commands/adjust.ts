@@ -39,6 +39,7 @@ export const adjust: CommandRules<Adjust, Adjusted> = {
       at: ledger.now,
     });
     ledger.events.push({ type: "item.adjusted", sku, data: { delta, reason } });
+    ledger.payOffShortfall(stock);
     return { ok: true, item: stock.toItem(ledger.now), replayed: false };
   },
 };

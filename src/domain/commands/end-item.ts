@@ -10,18 +10,19 @@ import type { UnknownItem } from "../types.js";
 export type EndItem = OnItem & { kind: "endItem"; how: "cancelled" | "archived"; itemId: number; queues: string[] };
 
 export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], now: string): StillLive | null {
-  const { sku, paused, closesAt } = item;
+  const { sku, paused, closesAt, ended } = item;
   const [queue] = item.queues;
   if (sumOf(shards, "held") > 0) return stillLive(`"${sku}" has live holds. Wait for them to end, or cancel it.`);
   if (queue !== undefined) return stillLive(`"${sku}" is under the queue "${queue}". End that first.`);
-  const isFinished = paused || (closesAt !== null && closesAt <= now) || sumOf(shards, "available") === 0;
+  const isFinished = ended || paused || (closesAt !== null && closesAt <= now) || sumOf(shards, "available") === 0;
   return isFinished ? null : stillLive(`"${sku}" still has units to sell. Pause, close or cancel it first.`);
 }
 
-/** Closes an item to new buyers and to late payments alike. */
+/** Closes an item to new buyers and to late payments alike. Its settings stay, for `reopen`. */
 export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownItem> = {
   traffic: "changes",
   goesLast: true,
+  knowsArchived: true,
 
   decide(ledger, { sku, how, itemId, queues }, claims) {
     const stock = ledger.wholeStockOf(claims);
@@ -33,9 +34,7 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
 
     if (item.ended !== how) {
       const closesAt = item.closesAt !== null && item.closesAt < now ? item.closesAt : now;
-      const opensAt = item.opensAt !== null && item.opensAt < closesAt ? item.opensAt : null;
-      // A gateway of an earlier release lets a late payment take stock unless the item is paused.
-      stock.update({ ...item, ended: how, opensAt, closesAt, paused: how === "archived" });
+      stock.update({ ...item, ended: how, endedAt: item.endedAt ?? now });
       ledger.events.push({ type: `item.${how}`, sku, data: { closesAt } });
     }
     for (const queue of queuesOver(ledger.rows, claims)) {

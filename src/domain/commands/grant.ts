@@ -1,9 +1,10 @@
 import type { CommandRules, OnItems } from "../command-rules.js";
 import { Ledger, wantToTake } from "../ledger.js";
 import { changeEntry, reportOn } from "../queues/entries.js";
-import { cartsToServe, grantHolds, grantTurns, turnsToOpen } from "../queues/grants.js";
+import { cartsToServe, grantHolds, grantTurns, turnsToOpen, unitsToSell } from "../queues/grants.js";
 import { beginGraceIfSilent } from "../queues/presence.js";
 import { awaitsDraw, hasEnded } from "../queues/settings.js";
+import { keepsPlace } from "../queues/turns.js";
 import type { StoredEntry, StoredQueue, StoredState } from "../queues/types.js";
 import { madeUpRandom } from "../random.js";
 import type { Claim } from "../records.js";
@@ -45,16 +46,13 @@ export const grant: CommandRules<Grant, { ok: true; changed: boolean }> = {
     if (!queue || queue.isFinished) return { ok: true, changed: false };
     const eventsBefore = ledger.events.length;
     const isGraceNew = entriesIn(ledger.rows, queue, "waiting").length > 0 && beginGraceIfSilent(ledger, queue);
-    for (const entry of entriesIn(ledger.rows, queue, "granted")) {
-      // A turn that its user has not come to see goes to the next, and they keep their place.
-      const isUnseen = (entry.grantedUntil as string) > ledger.now;
-      changeEntry(ledger, queue, entry, isUnseen ? { state: "absent", grantedUntil: null } : { state: "lapsed" });
-    }
+    const haveReturned = endTurnsThatAreDue(ledger, queue, claims);
     for (const entry of entriesIn(ledger.rows, queue, "waiting", "cancelled"))
       changeEntry(ledger, queue, entry, { state: "lapsed" });
     if (awaitsDraw(queue)) drawIfDue(ledger, queue);
     else if (hasEnded(queue, ledger.now)) end(ledger, queue, claims);
-    else
+    // Those who are back in their places go first, and the next round will have read them.
+    else if (!haveReturned)
       (queue.grants === "turn" ? grantTurns : grantHolds)(
         ledger,
         queue,
@@ -105,6 +103,22 @@ function wantFront(ledger: Ledger, queue: StoredQueue, claims: readonly Claim[])
   if (cart.length > 0)
     wantEntries(rows, queue, "waiting", limitFor(available), queue.strict ? {} : { equal: { cart } });
   for (const { userId } of entriesIn(rows, queue, "waiting")) wantToTake(rows, userId, claims);
+}
+
+/** Returns whether anybody is back in line. */
+function endTurnsThatAreDue(ledger: Ledger, queue: StoredQueue, claims: readonly Claim[]): boolean {
+  const due = entriesIn(ledger.rows, queue, "granted");
+  const isSelling = due.length > 0 && unitsToSell(ledger, queue, claims) > 0;
+  for (const entry of due) {
+    // A turn that its user has not come to see goes to the next, and they keep their place.
+    if ((entry.grantedUntil as string) > ledger.now)
+      changeEntry(ledger, queue, entry, { state: "absent", grantedUntil: null });
+    else if (keepsPlace(queue, entry, isSelling, ledger.now)) {
+      const dueAt = queue.absentAfterMs > 0 ? ledger.timeIn(queue.absentAfterMs) : null;
+      changeEntry(ledger, queue, entry, { state: "waiting", grantedUntil: null, dueAt });
+    } else changeEntry(ledger, queue, entry, { state: "lapsed" });
+  }
+  return due.some(({ state }) => state === "waiting");
 }
 
 function drawIfDue(ledger: Ledger, queue: StoredQueue): void {

@@ -1,12 +1,15 @@
 import type { CommandRules, OnEntry } from "../command-rules.js";
+import type { StillLive } from "../ending.js";
+import { stillLive } from "../ending.js";
 import { invalidRequest } from "../errors.js";
 import type { Line } from "../inputs.js";
-import { addEntry, isLive, tallyToChange, wantEntry } from "../queues/entries.js";
+import { addEntry, changeCart, isLive, tallyToChange, wantEntry } from "../queues/entries.js";
 import { bucketOf, FIRST_PLACE_AFTER_DRAW, lotOf, presenceMs } from "../queues/places.js";
 import { hearFromUser } from "../queues/presence.js";
 import { hasEnded } from "../queues/settings.js";
 import type { StoredEntry, Tally } from "../queues/types.js";
 import { queueEnded, unknownQueue } from "../refusals.js";
+import { describeLines, mergeLines } from "../routing.js";
 import type { RefusalOf } from "../types.js";
 
 /** Every purchase of a waiting list's items looks at each of them. */
@@ -17,7 +20,9 @@ const MAX_CARTS_TO_NAME_UNITS = 400;
 export type Join = OnEntry & { kind: "join"; token: string; wanted: Line[] | null };
 
 type Answer =
-  { ok: true; entry: StoredEntry; ahead: number; replayed: boolean } | RefusalOf<"unknown_queue" | "queue_ended">;
+  | { ok: true; entry: StoredEntry; ahead: number; replayed: boolean }
+  | RefusalOf<"unknown_queue" | "queue_ended">
+  | StillLive;
 
 export const join: CommandRules<Join, Answer> = {
   traffic: "entries",
@@ -32,13 +37,20 @@ export const join: CommandRules<Join, Answer> = {
     if (hasEnded(queue, now)) return queueEnded(name);
     const earlier = rows.find("entries", command);
     const ahead = queue.tally.counts.waiting;
-    if (earlier && isLive(earlier)) return { ok: true, entry: { ...earlier }, ahead, replayed: true };
+    const live = earlier && isLive(earlier) ? earlier : null;
+    if (live && wantsTheSame(live, command)) return { ok: true, entry: { ...live }, ahead, replayed: true };
+    if (live?.reservationId)
+      return stillLive("The entry has been granted its lines. Amend that hold, or leave the queue and join again.");
 
     hearFromUser(ledger, queue);
     const tally = tallyToChange(ledger, queue);
     const cart = wanted ? numberOf(tally, wanted) : 0;
     if (cart === null)
       return invalidRequest("lines", "must be like another entry's, since the queue has too many different carts");
+    if (live) {
+      changeCart(ledger, queue, live, cart, wanted as Line[]);
+      return { ok: true, entry: { ...live }, ahead, replayed: false };
+    }
     const isInDraw = queue.drawAt !== null && !queue.isDrawn && now < queue.drawAt;
     const place = isInDraw ? lotOf(queue.seed, userId) : FIRST_PLACE_AFTER_DRAW + tally.joined++;
     const entry: StoredEntry = {
@@ -48,6 +60,7 @@ export const join: CommandRules<Join, Answer> = {
       place,
       bucket: bucketOf(place),
       cart,
+      wanted,
       token,
       joinedAt: now,
       dueAt: queue.absentAfterMs > 0 ? ledger.timeIn(presenceMs(queue, ahead)) : null,
@@ -57,6 +70,11 @@ export const join: CommandRules<Join, Answer> = {
     return { ok: true, entry: { ...addEntry(ledger, queue, entry, earlier) }, ahead, replayed: false };
   },
 };
+
+function wantsTheSame({ wanted: before }: StoredEntry, { wanted }: Join): boolean {
+  const textOf = (lines: Line[]): string => JSON.stringify(describeLines(mergeLines(lines)));
+  return !before || !wanted || textOf(before) === textOf(wanted);
+}
 
 /** The cart's number, or a new one. Null if there is no room for another. */
 function numberOf({ carts }: Tally, lines: Line[]): number | null {

@@ -6,19 +6,18 @@ import type { RefusalOf } from "../types.js";
 
 export type Leave = OnEntry & { kind: "leave" };
 
-type Answer = { ok: true; entry: StoredEntry; replayed: boolean } | RefusalOf<"unknown_queue" | "unknown_entry">;
+/** An entry that is still `granted` has a hold, which takes `leaveHold` and the locks on its items. */
+export type Left = { ok: true; entry: StoredEntry; replayed: boolean } | RefusalOf<"unknown_queue" | "unknown_entry">;
 
-/** The caller releases the hold of an entry that was granted one. */
-export const leave: CommandRules<Leave, Answer> = {
+export const leave: CommandRules<Leave, Left> = {
   traffic: "entries",
-
   reads: wantEntry,
 
   decide(ledger, command) {
     const [queue, entry] = [ledger.rows.find("queues", { name: command.queue }), ledger.rows.find("entries", command)];
     if (!queue || !entry) return queue ? unknownEntry(command.queue) : unknownQueue(command.queue);
     const replayed = !isLive(entry);
-    if (!replayed) changeEntry(ledger, queue, entry, { state: "left" });
+    if (!replayed && entry.reservationId === null) changeEntry(ledger, queue, entry, { state: "left" });
     return { ok: true, entry: { ...entry }, replayed };
   },
 };

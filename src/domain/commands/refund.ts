@@ -54,8 +54,12 @@ export const refund: CommandRules<Refund, RefundResult> = {
     if (left.length === 0 || !covers(left, wanted) || parts.includes(null)) return refusalAbout(stored, "over_refund");
 
     const returned = parts as StoredLine[];
-    // A code that has been shown is never sold again.
-    const restocks = ({ secret }: StoredLine): boolean => restock && !secret;
+    // A payment that came too late has no units behind it, and a code that has been shown is never sold again.
+    const restocks = (line: StoredLine): boolean =>
+      restock &&
+      unitStateOf(from) === "sold" &&
+      !line.secret &&
+      claimsAmong(userId, [line], claims).some(({ item }) => item.ended !== "archived");
     ledger.updateReservation(stored, {
       status: to,
       lines: stored.lines.map((line) => without(line, returned)),
@@ -63,7 +67,6 @@ export const refund: CommandRules<Refund, RefundResult> = {
     });
     ledger.rows.insert("refunds", { ...keyOf(command), request, at: ledger.now });
     for (const [isRestocked, lines] of groupBy(returned, restocks)) {
-      // A payment that came too late has no units behind it.
       if (unitStateOf(from) === "sold") {
         if (isRestocked) ledger.move(userId, claimsAmong(userId, lines, claims), "sold", "available");
         else ledger.writeOff(userId, claimsAmong(userId, lines, claims));

@@ -1,8 +1,9 @@
 import type { CommandRules, OnItem } from "../command-rules.js";
 import { invalidRequest } from "../errors.js";
 import type { SettingChanges } from "../item-settings.js";
+import { noteInterruption } from "../queues/turns.js";
 import type { ItemSettings } from "../records.js";
-import { unknownItem } from "../refusals.js";
+import { whyNotOnSale } from "../refusals.js";
 import { defaultShards } from "../routing.js";
 import type { ItemResult } from "../types.js";
 
@@ -15,7 +16,7 @@ export const update: CommandRules<Update, ItemResult> = {
   decide(ledger, { sku, changes }, claims) {
     const stock = ledger.wholeStockOf(claims);
     const before = stock.item;
-    if (before.ended === "archived") return unknownItem(sku);
+
     const shards =
       changes.shards === null
         ? defaultShards(before.unitCount === null ? stock.total : 0)
@@ -29,8 +30,8 @@ export const update: CommandRules<Update, ItemResult> = {
     const changed = (Object.keys(changes) as (keyof SettingChanges)[]).filter((name) => after[name] !== before[name]);
     if (changed.length === 0) return { ok: true, item: stock.toItem(ledger.now), replayed: true };
 
-    // A new closing time takes a cancellation back.
-    stock.update(changed.includes("closesAt") ? { ...after, ended: null } : after);
+    stock.update(after);
+    if (whyNotOnSale(before, ledger.now) !== whyNotOnSale(after, ledger.now)) noteInterruption(ledger, claims);
     const pick = (settings: ItemSettings): object => Object.fromEntries(changed.map((name) => [name, settings[name]]));
     ledger.events.push({ type: "item.updated", sku, data: { changes: pick(after), previous: pick(before) } });
     return { ok: true, item: stock.toItem(ledger.now), replayed: false };

@@ -1,3 +1,4 @@
+import type { Line } from "../inputs.js";
 import type { Ledger } from "../ledger.js";
 import type { Claim, NewEvent, StoredReservation } from "../records.js";
 import type { Rows } from "../rows.js";
@@ -64,8 +65,17 @@ export function addEntry(ledger: Ledger, queue: StoredQueue, entry: StoredEntry,
   if (ended) count(tally, ended, -1);
   if (ended) ledger.rows.update("entries", ended, { ...entry, token: ended.token });
   else ledger.rows.insert("entries", entry);
-  reportOn(ledger, queue, "entry.joined", { userId: entry.userId, wanted: tally.carts[entry.cart]?.lines });
+  reportOn(ledger, queue, "entry.joined", { userId: entry.userId, wanted: entry.wanted ?? undefined });
   return ended ?? entry;
+}
+
+/** A waiting entry keeps its place, and waits for another cart from now on. */
+export function changeCart(ledger: Ledger, queue: StoredQueue, entry: StoredEntry, cart: number, wanted: Line[]): void {
+  const tally = tallyToChange(ledger, queue);
+  count(tally, { ...entry, cart }, 1);
+  count(tally, entry, -1);
+  ledger.rows.update("entries", entry, { cart, wanted });
+  reportOn(ledger, queue, "entry.changed", { userId: entry.userId, wanted });
 }
 
 export function changeEntry(
@@ -77,7 +87,10 @@ export function changeEntry(
   const tally = tallyToChange(ledger, queue);
   const { state } = changes;
   // A waiting room moves as fast as its turns end. The grants with which it opens would make it look quicker.
-  const movesQueue = queue.grants === "turn" ? entry.state === "granted" || state === "absent" : state === "granted";
+  const movesQueue =
+    queue.grants === "turn"
+      ? (entry.state === "granted" && state !== "waiting") || state === "absent"
+      : state === "granted";
   if (movesQueue) tally.pace = paceAfterDeparture(tally.pace, Date.parse(ledger.now));
   count(tally, entry, -1);
   ledger.rows.update("entries", entry, changes);

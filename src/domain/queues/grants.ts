@@ -14,6 +14,10 @@ import type { StoredEntry, StoredQueue } from "./types.js";
 
 /** No more than `maxActive` are open, nor than there are units to sell. */
 export function turnsToOpen(ledger: Ledger, queue: StoredQueue, claims: readonly Claim[]): number {
+  return Math.min(queue.maxActive, unitsToSell(ledger, queue, claims)) - queue.tally.counts.granted;
+}
+
+export function unitsToSell(ledger: Ledger, queue: StoredQueue, claims: readonly Claim[]): number {
   const left = new Map(
     claims.map(({ item }) => [item, whyNotOnSale(item, ledger.now) ? 0 : ledger.stockOf(item).available]),
   );
@@ -24,7 +28,7 @@ export function turnsToOpen(ledger: Ledger, queue: StoredQueue, claims: readonly
     for (const { item } of needed) left.set(item, (left.get(item) ?? 0) - sellable);
     units += sellable;
   }
-  return Math.min(queue.maxActive, units) - queue.tally.counts.granted;
+  return units;
 }
 
 export function grantTurns(ledger: Ledger, queue: StoredQueue, front: StoredEntry[], claims: readonly Claim[]): void {

@@ -1,6 +1,7 @@
 import type { Line } from "../inputs.js";
 import type { Ledger } from "../ledger.js";
 import { type Claim, type ItemSettings, sumOf } from "../records.js";
+import type { SaleTimes } from "../refusals.js";
 import { notYourTurn, whyNotOnSale } from "../refusals.js";
 import { mergeLines } from "../routing.js";
 import type { Rows } from "../rows.js";
@@ -14,7 +15,7 @@ import type { StoredQueue } from "./types.js";
 // Who may take the units of an item that queues watch. The round has those queues and all the item's shards locked.
 
 type QueueItem = StoredQueue["items"][number];
-type Supply = { item: Pick<ItemSettings, "paused" | "opensAt" | "closesAt" | "unitCount">; available: number };
+type Supply = { item: SaleTimes & Pick<ItemSettings, "unitCount">; available: number };
 
 /** Declares the queues of a command's items, and the user's entries in them. */
 export function wantQueues(rows: Rows, claims: readonly Claim[], userId: string | null): void {

@@ -1,3 +1,4 @@
+import type { StillLive } from "../ending.js";
 import type { Line } from "../inputs.js";
 import type { RefusalOf } from "../types.js";
 
@@ -55,6 +56,8 @@ export type Entry = {
   queue: string;
   userId: string;
   state: EntryState;
+  /** What it has asked a waiting list for. Null in a waiting room. */
+  lines: Line[] | null;
   /** From 1. Null before the draw, and unless it is waiting. */
   position: number | null;
   ahead: number | null;
@@ -78,7 +81,8 @@ export type QueueResult =
 
 export type EntryResult =
   | { ok: true; entry: Entry; replayed: boolean }
-  | RefusalOf<"busy" | "unknown_queue" | "unknown_entry" | "queue_ended" | "limit_reached" | "unknown_unit">;
+  | RefusalOf<"busy" | "unknown_queue" | "unknown_entry" | "queue_ended" | "limit_reached" | "unknown_unit">
+  | StillLive;
 
 export const QUEUE_CHECKS = ["exists", "counts", "holds", "items"] as const;
 
@@ -98,6 +102,8 @@ export type Tally = {
   carts: Record<number, { lines: Line[]; waiting: number }>;
   /** When it last heard from a user, and until when it passes nobody over. In milliseconds since 1970. */
   presence: { heardAt: number; graceUntil: number };
+  /** When the sale of one of a waiting room's items was last stopped or started by hand, while turns were open. */
+  interruptedAt?: string;
   /** Departures from the front, each weighed by how recent it was at `at`. */
   pace: { at: number; since: number; weight: number };
 };
@@ -125,6 +131,7 @@ export type StoredEntry = {
   bucket: number;
   /** The number of its cart in the tally, or 0 in a waiting room. */
   cart: number;
+  wanted: Line[] | null;
   token: string;
   joinedAt: string;
   /** In a waiting room: until when it counts as present, or its turn stays open without a sign of its user. */

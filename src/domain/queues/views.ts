@@ -3,7 +3,8 @@ import { mergeLines } from "../routing.js";
 import type { Item } from "../types.js";
 import { departuresPerSecond, drawHashOf, pollAfterMs } from "./places.js";
 import { awaitsDraw, hasEnded, settingsOf } from "./settings.js";
-import type { Entry, Queue, StoredEntry, StoredQueue, WaitReason } from "./types.js";
+import { keepsPlace } from "./turns.js";
+import type { Entry, EntryState, Queue, StoredEntry, StoredQueue, WaitReason } from "./types.js";
 
 /** A queue and its items at one moment. Everybody who polls at that moment shares it. */
 export class Overview {
@@ -47,22 +48,19 @@ export class Overview {
     return this.waitingBefore[bucket] ?? this.queue.tally.counts.waiting;
   }
 
-  /** `lines` are for an entry that has joined since this overview was read. */
-  toEntry(stored: StoredEntry, waitingAhead: number, lines?: readonly Line[]): Entry {
-    const { queue, now } = this;
-    const { userId, grantedUntil, reservationId, token } = stored;
-    const wasWaiting = stored.state === "waiting" || stored.state === "absent";
-    const isOver = wasWaiting
-      ? hasEnded(queue, now)
-      : stored.state === "granted" && queue.grants === "turn" && (grantedUntil as string) <= now;
-    const state = isOver ? "lapsed" : stored.state === "absent" ? "waiting" : stored.state;
-    const reason = state === "waiting" ? this.reasonOf(stored.cart, lines) : null;
+  toEntry(stored: StoredEntry, waitingAhead: number): Entry {
+    const { queue } = this;
+    const { userId, wanted, reservationId, token } = stored;
+    const state = this.stateOf(stored);
+    const grantedUntil = state === "waiting" ? null : stored.grantedUntil;
+    const reason = state === "waiting" ? this.reasonOf(stored.cart, wanted ?? undefined) : null;
     const ahead = reason === null || reason === "draw" ? null : waitingAhead;
     const isMoving = ahead !== null && reason === "others_ahead" && this.perSecond > 0;
     return {
       queue: queue.name,
       userId,
       state,
+      lines: wanted && structuredClone(wanted),
       position: ahead === null ? null : ahead + 1,
       ahead,
       estimatedWaitMs: isMoving ? Math.ceil(((ahead + 1) * 1000) / this.perSecond) : null,
@@ -72,6 +70,15 @@ export class Overview {
       reservationId,
       token,
     };
+  }
+
+  /** As it will be once the job of the queues has caught up with the clock. */
+  private stateOf(stored: StoredEntry): EntryState {
+    const { queue, now } = this;
+    if (stored.state === "waiting" || stored.state === "absent") return hasEnded(queue, now) ? "lapsed" : "waiting";
+    if (stored.state !== "granted" || queue.grants !== "turn" || (stored.grantedUntil as string) > now)
+      return stored.state;
+    return keepsPlace(queue, stored, this.reasonOfRoom() === "others_ahead", now) ? "waiting" : "lapsed";
   }
 
   private reasonOf(

@@ -69,22 +69,29 @@ class Search {
   bestLoose(quantity: number): Choice {
     const [{ byRank }, { hints }] = [this.plan, this];
     while (hints.firstFree < byRank.length && !this.free.has(byRank[hints.firstFree] as number)) hints.firstFree += 1;
+    const isOpen = (ordinal: number): boolean =>
+      this.free.has(ordinal) && this.suits(ordinal) && this.isInSections(this.plan.rowOf(ordinal));
     const found: number[] = [];
+    if (this.wish.accessible) {
+      const first = byRank.find((ordinal) => this.plan.isAccessible(ordinal) && isOpen(ordinal));
+      if (first === undefined) return { largest: 0 };
+      found.push(first);
+    }
     for (let at = hints.firstFree; at < byRank.length && found.length < quantity; at++) {
       const ordinal = byRank[at] as number;
-      if (this.free.has(ordinal) && this.suits(ordinal) && this.isInSections(this.plan.rowOf(ordinal)))
-        found.push(ordinal);
+      if (isOpen(ordinal) && ordinal !== found[0]) found.push(ordinal);
     }
     return found.length === quantity ? found : { largest: found.length };
   }
 
   private betterIn(run: number[], size: number, sofar: Group | null): Group | null {
-    let [best, rankSum] = [sofar, 0];
+    let [best, rankSum, lastAccessible] = [sofar, 0, this.lacksAccessible ? -1 : run.length];
     const rankAt = (at: number): number => this.plan.rankOf(run[at] as number);
     for (let end = 1; end <= run.length; end++) {
       const start = end - size;
       rankSum += rankAt(end - 1) - (start > 0 ? rankAt(start - 1) : 0);
-      if (start < 0) continue;
+      if (lastAccessible < end && this.plan.isAccessible(run[end - 1] as number)) lastAccessible = end - 1;
+      if (start < 0 || lastAccessible < start) continue;
       const strands = start === 1 || run.length - end === 1;
       if (!best || (strands === best.strands ? rankSum < best.rankSum : !strands)) {
         best = { ordinals: run.slice(start, end), strands, rankSum };
@@ -109,7 +116,12 @@ class Search {
       }
     }
     this.hints.longestRuns[index] = longest;
-    return runs;
+    return this.lacksAccessible ? runs.filter((each) => each.some((ordinal) => this.plan.isAccessible(ordinal))) : runs;
+  }
+
+  /** A party that asks for an accessible seat has one in the first of its groups. */
+  private get lacksAccessible(): boolean {
+    return this.wish.accessible && this.chosen.size === 0;
   }
 
   private suits(ordinal: number): boolean {

@@ -18,6 +18,19 @@ export function toUnits(inputs: readonly UnitInput[], firstOrdinal: number): Uni
   }));
 }
 
+/** A unit that comes back keeps what its input leaves out, except where it was drawn if it has moved. */
+export function asBefore(input: UnitInput, former: Unit | undefined): UnitInput {
+  if (!former) return input;
+  const spot = {
+    section: input.section ?? former.section,
+    row: input.row ?? former.row,
+    place: input.place ?? former.place,
+  };
+  const { x, y } = spotOf(spot) === spotOf(former) ? former : input;
+  const [rank, accessible] = [input.rank ?? former.rank, input.accessible ?? former.accessible];
+  return { id: input.id, ...spot, rank, x: input.x ?? x, y: input.y ?? y, accessible };
+}
+
 /** Names the first new unit that has another's id or spot. The message shows no id, which may be a secret. */
 export function clashIn(
   field: string,

@@ -2,12 +2,13 @@ import type { FastifyReply } from "fastify";
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
 import { CONSUMER_KINDS } from "../../domain/consumers.js";
-import { endingInput, pruneInput } from "../../domain/ending.js";
+import { endingInput, pruneInput, reopenInput } from "../../domain/ending.js";
 import { fields } from "../../domain/inputs.js";
 import { name } from "../../domain/values.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { type Problem, sendProblem } from "../problem.js";
 import { item, nothing, problems, skuParams } from "./schemas.js";
+import { REPLAY_NOTE, sendResult } from "./send-result.js";
 
 const [ok, count] = [z.literal(true), z.int()];
 
@@ -32,6 +33,19 @@ export const endingRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (
       },
     },
     handler: async ({ params, body }, reply) => send(reply, await gateway.items.cancel(params.sku, body)),
+  });
+
+  app.post("/v1/items/:sku/reopen", {
+    config,
+    schema: {
+      ...onItem,
+      body: reopenInput,
+      operationId: "reopenItem",
+      summary: "Take a cancellation back, so that the item sells by its settings again. Needs the admin key.",
+      description: REPLAY_NOTE,
+      response: { 200: item, ...problems("unknown_item", "outcome_unknown") },
+    },
+    handler: async ({ params, body }, reply) => sendResult(reply, 200, await gateway.items.reopen(params.sku, body)),
   });
 
   app.post("/v1/items/:sku/archive", {

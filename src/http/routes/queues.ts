@@ -1,6 +1,6 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { fields } from "../../domain/inputs.js";
+import { fields, line } from "../../domain/inputs.js";
 import { createQueueInput, joinInput, listQueuesQuery, updateQueueInput } from "../../domain/queues/inputs.js";
 import { ENTRY_STATES, type Entry, QUEUE_CHECKS, type Queue, WAIT_REASONS } from "../../domain/queues/types.js";
 import { unknownEntry, unknownQueue } from "../../domain/refusals.js";
@@ -38,6 +38,7 @@ const entry = z.object({
   queue: z.string(),
   userId: z.string(),
   state: z.enum(ENTRY_STATES),
+  lines: z.array(line).nullable(),
   position: z.int().nullable(),
   ahead: z.int().nullable(),
   estimatedWaitMs: z.int().nullable(),
@@ -132,7 +133,14 @@ export const queueRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (a
       body: joinInput,
       response: {
         201: entry,
-        ...problems("unknown_queue", "queue_ended", "limit_reached", "unknown_unit", "outcome_unknown"),
+        ...problems(
+          "unknown_queue",
+          "queue_ended",
+          "limit_reached",
+          "unknown_unit",
+          "invalid_state",
+          "outcome_unknown",
+        ),
       },
     },
     handler: async ({ params, body }, reply) => sendResult(reply, 201, await queues.join(params.name, body)),

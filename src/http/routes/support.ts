@@ -2,14 +2,20 @@ import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
 import { fields } from "../../domain/inputs.js";
 import { unknownReservation } from "../../domain/refusals.js";
-import { MATCHED_FIELDS, PAY_BACK_CAUSES, payBackQuery, settleInput } from "../../domain/support.js";
+import { MATCHED_FIELDS, payBackQuery, settleInput } from "../../domain/support.js";
+import { PAY_BACK_CAUSES } from "../../domain/types.js";
 import { key } from "../../domain/values.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { sendProblem } from "../problem.js";
 import { event, idParams, limit, nothing, problems, reservation, utcTime } from "./schemas.js";
 import { REPLAY_NOTE, sendResult } from "./send-result.js";
 
-const payBack = z.object({ paymentId: z.string().nullable(), cause: z.enum(PAY_BACK_CAUSES), since: utcTime });
+const payBack = z.object({
+  paymentId: z.string().nullable(),
+  cause: z.enum(PAY_BACK_CAUSES),
+  lines: z.array(z.object({ sku: z.string(), quantity: z.int(), cancelled: z.string().optional() })),
+  since: utcTime,
+});
 const match = z.object({
   matchedBy: z.array(z.enum(MATCHED_FIELDS)),
   reservation,
