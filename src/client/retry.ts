@@ -1,5 +1,5 @@
 import { type ErrorCode, invalidRequest, StockgateError } from "../domain/errors.js";
-import { type CallRules, REMOTE_CALLS, type RemoteCall } from "../domain/remote-calls.js";
+import { type CallRules, ownArguments, REMOTE_CALLS, type RemoteCall } from "../domain/remote-calls.js";
 import { DEFAULT_WAIT_MS, toJson } from "../domain/values.js";
 import type { Attempt, Batches } from "./batches.js";
 
@@ -17,10 +17,7 @@ export async function callUntilAnswered(
   deadlineMs: number,
 ): Promise<unknown> {
   const { args: count, writes, long }: CallRules = REMOTE_CALLS[call];
-  const args = isFromMap(given) ? given.slice(0, 1) : given;
-  if (args.slice(count).some((arg) => arg !== undefined && arg !== null)) {
-    throw invalidRequest("options", `are more than the client's ${call} takes. Only the library has write and tx`);
-  }
+  const args = ownArguments(call, count, given);
   const json = toJson({ call, args: args.slice(0, count).map((arg) => arg ?? null) }, Number.POSITIVE_INFINITY);
   if (json === null) throw invalidRequest("input", "must be plain JSON values");
   const deadline = performance.now() + deadlineMs;
@@ -43,11 +40,6 @@ export async function callUntilAnswered(
     if (performance.now() + waitMs + FIRST_PAUSE_MS >= deadline) return giveUp(attempt, writes, isInDoubt);
     await new Promise((resolve) => setTimeout(resolve, waitMs));
   }
-}
-
-/** `ids.map(client.release)` also passes an index and the list, which mean nothing. */
-function isFromMap([, index, list, ...more]: unknown[]): boolean {
-  return typeof index === "number" && Array.isArray(list) && more.length === 0;
 }
 
 function outcomeOf(attempt: Attempt): unknown {

@@ -1,4 +1,5 @@
 import type { ErrorCode } from "./errors.js";
+import { invalidRequest } from "./errors.js";
 
 /** Who may make a call. The role `support` may make any that does not write. */
 export type Access = "anyone" | "shop" | "admin";
@@ -75,3 +76,15 @@ export type BatchAnswer = { index: number } & (
   | { result: unknown }
   | { error: { code: RemoteErrorCode; message: string; field?: string | undefined } }
 );
+
+/** Refuses an argument beyond the `count` that the call takes, since ignoring a `{ tx }` would outlive its rollback. */
+export function ownArguments(call: string, count: number, given: unknown[]): unknown[] {
+  const [first, index, list] = given;
+  // `ids.map(gateway.release)` also passes an index and the list, which mean nothing.
+  if (given.length === 3 && typeof index === "number" && Array.isArray(list) && list[index] === first) return [first];
+  if (given.length > count && given.slice(count).some((arg) => arg !== undefined && arg !== null)) {
+    const advice = "Only the library's calls on a reservation take tx or write";
+    throw invalidRequest("options", `are more than ${call} takes. ${advice}`);
+  }
+  return given;
+}

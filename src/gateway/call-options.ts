@@ -35,7 +35,7 @@ const callOptions = fields({
 });
 
 export function wayOf(options: unknown, writerNames: readonly string[]): Way | null {
-  if (typeof options !== "object" || options === null) return null;
+  if (options === undefined || options === null || typeof options === "number") return null;
   const { tx, write, data } = parse(callOptions, options, "options");
   if (typeof write !== "string") {
     if (data !== undefined) throw invalidRequest("data", "needs write, the name of the writer that gets it");

@@ -27,6 +27,7 @@ import type { Gateway } from "./gateway.js";
 import { type DataOf, type GatewayOptions, gatewayOptions, type WritersFor } from "./options.js";
 import { startParts } from "./start-parts.js";
 import { startReads } from "./start-reads.js";
+import { refuseExtraArguments } from "./strict-arguments.js";
 import { supportCalls } from "./support-calls.js";
 
 /** Somebody is waiting for a lookup. */
@@ -136,6 +137,7 @@ export async function startGateway<
       return closed;
     },
   };
+  refuseExtraArguments(gateway);
   meters.set(gateway, meter);
   const importer = createImporter(pools.longWork, engine, (work) => calls.read(work));
   return { gateway, importer, engine };

@@ -57,7 +57,7 @@ export function startQueues(engine: Engine, pools: Pools, calls: InFlight, clean
   const queues = new Queues(engine, reads, serverOfQueues(engine, cleanUp));
   const nameOf = (given: string): string => parse(name, given, "name");
   const userOf = (given: string | number): string => String(parse(userId, given, "userId"));
-  const peeks = (options: unknown): boolean => parse(inputs.pollOptions, Object(options), "options").peek ?? false;
+  const peeks = (options: unknown): boolean => parse(inputs.pollOptions, options ?? {}, "options").peek ?? false;
   return {
     create: (input) => calls.write(() => queues.create(parse(inputs.createQueueInput, input, "input"))),
     get: (name) => calls.read(async () => (await reads.overview(nameOf(name)))?.toQueue() ?? null),

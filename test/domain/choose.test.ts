@@ -35,17 +35,22 @@ function bruteForce(all, { sections, accessible }) {
   const groupsOf = (size) =>
     open
       .map((first) => Array.from({ length: size }, (_, step) => beside(first, step)))
-      .filter((group) => group.every(Boolean));
+      .filter((group) => group.every(Boolean) && (!accessible || group.some((each) => each.accessible)));
   const strands = (group) =>
     [
       [group[0], -1],
       [group.at(-1), 1],
     ].some(([end, way]) => beside(end, way) && !beside(end, 2 * way));
   const scoreOf = (group) => Number(strands(group)) * 1000 + group.reduce((sum, { rank }) => sum + rank, 0);
-  const runLengths = open
+  const runs = open
     .filter((each) => !beside(each, -1))
-    .map((first) => [...Array(10).keys()].findIndex((step) => !beside(first, step)));
-  return { open, beside, groupsOf, scoreOf, runLengths: runLengths.sort((a, b) => b - a) };
+    .map((first) => [...Array(10).keys()].map((step) => beside(first, step)))
+    .map((run) => run.slice(0, run.indexOf(undefined)))
+    .sort((a, b) => b.length - a.length);
+  // A party that is split starts with the longest run that it may have whole.
+  const first = runs.find((run) => !accessible || run.some((each) => each.accessible));
+  const runLengths = first ? [first, ...runs.filter((run) => run !== first)].map(({ length }) => length) : [];
+  return { open: first ? open : [], beside, groupsOf, scoreOf, runLengths };
 }
 
 test("each party of a round gets what a search of every group would give it", () => {
@@ -64,6 +69,7 @@ test("each party of a round gets what a search of every group would give it", ()
         continue;
       }
       const chosen = choice.map((ordinal) => all[ordinal]);
+      if (wish.accessible) expect(chosen.some((each) => each.accessible)).toBe(true);
       if (kind === "together") {
         expect(groups).toContainEqual(chosen);
         expect(scoreOf(chosen)).toBe(Math.min(...groups.map(scoreOf)));

@@ -46,9 +46,21 @@ export class ShopModel {
     });
   }
 
+  /** What has come free in an item that is short of its count leaves the stock. */
+  payOffShortfalls() {
+    for (const [sku, item] of Object.entries(this.items)) {
+      const units = Math.min(item.short ?? 0, this.figures(sku).available);
+      if (units === 0) continue;
+      item.stock -= units;
+      item.short -= units;
+      this.eventTypes.push("item.adjusted");
+    }
+  }
+
   become(reservation, status) {
     reservation.status = status;
     this.eventTypes.push(`reservation.${status}`);
+    this.payOffShortfalls();
     return "ok";
   }
 
@@ -73,6 +85,7 @@ export class ShopModel {
     this.adjustments[`${sku} ${key}`] = delta;
     this.items[sku].stock += delta;
     this.eventTypes.push("item.adjusted");
+    this.payOffShortfalls();
     return "ok";
   }
 
@@ -84,7 +97,9 @@ export class ShopModel {
     this.items[sku].stock = Math.max(wanted, held + sold);
     this.adjustments[name] = request;
     this.shorts[name] = this.items[sku].stock - wanted;
-    if (this.items[sku].stock !== stock) this.eventTypes.push("item.adjusted");
+    const { short = 0 } = this.items[sku];
+    Object.assign(this.items[sku], { short: this.shorts[name], counted: figure });
+    if (this.items[sku].stock !== stock || this.shorts[name] !== short) this.eventTypes.push("item.adjusted");
     return "ok";
   }
 
@@ -148,10 +163,14 @@ export class ShopModel {
     for (const [sku, units] of Object.entries(wanted))
       reservation.refunded[sku] = (reservation.refunded[sku] ?? 0) + units;
     if (reservation.status === "confirmed" && !restock) {
-      for (const [sku, item] of Object.entries(this.items)) item.stock -= this.unitsOf(sku, wanted);
+      for (const [sku, item] of Object.entries(this.items)) {
+        item.stock -= this.unitsOf(sku, wanted);
+        if (item.counted === "stock") item.short = Math.max(0, item.short - this.unitsOf(sku, wanted));
+      }
     }
     if (skus.every((sku) => left(sku) === 0)) reservation.status = "refunded";
     this.eventTypes.push("reservation.refunded");
+    this.payOffShortfalls();
     return "ok";
   }
 

@@ -24,6 +24,29 @@ async function seated(units) {
   return sku;
 }
 
+test("a call refuses an argument that it does not take, and changes nothing", async () => {
+  const { gateway } = world;
+  const { items, queues } = gateway;
+  const sku = await world.item(5);
+  const id = await world.hold(sku, "ana");
+  await inOwnTransaction(async (tx) => {
+    for (const call of [
+      () => items.adjust(sku, { ...key(), delta: 5 }, { tx }),
+      () => items.setStock(sku, { ...key(), stock: 9 }, { tx }),
+      () => items.create({ sku: "extra", stock: 1 }, { tx }),
+      () => items.get(sku, { tx }),
+      () => queues.join("none", { userId: 1 }, { tx }),
+      () => queues.entry("none", 1, true),
+      () => gateway.release(id, "a reason"),
+      () => gateway.release(id, null, { tx }),
+      () => gateway.withLock("key", () => {}, {}, { tx }),
+    ]) {
+      await expect(call()).rejects.toMatchObject({ code: "invalid_request", field: "options" });
+    }
+  });
+  expect(await Promise.all([sku, "extra"].map(items.get))).toMatchObject([{ stock: 5, held: 1 }, null]);
+});
+
 describe("archiving", () => {
   test("a refund in the caller's transaction cannot tie a sale to the next item of its sku", async () => {
     const { gateway } = world;
@@ -196,12 +219,12 @@ describe("a count of the shelf that is applied later", () => {
     const sku = await world.item(20);
     const earlier = await sell(sku, "ana", 2);
     const asOf = await databaseTime();
-    let counted;
-    await inOwnTransaction(async (tx) => {
+    const { counted } = await inOwnTransaction(async (tx) => {
       await world.gateway.reserve(order(sku, "bo", { quantity: 4, confirm: true }), { tx });
       await world.gateway.refund(earlier, { ...key(), all: true, restock: false }, { tx });
-      counted = world.gateway.items.setStock(sku, { ...key(), unsold: 14, asOf });
+      const counted = world.gateway.items.setStock(sku, { ...key(), unsold: 14, asOf });
       await world.rowWaiters(1);
+      return { counted };
     });
     expect(await counted).toMatchObject({ item: { available: 10 } });
   });

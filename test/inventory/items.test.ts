@@ -13,6 +13,8 @@ describe("items", () => {
         available: 10,
         held: 0,
         sold: 0,
+        short: 0,
+        cancelledAt: null,
         shardStock: [3, 3, 2, 2],
         pools: [],
         maxHoldMs: null,

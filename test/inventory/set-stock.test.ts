@@ -18,9 +18,14 @@ test("a count goes as low as holds and sales allow, and the feed can follow it",
   expect(await set(sku, "d", { unsold: 0 })).toMatchObject({ short: 2, item: { stock: 5 }, replayed: false });
   const { events } = await readFeed(world.gateway);
   const changes = events.filter((event) => event.sku === sku && event.type === "item.adjusted");
-  expect(changes.map(({ data }) => data.delta)).toEqual([2, -6, -1]);
+  expect(changes.map(({ data }) => [data.delta, data.short])).toEqual([
+    [2, 0],
+    [-6, 0],
+    [-1, 4],
+    [0, 2],
+  ]);
   expect(changes[0].data).toEqual({ delta: 2, set: { unsold: 9 }, short: 0, ...notes });
-  await world.expectBooks(sku, booksFrom(events)[sku]);
+  await world.expectBooks(sku, { ...booksFrom(events)[sku], short: 2 });
 });
 
 test("a late retry changes nothing and has its first answer's shortfall", async () => {

@@ -20,7 +20,14 @@ test("any of an order's ids leads to what happened, and who did it", async () =>
   expect(same).toEqual(history);
   expect(typesOf(history)).toEqual(["held", "confirmed", "paid_twice", "refunded"]);
   expect(history[3].data).toMatchObject({ actor: "ana", reason: "torn" });
-  const toPayBack = [{ paymentId: "second", cause: "second_payment", since: history[2].at }];
+  const toPayBack = [
+    {
+      paymentId: "second",
+      cause: "second_payment",
+      lines: [{ sku: reservation.lines[0].sku, quantity: 1 }],
+      since: history[2].at,
+    },
+  ];
   for (const [field, text] of Object.entries({
     id: ` ${id.toUpperCase()}\n`,
     userId: "user 0",

@@ -98,6 +98,7 @@ test.each([
   await endTurns(room.name);
   await room.reaches("ana", { state: "waiting", position: 1 });
 
+  await expect.poll(() => room.events("entry.returned")).toHaveLength(1);
   await resume(room.items, sku);
   await room.reaches("ana", { state: "granted" });
   expect(await world.gateway.reserve(order(sku, "ana"))).toMatchObject({ ok: true });

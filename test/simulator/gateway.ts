@@ -30,7 +30,11 @@ const OPS = {
   },
   join: (engine, wish) => onEntry(engine, wish, { token: `${wish.id} ${wish.userId}`, wanted: wish.wanted }),
   visit: (engine, wish) => onEntry(engine, wish, { presentForMs: 400 }),
-  leave: (engine, wish) => onEntry(engine, wish),
+  async leave(engine, wish) {
+    const left = await onEntry(engine, wish);
+    if (left.entry?.state !== "granted") return left;
+    return engine.change(left.entry.reservationId, { kind: "leaveHold", queue: wish.id }, wish.waitMs);
+  },
   rebalance: (engine, { id, waitMs }) => engine.submit({ kind: "rebalance", sku: id }, waitMs),
   reshard: (engine, { id, shards, waitMs }) => engine.submit({ kind: "update", sku: id, changes: { shards } }, waitMs),
 };

@@ -28,6 +28,7 @@ class Line {
       const isInDraw = this.awaitsDraw && at < Date.parse(this.drawAt);
       this.waiting.set(userId, { userId, lines, place: isInDraw ? "" : `z${String(this.joined++).padStart(9, "0")}` });
     } else if (type === "entry.returned") this.waiting.set(userId, entry);
+    else if (type === "entry.changed") this.waiting.set(userId, Object.assign(entry, { lines }));
     else if (type === "entry.passed_over") this.passedOver.set(userId, entry);
     else if (type === "entry.granted") this.granted.add(userId);
     else if (type === "queue.drawn") this.draw(seed);

@@ -26,7 +26,9 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
     const settings = { id: itemId, sku, version, shards: 2, paused: false, pools: [], rehearsal: false, ...unset };
     const shards = [0, 1].map((shard) => ({ itemId, shard, version, available: 5, held: 0, sold: 0, demand: 0 }));
     const plain = { maxHoldMs: null, queues: [], unitCount: null, planToken: null, secret: false, ended: null };
-    expect(items).toEqual([{ settings: { ...settings, ...plain }, stock: 10, shards }]);
+    expect(items).toEqual([
+      { settings: { ...settings, ...plain, endedAt: null, short: 0, shortOf: null }, stock: 10, shards },
+    ]);
     expect(new Date(now).toISOString()).toBe(now);
   });
 

@@ -43,6 +43,9 @@ export class Database {
       id: this.nextId("items"),
       version: 1,
       ended: null,
+      endedAt: null,
+      short: 0,
+      shortOf: null,
       planToken: units && this.nextId("plans"),
     };
     const rows = [["items", item], ...evenShards(item, item.stock).map((shard) => ["shards", shard])];
