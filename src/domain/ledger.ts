@@ -141,7 +141,10 @@ export class Ledger {
   /** Takes sold units out of the stock. */
   writeOff(userId: string, claims: readonly Claim[]): void {
     for (const { item, homeShard, units } of claims) {
-      this.stockOf(item).writeOff(homeShard, units);
+      const stock = this.stockOf(item);
+      stock.writeOff(homeShard, units);
+      // A count of the whole stock had these units in it, and one of the shelf had not.
+      if (stock.item.shortOf === "stock") this.lowerShortfall(stock, units, 0);
       this.rows.add("userTotals", { itemId: item.id, userId, units: -units });
     }
   }
@@ -151,9 +154,13 @@ export class Ledger {
     const units = Math.min(stock.item.short, stock.available);
     if (units === 0) return;
     stock.adjust(-units);
-    stock.setShort(stock.item.short - units);
+    this.lowerShortfall(stock, units, -units);
+  }
+
+  private lowerShortfall(stock: Stock, units: number, delta: number): void {
+    stock.setShort(Math.max(0, stock.item.short - units));
     const { sku, short } = stock.item;
-    this.events.push({ type: "item.adjusted", sku, data: { delta: -units, reason: null, short } });
+    this.events.push({ type: "item.adjusted", sku, data: { delta, reason: null, short } });
   }
 
   updateReservation(stored: StoredReservation, changes: Partial<StoredReservation>): void {

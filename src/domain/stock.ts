@@ -76,8 +76,6 @@ export class Stock {
     this.stockChange -= units;
     this.writtenOff += units;
     this.changed.add(home);
-    // A count of the whole stock had these units in it, and one of the shelf had not.
-    if (this.item.shortOf === "stock") this.setShort(Math.max(0, this.item.short - units));
   }
 
   /** Only while `complete`. */

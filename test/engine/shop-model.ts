@@ -165,7 +165,10 @@ export class ShopModel {
     if (reservation.status === "confirmed" && !restock) {
       for (const [sku, item] of Object.entries(this.items)) {
         item.stock -= this.unitsOf(sku, wanted);
-        if (item.counted === "stock") item.short = Math.max(0, item.short - this.unitsOf(sku, wanted));
+        const paid = item.counted === "stock" ? Math.min(item.short, this.unitsOf(sku, wanted)) : 0;
+        if (paid === 0) continue;
+        item.short -= paid;
+        this.eventTypes.push("item.adjusted");
       }
     }
     if (skus.every((sku) => left(sku) === 0)) reservation.status = "refunded";

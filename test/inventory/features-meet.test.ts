@@ -177,7 +177,7 @@ describe("a shortfall", () => {
     const own = (await readFeed(world.gateway)).events.filter(
       ({ sku, data }) => (sku ?? data.lines?.[0].sku) === made.sku,
     );
-    expect(booksFrom(own)[made.sku]).toMatchObject({ stock: figures.stock, available: figures.available });
+    expect(booksFrom(own)[made.sku]).toMatchObject(figures);
   });
 
   test("of a pool is paid off by its items, before a waiting list is served", async () => {

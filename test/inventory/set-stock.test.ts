@@ -25,7 +25,7 @@ test("a count goes as low as holds and sales allow, and the feed can follow it",
     [0, 2],
   ]);
   expect(changes[0].data).toEqual({ delta: 2, set: { unsold: 9 }, short: 0, ...notes });
-  await world.expectBooks(sku, { ...booksFrom(events)[sku], short: 2 });
+  await world.expectBooks(sku, booksFrom(events)[sku]);
 });
 
 test("a late retry changes nothing and has its first answer's shortfall", async () => {

@@ -31,7 +31,7 @@ test.each([
   if (itemCount > 1) await world.sql("update sg_queues set ends_at = utc_timestamp(3) where name = ?", [name]);
   await items.cancel(skus[0]);
 
-  expect((await queues.get(name)).counts).toMatchObject({ waiting: 0, lapsed: entryCount });
+  await expect.poll(async () => (await queues.get(name)).counts).toMatchObject({ waiting: 0, lapsed: entryCount });
   const lapses = (await world.events()).filter(({ type, data }) => type === "entry.lapsed" && data.queue === name);
   expect(lapses).toHaveLength(entryCount);
   expect(await queues.audit(name)).toEqual({ ok: true, problems: [] });

@@ -23,6 +23,7 @@ export function booksFrom(events) {
     } else if (type === "item.adjusted") {
       items[sku].stock += data.delta;
       items[sku].available += data.delta;
+      items[sku].short = data.short ?? items[sku].short;
     } else if (type === "reservation.amended") {
       for (const [lines, sign] of [
         [data.previousLines, -1],
