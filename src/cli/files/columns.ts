@@ -1,7 +1,7 @@
 import { UsageError } from "../settings.js";
 import type { CellReader } from "./cells.js";
 import { type FileError, UnreadableFile } from "./file-errors.js";
-import { type Row, type RowLimit, readSheet, topRows } from "./read-sheet.js";
+import { type EachRow, type Row, type RowLimit, readSheet, topRows } from "./read-sheet.js";
 
 const MAX_TITLES_SHOWN = 60;
 const MAX_QUOTED_CHARACTERS = 40;
@@ -25,7 +25,7 @@ export type SheetKind<Field extends string> = {
 
 /** What each column holds. One with no title must be empty. */
 export type Column<Field> = Field | "ignored" | undefined;
-export type Table<Field> = { header: Row; columns: Column<Field>[]; rows: Row[] };
+export type Table<Field> = { header: Row; columns: Column<Field>[]; eachRow: EachRow };
 
 /** "Per user limit", "per_user_limit" and "perUserLimit" are one title. */
 const plain = (title: string): string => title.toLowerCase().replace(/[\s_-]/g, "");
@@ -44,14 +44,14 @@ export function readTable<Field extends string>(
     const found = new Set(cells.map((cell) => meanings.get(plain(cell))));
     return required.filter((choices) => !choices.some((field) => found.has(field)));
   };
-  const [header, ...rows] = readSheet(bytes, (cells) => lackedBy(cells).length === 0, kind.limit) ?? [];
-  if (!header) throw new UnreadableFile({ message: explainNoHeader(bytes, kind, named, lackedBy) });
+  const sheet = readSheet(bytes, (cells) => lackedBy(cells).length === 0, kind.limit);
+  if (!sheet) throw new UnreadableFile({ message: explainNoHeader(bytes, kind, named, lackedBy) });
 
   const other = flags.ignoreOthers ? "ignored" : undefined;
-  const columns = header.cells.map((title) => meanings.get(plain(title)) ?? other);
-  const errors = headerErrors(header, columns, kind);
+  const columns = sheet.header.cells.map((title) => meanings.get(plain(title)) ?? other);
+  const errors = headerErrors(sheet.header, columns, kind);
   if (errors.length > 0) throw new UnreadableFile(...errors);
-  return { header, columns, rows };
+  return { ...sheet, columns };
 }
 
 function namedColumns<Field extends string>({ readers }: SheetKind<Field>, flags: SheetFlags): Map<Field, string> {
@@ -97,7 +97,9 @@ function explainNoHeader<Field extends string>(
 ): string {
   const [likeliest = []] = topRows(bytes)
     .map(({ cells }) => cells.filter(Boolean))
-    .sort((a, b) => lackedBy(a).length - lackedBy(b).length || b.length - a.length);
+    .map((titles) => ({ titles, lacked: lackedBy(titles).length }))
+    .sort((a, b) => a.lacked - b.lacked || b.titles.length - a.titles.length)
+    .map(({ titles }) => titles);
   const firstOf = (choices: Field[]): Field => choices.find((field) => named.has(field)) ?? (choices[0] as Field);
   const wanted = [...new Set([...required.map(firstOf), ...named.keys()])].map((field) => named.get(field) ?? field);
   const start = `No row near the top has the title${wanted.length > 1 ? "s" : ""} ${wanted.join(" and ")}.`;

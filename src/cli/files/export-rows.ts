@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { stringify } from "csv-stringify/sync";
 import { codeOf } from "../../domain/errors.js";
 import { startProgress } from "../progress.js";
-import { printable } from "../terminal.js";
+import { printable, withoutControls } from "../terminal.js";
 import { count } from "../words.js";
 import { guardFormulas } from "./formulas.js";
 
@@ -17,7 +17,7 @@ export type Export<Entry> = {
   rowsOf(entry: Entry): object[];
 };
 
-const CSV = { record_delimiter: "\r\n", quoted_match: /[\r\n]/, cast: { string: guardFormulas, boolean: String } };
+const CSV = { record_delimiter: "\r\n", quoted_match: /[\r\n]/ };
 
 /** Streams CSV, or one JSON list, to the file or to standard output. */
 export async function exportRows<Entry>(
@@ -26,15 +26,16 @@ export async function exportRows<Entry>(
   json: boolean,
 ): Promise<void> {
   const progress = startProgress(`Exporting ${noun}s`);
+  const asText = file === undefined && process.stdout.isTTY ? printable : withoutControls;
+  const cast = { string: (cell: string): string => guardFormulas(asText(cell)), boolean: String };
   let total = 0;
   async function* chunks(): AsyncGenerator<string> {
     // Excel needs the byte-order mark to read UTF-8. In a pipe it is in the way.
     yield json ? "[" : stringify([columns], { ...CSV, bom: file !== undefined });
     for await (const entries of pages) {
-      const text = json
-        ? entries.map((entry, index) => `${total + index ? "," : ""}\n${JSON.stringify(entry)}`).join("")
-        : stringify(entries.flatMap(rowsOf), { ...CSV, columns });
-      yield file === undefined && process.stdout.isTTY ? text.split(/\r?\n/).map(printable).join("\n") : text;
+      yield json
+        ? entries.map((entry, index) => `${total + index ? "," : ""}\n${printable(JSON.stringify(entry))}`).join("")
+        : stringify(entries.flatMap(rowsOf), { ...CSV, cast, columns });
       total += entries.length;
       progress.advanceTo(total);
     }
@@ -48,7 +49,7 @@ export async function exportRows<Entry>(
   } finally {
     progress.stop();
   }
-  if (file !== undefined) console.error(`Wrote ${count(total, noun)} to ${file}.`);
+  if (file !== undefined) console.error(`Wrote ${count(total, noun)} to ${printable(file)}.`);
 }
 
 /** An export that fails leaves an earlier file of that name as it was. */

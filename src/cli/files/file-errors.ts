@@ -1,3 +1,7 @@
+import { count } from "../words.js";
+
+const MAX_ERRORS = 1000;
+
 /** A row of a sheet, counted from 1 as a spreadsheet does, or a path into a JSON file. Neither for the whole file. */
 export type Where = { row?: number | undefined; path?: string | undefined };
 export type FileError = Where & { column?: string | undefined; message: string };
@@ -12,6 +16,18 @@ export class UnreadableFile extends Error {
   }
 }
 
+export const tooLarge = (most: number, noun: string): UnreadableFile =>
+  new UnreadableFile({ message: `The file has more than ${count(most, noun)}. Split it.` });
+
+export class TooManyErrors extends UnreadableFile {}
+
+/** Adds to the errors of a file, and ends its check once nobody would read any more. */
+export function gather(errors: FileError[], more: readonly FileError[]): void {
+  errors.push(...more);
+  if (errors.length < MAX_ERRORS) return;
+  throw new TooManyErrors(...errors, { message: "The rest of the file was not checked." });
+}
+
 /** For `catch`. */
 export function errorsOf(error: unknown): FileError[] {
   if (error instanceof UnreadableFile) return error.errors;
@@ -23,4 +39,4 @@ export function describeError({ row, path, column, message }: FileError): string
   return path === undefined ? message : `${path}: ${message}`;
 }
 
-export const byRow = (a: FileError, b: FileError): number => (a.row ?? 0) - (b.row ?? 0);
+export const byRow = (a: FileError, b: FileError): number => (a.row ?? Number.MAX_VALUE) - (b.row ?? Number.MAX_VALUE);

@@ -16,9 +16,10 @@ export class RowValues<Field extends string> {
     { readers, isSecret }: Pick<SheetKind<Field>, "readers" | "isSecret">,
   ) {
     const { cells } = row;
+    const firstUntitled = cells.findIndex((text, index) => text !== "" && !columns[index]);
     for (const [index, text] of cells.entries()) {
       const column = columns[index];
-      if (text === "" || column === "ignored") continue;
+      if (text === "" || column === "ignored" || (!column && index > firstUntitled)) continue;
       // An id may be a code even where nobody has said so.
       const shown = isSecret || column === "id" || (!column && "id" in readers) ? "The cell" : quote(text);
       if (!column) {

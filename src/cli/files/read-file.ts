@@ -4,12 +4,13 @@ import { codeOf } from "../../domain/errors.js";
 import { UsageError } from "../settings.js";
 import { UnreadableFile } from "./file-errors.js";
 
+const MIB = 1024 * 1024;
 export const ENCODING_ADVICE = "Save the file in UTF-8, or name its encoding, as in --encoding windows-1252.";
 
 /** The file's bytes. With `encoding`, they have been turned into UTF-8. */
 export async function readBytes(file: string, maxMiB: number, encoding?: string): Promise<Buffer> {
-  const maxBytes = maxMiB * 1024 * 1024;
-  const bytes = await buffer(createReadStream(file, { end: maxBytes })).catch((error: unknown) => {
+  const maxBytes = maxMiB * MIB;
+  const bytes = await buffer(createReadStream(file, { end: maxBytes, highWaterMark: MIB })).catch((error: unknown) => {
     throw new UsageError(`Cannot read ${file} (${codeOf(error)}).`);
   });
   if (bytes.length > maxBytes)

@@ -2,18 +2,20 @@ import { groupBy } from "../../domain/group-by.js";
 import { createItemInput } from "../../domain/inputs.js";
 import type { ImportedItem } from "../../inventory/import-items.js";
 import { flag, name } from "./cells.js";
-import { quote, readTable, type SheetFlags, type SheetKind, type Table } from "./columns.js";
-import { errorsOf, type FileError } from "./file-errors.js";
+import { quote, readTable, type SheetFlags, type SheetKind } from "./columns.js";
+import { errorsOf, type FileError, gather, TooManyErrors } from "./file-errors.js";
 import { CELL_READERS, FIGURES } from "./item-cells.js";
 import { RowValues } from "./read-cells.js";
 import { readBytes } from "./read-file.js";
-import type { Row } from "./read-sheet.js";
 
 const MAX_MIB = 32;
+const MAX_ERRORS_OF_SKIPPED_ROW = 3;
+const MAX_PLACES = 10;
 const PLACE_OF_STOCK = /location|warehouse|source|store|site|depot|fulfil|channel|\bbin\b/i;
 
 type Field = keyof typeof CELL_READERS | "hasUnits";
-export type ItemRow = Row & { input: ImportedItem };
+/** `places` are its cells that may say where the stock lies. */
+export type ItemRow = { number: number; input: ImportedItem; places: string[] };
 
 /** `rows` are those without `errors`. `repeats` has an error for each of them whose sku an earlier one has. */
 export type ItemSheet = { rows: ItemRow[]; errors: FileError[]; repeats: FileError[] };
@@ -31,25 +33,31 @@ const FOREIGN_ITEMS: SheetKind<Field> = {
   readers: { ...ITEMS.readers, sku: (text) => name(text.replace(/^'(?=\d)/, "")) },
 };
 
-export async function readItems(file: string, flags: SheetFlags): Promise<ItemSheet> {
+export async function readItems(file: string, flags: SheetFlags & { skipBadRows?: boolean }): Promise<ItemSheet> {
   const kind = flags.ignoreOthers ? FOREIGN_ITEMS : ITEMS;
+  const rows: ItemRow[] = [];
   try {
-    const table = readTable(await readBytes(file, MAX_MIB, flags.encoding), kind, flags);
+    const { header, columns, eachRow } = readTable(await readBytes(file, MAX_MIB, flags.encoding), kind, flags);
+    const placeColumns = header.cells.flatMap((title, index) => (PLACE_OF_STOCK.test(title) ? index : []));
+    const placesIn = (cells: string[]): string[] => placeColumns.slice(0, MAX_PLACES).map((at) => cells[at] ?? "");
     const errors: FileError[] = [];
-    const rows = table.rows.flatMap((row) => {
-      const cells = new RowValues(row, table.columns, kind);
+    eachRow((row) => {
+      const cells = new RowValues(row, columns, kind);
       const { hasUnits, ...values } = cells.values;
-      const input = cells.check(createItemInput, values);
-      errors.push(...cells.errors);
-      return input ? { ...row, input: typeof hasUnits === "boolean" ? { ...input, hasUnits } : input } : [];
+      const checked = cells.check(createItemInput, values);
+      if (checked) {
+        const input = typeof hasUnits === "boolean" ? { ...checked, hasUnits } : checked;
+        rows.push({ number: row.number, input, places: placesIn(row.cells) });
+      } else if (flags.skipBadRows) errors.push(...cells.errors.slice(0, MAX_ERRORS_OF_SKIPPED_ROW));
+      else gather(errors, cells.errors);
     });
     if (endsInTotal(rows)) {
       const message = "This row adds up those above it. Remove it, or move it up if it is an item.";
       errors.push({ row: rows.pop()?.number, column: "sku", message });
     }
-    return { rows, errors, repeats: findRepeats(rows, table) };
+    return { rows, errors, repeats: findRepeats(rows, placesIn(header.cells)) };
   } catch (error) {
-    return { rows: [], errors: errorsOf(error), repeats: [] };
+    return { rows: error instanceof TooManyErrors ? rows : [], errors: errorsOf(error), repeats: [] };
   }
 }
 
@@ -59,17 +67,16 @@ function endsInTotal(rows: readonly ItemRow[]): boolean {
   return last?.stock === above && /^(grand )?(total|sum)s?:?$/i.test(last.sku);
 }
 
-function findRepeats(rows: readonly ItemRow[], { header }: Table<Field>): FileError[] {
-  const places = header.cells.flatMap((title, index) => (PLACE_OF_STOCK.test(title) ? index : []));
+function findRepeats(rows: readonly ItemRow[], placeTitles: readonly string[]): FileError[] {
   return [...groupBy(rows, ({ input }) => input.sku)].flatMap(([sku, same]) => {
     const [first, ...later] = same as [ItemRow, ...ItemRow[]];
-    return later.map(({ number, cells }) => {
-      const at = places.find((index) => cells[index] !== first.cells[index]);
+    return later.map(({ number, places }) => {
+      const at = places.findIndex((place, index) => place !== first.places[index]);
       const cause =
-        at === undefined
+        at === -1
           ? "A sku may have one row. If the file has a row for each warehouse, add them up or export only one."
-          : `The file has a row for each ${quote(header.cells[at] ?? "")}, such as ${quote(first.cells[at] ?? "")} and ` +
-            `${quote(cells[at] ?? "")}. Add them up, or export only one.`;
+          : `The file has a row for each ${quote(placeTitles[at] ?? "")}, such as ${quote(first.places[at] ?? "")} and ` +
+            `${quote(places[at] ?? "")}. Add them up, or export only one.`;
       return { row: number, column: "sku", message: `Row ${first.number} has "${sku}" too. ${cause}` };
     });
   });

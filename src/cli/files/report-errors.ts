@@ -16,6 +16,6 @@ export function refuseFile(errors: readonly FileError[], json: boolean | undefin
     return;
   }
   printErrors(errors.slice(0, MAX_ERRORS_SHOWN));
-  const more = errors.length > MAX_ERRORS_SHOWN ? " --json lists them all." : "";
+  const more = errors.length > MAX_ERRORS_SHOWN ? " --json lists more." : "";
   console.error(`stockgate: The file has ${count(errors.length, "error")}, so nothing was imported.${more}${advice}`);
 }

@@ -2,7 +2,7 @@ import { groupBy } from "../../../domain/group-by.js";
 import type { FileError } from "../file-errors.js";
 import { errorAt, type FileUnit, nameOf } from "./file-unit.js";
 import { doubtAbout, type Numbering, parseSeatNumber, placesByNumber, type SeatNumber } from "./places-by-number.js";
-import { alongRow, median, type Point, placesAlong, stepsOf } from "./places-by-position.js";
+import { alongRow, doublesBack, median, type Point, placesAlong, stepsOf } from "./places-by-position.js";
 
 type Drawn = Point & { seat: FileUnit };
 
@@ -52,9 +52,14 @@ function isDrawn(row: readonly FileUnit[]): boolean {
 function placeByPosition(row: readonly Drawn[], usualStep: number): FileError[] {
   const places = placesAlong(row, usualStep);
   for (const [at, { seat }] of row.entries()) seat.unit.place = places[at] as number;
-  return [...groupBy(row, ({ seat }) => positionOf(seat)).values()].flatMap(([first, ...later]) =>
+  const stacked = [...groupBy(row, ({ seat }) => positionOf(seat)).values()].flatMap(([first, ...later]) =>
     later.map(({ seat }) => errorAt(seat, "x", `${nameOf((first as Drawn).seat)} is at the same position.`)),
   );
+  if (stacked.length > 0 || !doublesBack(row, places)) return stacked;
+  const message =
+    "The seats of this row form no line, so their neighbours are unknown. Give each bench or side a row of its own, " +
+    "list the seats in their order round the table, or pass --numbering to go by their numbers.";
+  return [errorAt((row[0] as Drawn).seat, "x", message)];
 }
 
 function placeByNumber(row: readonly FileUnit[], numbering: Numbering | undefined): FileError[] {

@@ -44,7 +44,8 @@ export function placesByNumber(seats: readonly SeatNumber[], numbering: Numberin
   const [even, odd] = [sideOf(0), sideOf(1)];
   // The odd side runs down to the aisle, and the even side up from it.
   const aisle = odd.reduce((most, place) => Math.max(most, place), 0) + 1;
-  return seats.map(({ number }) => (number % 2 === 1 ? aisle - (odd.shift() ?? 0) : aisle + 1 + (even.shift() ?? 0)));
+  let [odds, evens] = [0, 0];
+  return seats.map(({ number }) => (number % 2 === 1 ? aisle - (odd[odds++] ?? 0) : aisle + 1 + (even[evens++] ?? 0)));
 }
 
 /** A seat's place is its number, moved up by the lettered seats before it. */

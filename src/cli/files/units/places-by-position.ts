@@ -2,6 +2,8 @@ export type Point = { x: number; y: number };
 
 /** A step of more than this many usual ones is an aisle, or a missing seat. */
 const GAP = 1.5;
+/** In a line, the next seat but one is farther than the next. Round a table for three it is as far, give or take. */
+const ZIGZAG = 0.95;
 
 const distance = (a: Point, b: Point): number => Math.hypot(a.x - b.x, a.y - b.y);
 
@@ -33,4 +35,16 @@ export function placesAlong(seats: readonly Point[], usualInSection: number): nu
   const places = [1];
   for (const step of steps) places.push((places.at(-1) as number) + (step > GAP * usual ? 2 : 1));
   return places;
+}
+
+/** Whether seats that would count as together zigzag, as those on both sides of a table do. */
+export function doublesBack(seats: readonly Point[], places: readonly number[]): boolean {
+  const steps = stepsOf(seats);
+  const areTogether = (at: number): boolean => places[at + 1] === (places[at] as number) + 1;
+  return steps.some((step, at) => {
+    if (!areTogether(at)) return false;
+    const isMuchNearer = (seat: number, other: number): boolean =>
+      other in seats && distance(seats[seat] as Point, seats[other] as Point) < ZIGZAG * step;
+    return isMuchNearer(at, at + 2) || isMuchNearer(at + 1, at - 1);
+  });
 }

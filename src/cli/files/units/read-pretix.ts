@@ -1,9 +1,14 @@
 import { z } from "zod";
 import { messageOf } from "../../../domain/errors.js";
 import { MAX_UNITS, name } from "../../../domain/values.js";
-import { UnreadableFile } from "../file-errors.js";
+import { countMarks } from "../count-marks.js";
+import { gather, tooLarge, UnreadableFile } from "../file-errors.js";
 import { ENCODING_ADVICE } from "../read-file.js";
 import type { FileUnit, UnitFile } from "./file-unit.js";
+
+/** Room for the most units that a file may have, each with its position. Parsing takes memory for each. */
+const MAX_OBJECTS = 1_500_000;
+const MAX_VALUES = 5_000_000;
 
 const text = z
   .union([z.string(), z.number()], "must be text")
@@ -15,47 +20,62 @@ const optionalName = text
   .pipe(name.optional());
 const coordinate = z.number("must be a number");
 const position = z.object({ x: coordinate, y: coordinate }, "must have x and y").nullish();
-const listOf = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodArray<z.ZodObject<Shape>> =>
-  z.array(z.object(shape, "must be an object"), "must be a list, as in a pretix seating plan");
+/** Its entries are checked one by one, since a schema would collect the errors of them all. */
+const list = z.custom<unknown[]>(Array.isArray, "must be a list, as in a pretix seating plan");
+const objectOf = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> =>
+  z.object(shape, "must be an object");
 
-const seats = listOf({ seat_guid: text.pipe(name), seat_number: optionalName, category: optionalName, position });
-const rows = listOf({ row_number: optionalName, position, seats });
-const plan = z.object({ zones: listOf({ name: optionalName, position, rows }) }, "must be an object");
+const PLAN = objectOf({ zones: list });
+const ZONE = objectOf({ name: optionalName, position, rows: list });
+const ROW = objectOf({ row_number: optionalName, position, seats: list });
+const SEAT = objectOf({ seat_guid: text.pipe(name), seat_number: optionalName, category: optionalName, position });
 
 /** Sums of fractions leave noise in the last digits. */
 const rounded = (value: number): number => Math.round(value * 1000) / 1000;
 
 /** Each category is an item, unless `sku` names one for all, and each zone a section. */
 export function readPretixPlan(bytes: Buffer, sku: string | undefined): UnitFile {
+  const countOf = countMarks(bytes);
+  if (countOf("{[") > MAX_OBJECTS) throw tooLarge(MAX_OBJECTS, "JSON object");
+  if (countOf(",") > MAX_VALUES) throw tooLarge(MAX_VALUES, "JSON value");
   const json = Object(parseJson(new TextDecoder().decode(bytes)));
-  // pretix's API wraps the plan.
-  const { data, error } = plan.safeParse(json.layout ?? json);
-  if (error) {
-    const errors = error.issues.map(({ path, message }) => ({
-      path: z.core.toDotPath(path),
-      message: `It ${message}.`,
-    }));
-    return { units: [], errors };
+  const { units, errors }: UnitFile = { units: [], errors: [] };
+
+  function check<Schema extends z.ZodType>(schema: Schema, value: unknown, at: string[]): z.output<Schema> | undefined {
+    const { data, error } = schema.safeParse(value);
+    for (const { path, message } of error?.issues ?? [])
+      gather(errors, [{ path: [...at, ...path].join("."), message: `It ${message}.` }]);
+    return data;
+  }
+  function* each<Schema extends z.ZodType>(
+    schema: Schema,
+    values: readonly unknown[],
+    listPath: string,
+  ): Generator<[z.output<Schema>, string, number]> {
+    for (const [at, value] of values.entries()) {
+      const path = `${listPath}[${at}]`;
+      const data = check(schema, value, [path]);
+      if (data) yield [data, path, at];
+    }
   }
 
-  const file: UnitFile = { units: [], errors: [] };
-  for (const [zoneAt, zone] of data.zones.entries()) {
+  // pretix's API wraps the plan.
+  for (const [zone, zonePath, zoneAt] of each(ZONE, check(PLAN, json.layout ?? json, [])?.zones ?? [], "zones")) {
     const section = zone.name ?? `Zone ${zoneAt + 1}`;
-    for (const [rowAt, row] of zone.rows.entries()) {
-      for (const [seatAt, seat] of row.seats.entries()) {
-        const path = `zones[${zoneAt}].rows[${rowAt}].seats[${seatAt}]`;
+    for (const [row, rowPath] of each(ROW, zone.rows, `${zonePath}.rows`)) {
+      if (units.length + row.seats.length > MAX_UNITS) throw tooLarge(MAX_UNITS, "unit");
+      for (const [seat, path] of each(SEAT, row.seats, `${rowPath}.seats`)) {
         const along = (axis: "x" | "y"): number =>
           rounded([zone, row, seat].reduce((sum, level) => sum + (level.position?.[axis] ?? 0), 0));
         const unit: FileUnit["unit"] = { id: seat.seat_guid, section, row: row.row_number ?? null };
         if (seat.position) Object.assign(unit, { x: along("x"), y: along("y") });
         const item = sku ?? seat.category;
-        if (item) file.units.push({ sku: item, unit, seat: seat.seat_number ?? "", where: { path } });
-        else file.errors.push({ path, message: "The seat has no category. Give it one, or name one item with --sku." });
+        if (item) units.push({ sku: item, unit, seat: seat.seat_number ?? "", where: { path } });
+        else gather(errors, [{ path, message: "The seat has no category. Give it one, or name one item with --sku." }]);
       }
     }
   }
-  if (file.units.length <= MAX_UNITS) return file;
-  throw new UnreadableFile({ message: "The file has more than 500,000 units. Split it." });
+  return { units, errors };
 }
 
 function parseJson(json: string): unknown {
@@ -64,7 +84,7 @@ function parseJson(json: string): unknown {
   } catch (error) {
     // The parser's own message quotes the file.
     const [, at] = /at position (\d+)/.exec(messageOf(error)) ?? [];
-    const line = at === undefined ? "" : ` at line ${json.slice(0, Number(at)).split("\n").length}`;
+    const line = at === undefined ? "" : ` at line ${countMarks(Buffer.from(json.slice(0, Number(at))))("\n") + 1}`;
     const advice = "Download the plan again. If it is not in UTF-8, name its encoding with --encoding.";
     throw new UnreadableFile({ message: `The file is not valid JSON${line}. ${advice}` });
   }

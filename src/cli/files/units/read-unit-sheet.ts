@@ -1,16 +1,17 @@
 import { groupBy } from "../../../domain/group-by.js";
 import { unitInput } from "../../../domain/inputs.js";
+import { likenessOf } from "../../../domain/likeness.js";
 import { MAX_UNITS, name as nameRule } from "../../../domain/values.js";
 import { UsageError } from "../../settings.js";
 import { decimal, flag, name, narrow, wholeNumber } from "../cells.js";
 import { readTable, type SheetFlags, type SheetKind, type Table } from "../columns.js";
-import type { FileError } from "../file-errors.js";
+import { type FileError, gather } from "../file-errors.js";
 import { RowValues } from "../read-cells.js";
 import { readList } from "../read-sheet.js";
 import { errorAt, type FileUnit, type UnitFile } from "./file-unit.js";
-import { refuseStrayRows } from "./stray-rows.js";
+import { findNotes, strayRowCheck } from "./stray-rows.js";
 
-export type UnitSheetFlags = SheetFlags & { sku?: string; secret?: boolean; header?: boolean };
+export type UnitSheetFlags = SheetFlags & { sku?: string; secret?: boolean; header?: boolean; allowSimilar?: boolean };
 
 const LIMIT = { most: MAX_UNITS, noun: "unit" };
 /** Spaces and accents that look alike must not part one row into two. */
@@ -51,12 +52,15 @@ function kindFor({ sku, secret }: UnitSheetFlags): SheetKind<Field> {
 
 export function readUnitSheet(bytes: Buffer, flags: UnitSheetFlags): UnitFile {
   const kind = kindFor(flags);
-  const { header, columns, rows } = flags.header === false ? listOfIds(bytes) : readTable(bytes, kind, flags);
-  refuseStrayRows(rows, header);
+  const { header, columns, eachRow } = flags.header === false ? listOfIds(bytes) : readTable(bytes, kind, flags);
   if (flags.sku !== undefined && columns.includes("sku"))
     throw new UsageError("The file has a sku column. Leave out --sku, or pass --ignore sku as well.");
   const errors: FileError[] = [];
-  const units = rows.flatMap((row): FileUnit[] => {
+  const units: FileUnit[] = [];
+  const checkForStray = strayRowCheck(header);
+  eachRow((row) => {
+    const stray = checkForStray(row);
+    if (stray) return gather(errors, [stray]);
     const cells = new RowValues(row, columns, kind);
     const { seat: printed, ...values } = cells.values;
     let seat = printed as string | undefined;
@@ -69,30 +73,33 @@ export function readUnitSheet(bytes: Buffer, flags: UnitSheetFlags): UnitFile {
     const checked = cells.check(unitRow, { sku: flags.sku, ...values });
     // A made-up id only repeats the faults of its parts.
     const blamesParts = !columns.includes("id") && cells.errors.length > 1;
-    errors.push(...cells.errors.filter(({ column }) => !blamesParts || column !== "id"));
-    if (!checked) return [];
+    gather(
+      errors,
+      cells.errors.filter(({ column }) => !blamesParts || column !== "id"),
+    );
+    if (!checked) return;
     const { sku, ...unit } = checked;
-    return [{ sku, unit, seat, where: { row: row.number } }];
+    units.push({ sku, unit, seat, where: { row: row.number } });
   });
-  const misspelled = flags.secret ? [] : [...findMisspellings(units), ...findSplitRows(units)];
+  if (flags.secret) return { units, errors: errors.concat(findBlanks(units), findNotes(units)) };
+  const misspelled = flags.allowSimilar ? [] : [...findMisspellings(units), ...findSplitRows(units)];
   return { units, errors: errors.concat(findBlanks(units), misspelled) };
 }
 
 function listOfIds(bytes: Buffer): Omit<Table<Field>, "header"> & { header: null } {
-  return { header: null, columns: ["id"], rows: readList(bytes, LIMIT) };
+  return { header: null, columns: ["id"], eachRow: readList(bytes, LIMIT) };
 }
 
-const folded = (text: string): string => text.normalize("NFKC").toLowerCase();
+const spelledTwice = (text: string | null | undefined, first: string | null | undefined): string =>
+  `"${text}" is "${first}" in an earlier row. Spell them alike, or pass --allow-similar if they are two.`;
 
-/** "Stalls" beside "stalls" would quietly become a second item, or a second section. */
+/** "Stalls" or "stalls." beside "stalls" would quietly become a second item, or a second section. */
 function findMisspellings(units: readonly FileUnit[]): FileError[] {
   return (["sku", "section"] as const).flatMap((field) => {
     const spellings = groupBy(units, (each) => (field === "sku" ? each.sku : (each.unit.section ?? "")));
-    const alike = groupBy(spellings, ([text]) => folded(text));
+    const alike = groupBy(spellings, ([text]) => likenessOf(text));
     return [...alike.values()].flatMap(([first, ...others]) =>
-      others.map(([text, [unit]]) =>
-        errorAt(unit as FileUnit, field, `"${text}" is "${first?.[0]}" in an earlier row. Spell them alike.`),
-      ),
+      others.map(([text, [unit]]) => errorAt(unit as FileUnit, field, spelledTwice(text, first?.[0]))),
     );
   });
 }
@@ -100,13 +107,11 @@ function findMisspellings(units: readonly FileUnit[]): FileError[] {
 /** Row "a" beside row "A" would part neighbours. If they share a seat number, they really are two rows. */
 function findSplitRows(units: readonly FileUnit[]): FileError[] {
   const seats = units.filter(({ unit }) => unit.row);
-  const alike = groupBy(seats, ({ sku, unit }) => [sku, unit.section, folded(unit.row ?? "")].join("\n"));
+  const alike = groupBy(seats, ({ sku, unit }) => [sku, unit.section, likenessOf(unit.row ?? "")].join("\n"));
   return [...alike.values()].flatMap((row) => {
     const [first, ...others] = groupBy(row, ({ unit }) => unit.row);
     if (others.length === 0 || new Set(row.map(({ seat, unit }) => seat ?? unit.place)).size < row.length) return [];
-    return others.map(([text, [unit]]) =>
-      errorAt(unit as FileUnit, "row", `"${text}" is "${first?.[0]}" in an earlier row. Spell them alike.`),
-    );
+    return others.map(([text, [unit]]) => errorAt(unit as FileUnit, "row", spelledTwice(text, first?.[0])));
   });
 }
 

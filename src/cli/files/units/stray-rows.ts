@@ -1,25 +1,38 @@
-import { type FileError, UnreadableFile } from "../file-errors.js";
+import type { FileError } from "../file-errors.js";
 import type { Row } from "../read-sheet.js";
+import { errorAt, type FileUnit } from "./file-unit.js";
+
+// Any text can be an id, so a title, a sum or a comment among the units would be sold as one. No message quotes a row,
+// which may be a code after all.
 
 const TITLE = /^(sku|id|([\p{L}\d]+[ _])*(code|key|voucher)s?):?$/iu;
 const TOTAL = /^(grand |sub-?)?totals?(:.*| \d+)?$/i;
-const MAX_ERRORS = 100;
+/** "#A7" and "# 12" may be ids. */
+const COMMENT = /^((#|\/\/|--|\/\*|<!--)\S*\s+[^\s\d]|#\p{L}+\s|sep=$)/u;
+const RULE = /^[-=_*#~`/+.\s]+$/;
+const WORDS = /\p{Ll}{3}[:,.]?\s|\s\p{L}?\p{Ll}{3}|:\s/u;
 
-/**
- * Any text can be an id, so a title or a sum among the units would be sold as one. Files that were joined repeat
- * their titles. `header` is null for a plain list. No message quotes a row, which may be a code after all.
- */
-export function refuseStrayRows(rows: readonly Row[], header: Row | null): void {
-  const textOf = ({ cells }: Row): string => cells.filter(Boolean).join("\n").toLowerCase();
+const looksLike = (what: string, advice = ""): string =>
+  `This looks like ${what}, which would be sold as a unit. Remove it${advice}.`;
+const textOf = ({ cells }: Row): string => cells.filter(Boolean).join("\n").toLowerCase();
+
+/** Gives the check for each row in turn. Files that were joined repeat their titles. `header` is null for a plain list. */
+export function strayRowCheck(header: Row | null): (row: Row) => FileError | null {
   const titles = header && textOf(header);
-  const errors = rows.flatMap((row): FileError[] => {
-    const first = row.cells.find(Boolean) ?? "";
-    const refuse = (what: string, advice = ""): FileError[] => [
-      { row: row.number, message: `This looks like ${what}, which would be sold as a unit. Remove it${advice}.` },
-    ];
-    if (TOTAL.test(first)) return refuse("a total");
-    if (header ? textOf(row) !== titles : !TITLE.test(first)) return [];
-    return refuse("a title", !header && row === rows[0] ? ", or leave out --no-header" : "");
-  });
-  if (errors.length > 0) throw new UnreadableFile(...errors.slice(0, MAX_ERRORS));
+  let seen = 0;
+  return (row) => {
+    const [first, text] = [row.cells.find(Boolean) ?? "", textOf(row)];
+    const stray = (what: string, advice?: string): FileError => ({ row: row.number, message: looksLike(what, advice) });
+    seen += 1;
+    if (TOTAL.test(first)) return stray("a total");
+    if (COMMENT.test(first) || RULE.test(text)) return stray("a comment");
+    if (header ? text !== titles : !TITLE.test(first)) return null;
+    return stray("a title", !header && seen === 1 ? ", or leave out --no-header" : "");
+  };
+}
+
+/** A line such as "Valid until May" among codes. Where all are made of words, they are passphrases. */
+export function findNotes(codes: readonly FileUnit[]): FileError[] {
+  const notes = codes.filter(({ unit }) => WORDS.test(unit.id));
+  return notes.length === codes.length ? [] : notes.map((note) => errorAt(note, undefined, looksLike("a note")));
 }
