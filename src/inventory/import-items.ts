@@ -9,6 +9,7 @@ import type { Session } from "../mysql/session.js";
 import { transact } from "../mysql/transaction.js";
 import { findItems } from "../store/item-queries.js";
 import { storeItems } from "./items.js";
+import { findSimilarSkus } from "./similar-skus.js";
 import { type PlannedChange, planChange } from "./sync-stock.js";
 
 const IMPORT_TIMEOUT_MS = 30 * 60_000;
@@ -25,11 +26,22 @@ export type ImportRules = {
   skipConflicts?: boolean | undefined;
   /** The figure of a stored item that an input's `stock` is a count of. */
   set?: StockCount["figure"] | undefined;
+  /** Lists the skus that no item has as `unknown`, and creates none. */
+  onlyExisting?: boolean | undefined;
+  /** Creates an item even if its sku is nearly another's. */
+  allowSimilar?: boolean | undefined;
 };
 
 /** `index` is that of the input. */
 export type Conflict = { index: number; field: keyof ImportedItem; message: string };
-export type ImportPlan = { toCreate: NewItem[]; toChange: PlannedChange[]; existing: number; conflicts: Conflict[] };
+export type UnknownSku = { index: number; sku: string; similar: string | null };
+export type ImportPlan = {
+  toCreate: NewItem[];
+  toChange: PlannedChange[];
+  existing: number;
+  unknown: UnknownSku[];
+  conflicts: Conflict[];
+};
 
 type Fault = Omit<Conflict, "index">;
 type Wanted = { index: number; input: ImportedItem; item: NewItem };
@@ -48,15 +60,28 @@ export async function planImport(
   }
 
   const wanted = new Map(inputs.map((input, index) => [input.sku, { index, input, item: toNewItem(input) }]));
+  const similar = await findSimilarSkus(
+    pool,
+    [...wanted.keys()].filter((sku) => !stored.has(sku)),
+  );
   const conflicts: Conflict[] = [];
   // Pools go first, so that a reader of the feed knows each before an item names it, and a skipped one is missed.
   const poolsFirst = [...wanted.values()].sort(
     (a, b) => Math.sign(a.item.pools.length) - Math.sign(b.item.pools.length),
   );
-  const plan: ImportPlan = { toCreate: [], toChange: [], existing: 0, conflicts };
+  const plan: ImportPlan = { toCreate: [], toChange: [], existing: 0, unknown: [], conflicts };
   for (const { index, input, item } of poolsFirst) {
     const state = stored.get(item.sku);
+    const twin = similar.get(item.sku) ?? null;
+    if (!state && rules.onlyExisting) {
+      plan.unknown.push({ index, sku: item.sku, similar: twin });
+      continue;
+    }
     const faults = state ? differences(state, { input, item }, rules) : obstacles(input, stored, wanted);
+    if (twin !== null && !rules.allowSimilar) {
+      const message = `"${item.sku}" would be a second item beside "${twin}". Spell them alike, or pass --allow-similar if they are two.`;
+      faults.push({ field: "sku", message });
+    }
     conflicts.push(...faults.map((fault) => ({ index, ...fault })));
     if (faults.length > 0) {
       if (rules.skipConflicts) wanted.delete(item.sku);

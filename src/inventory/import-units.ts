@@ -15,11 +15,16 @@ export type UnitsOfItem = CreateItemInput & { units: UnitInput[] };
 /** `item` is the index of an input, and `unit` that of one of its units. No message has an id, which may be a secret. */
 export type UnitConflict = { item: number; unit?: number; field?: string; message: string };
 
+/** `add` lets existing items gain units, and `restore` those too that were removed from them. */
+export type UnitImportRules = Partial<Record<"add" | "restore" | "allowSimilar", boolean | undefined>>;
+
 export type UnitImportPlan = {
   toCreate: NewItem[];
   toAdd: Addition[];
   /** How many of the units are stored as described. */
   existing: number;
+  /** How many stay removed. */
+  removed: number;
   conflicts: UnitConflict[];
 };
 
@@ -27,13 +32,14 @@ export type UnitImportPlan = {
 export async function planUnitImport(
   pool: ConnectionPool,
   inputs: readonly UnitsOfItem[],
-  mayAdd: boolean,
+  { add, restore, allowSimilar }: UnitImportRules,
 ): Promise<UnitImportPlan> {
-  const { toCreate, conflicts } = await planImport(pool, inputs, {});
+  const { toCreate, conflicts } = await planImport(pool, inputs, { allowSimilar });
   const plan: UnitImportPlan = {
     toCreate,
     toAdd: [],
     existing: 0,
+    removed: 0,
     conflicts: conflicts.map(({ index, message }) => ({ item: index, message })),
   };
   if (conflicts.length > 0) return plan;
@@ -45,17 +51,24 @@ export async function planUnitImport(
   for (const [item, { sku, units }] of inputs.entries()) {
     const [figures] = created.has(sku) ? [] : await pool.one(findUnitFigures([sku]));
     if (!figures) continue;
-    const stored = await readUnits(pool, figures);
+    const all = await readUnits(pool, figures);
+    const stored = all.filter((_, ordinal) => !figures.removed.has(ordinal));
+    const former = new Map(all.filter((_, ordinal) => figures.removed.has(ordinal)).map((unit) => [unit.id, unit]));
+    for (const { id } of stored) former.delete(id);
+    const staysRemoved = ({ id }: UnitInput): boolean => !restore && former.has(id);
     const listed = new Set(units.map(({ id }) => id));
     for (const { id } of stored) if (!listed.has(id)) unlisted.set(id, sku);
-    const added = newAmong(units, stored, (conflict) => plan.conflicts.push({ item, ...conflict }));
-    plan.existing += units.length - added.length;
+    const added = newAmong(units, stored, staysRemoved, (conflict) => plan.conflicts.push({ item, ...conflict }));
+    const removed = units.filter(staysRemoved).length;
+    plan.removed += removed;
+    plan.existing += units.length - added.length - removed;
     if (added.length === 0) continue;
     for (const input of added) arriving.add(input);
-    plan.toAdd.push({ itemId: figures.id, sku, firstOrdinal: figures.count, units: toUnits(added, figures.count) });
+    const ranked = added.map((input) => ({ ...input, rank: input.rank ?? former.get(input.id)?.rank }));
+    plan.toAdd.push({ itemId: figures.id, sku, firstOrdinal: figures.count, units: toUnits(ranked, figures.count) });
     const refuse = (message: string): number => plan.conflicts.push({ item, message });
     if (stored.length + added.length > MAX_UNITS) refuse(`"${sku}" would have more than 500,000 units.`);
-    else if (!mayAdd) refuse(`"${sku}" exists, and lacks ${added.length} of the file's units. --add adds them.`);
+    else if (!add) refuse(`"${sku}" exists, and lacks ${added.length} of the file's units. --add adds them.`);
   }
 
   for (const [item, { units }] of inputs.entries()) {
@@ -91,11 +104,13 @@ export function importUnits(
 function newAmong(
   units: readonly UnitInput[],
   stored: readonly Unit[],
+  isLeftOut: (input: UnitInput) => boolean,
   report: (conflict: Omit<UnitConflict, "item">) => void,
 ): UnitInput[] {
   const byId = new Map(stored.map((unit) => [unit.id, unit]));
   const spots = new Set(stored.map(spotOf));
   return units.filter((input, unit) => {
+    if (isLeftOut(input)) return false;
     const found = byId.get(input.id);
     if (!found) {
       const spot = spotOf({ section: input.section ?? null, row: input.row ?? null, place: input.place ?? null });
@@ -105,7 +120,7 @@ function newAmong(
     }
     const field = (Object.keys(input) as (keyof Unit)[]).find((name) => (input[name] ?? found[name]) !== found[name]);
     if (field) {
-      const advice = "An import changes no unit: remove it with `items adjust`, and import it with --add.";
+      const advice = "An import changes no unit: remove it with `items adjust`, and import it with --add --restore.";
       report({ unit, field, message: `This unit exists, with ${field} ${JSON.stringify(found[field])}. ${advice}` });
     }
     return false;

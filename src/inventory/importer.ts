@@ -9,7 +9,13 @@ import {
   inOneImport,
   planImport,
 } from "./import-items.js";
-import { importUnits, planUnitImport, type UnitImportPlan, type UnitsOfItem } from "./import-units.js";
+import {
+  importUnits,
+  planUnitImport,
+  type UnitImportPlan,
+  type UnitImportRules,
+  type UnitsOfItem,
+} from "./import-units.js";
 import { type PlannedChange, type Synced, type SyncTerms, syncStock } from "./sync-stock.js";
 
 type OnProgress = (done: number) => void;
@@ -17,7 +23,7 @@ type OnProgress = (done: number) => void;
 /** What the command line's imports need beyond the gateway. */
 export type Importer = {
   plan(inputs: readonly ImportedItem[], rules: ImportRules): Promise<ImportPlan>;
-  planUnits(inputs: readonly UnitsOfItem[], mayAdd: boolean): Promise<UnitImportPlan>;
+  planUnits(inputs: readonly UnitsOfItem[], rules: UnitImportRules): Promise<UnitImportPlan>;
   create(items: readonly NewItem[], onItems: OnProgress): Promise<void>;
   storeUnits(plan: UnitImportPlan, onProgress: OnProgress): Promise<void>;
   sync(changes: readonly PlannedChange[], terms: SyncTerms, onProgress: OnProgress): Promise<Synced>;

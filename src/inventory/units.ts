@@ -92,20 +92,21 @@ export function toAvailability({ free, removed, count, removedCount, version }: 
   return { free: shown.toBase64(count - removedCount), version };
 }
 
-/** Secret ones too, so this is not for callers. */
-export async function readUnits(pool: ConnectionPool, { id, count, removed }: UnitFigures): Promise<Unit[]> {
+/** By ordinal. Secret and removed ones too, so this is not for callers. */
+export async function readUnits(pool: ConnectionPool, { id, count }: UnitFigures): Promise<Unit[]> {
   const found: Unit[] = [];
   for (let start = 0; start < count; start += UNITS_TO_READ) {
     const statement = sql`select * from ${units} where item_id = ${id}
       and ordinal >= ${start} and ordinal < ${Math.min(count, start + UNITS_TO_READ)} order by ordinal`;
-    for (const { itemId: _itemId, ordinal, ...unit } of await pool.one(select(statement, layoutOf("units").read))) {
-      if (!removed.has(ordinal)) found.push(unit);
-    }
+    const rows = await pool.one(select(statement, layoutOf("units").read));
+    for (const { itemId: _itemId, ordinal: _ordinal, ...unit } of rows) found.push(unit);
   }
   return found;
 }
 
 export async function readPlan(pool: ConnectionPool, sku: string): Promise<UnitPlan | null> {
   const [figures] = await pool.one(findUnitFigures([sku]));
-  return figures ? { units: figures.secret ? [] : await readUnits(pool, figures), version: figures.version } : null;
+  if (!figures) return null;
+  const all = figures.secret ? [] : await readUnits(pool, figures);
+  return { units: all.filter((_, ordinal) => !figures.removed.has(ordinal)), version: figures.version };
 }

@@ -1,8 +1,11 @@
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { placeSeats } from "../../src/cli/files/units/place-seats.js";
 import { readUnitFile } from "../../src/cli/files/units/read-units.js";
 import { toUnits } from "../../src/domain/units/new-units.js";
 import { Plan } from "../../src/domain/units/plan.js";
 import { saved } from "../support/files.js";
+import { times } from "../support/world.js";
 
 const read = async (content, flags = {}) => readUnitFile(await saved(content), flags);
 
@@ -72,6 +75,14 @@ test.each([
   ["sku,id,row,x,y\ns,a,A,0,0\ns,b,A,1,0\ns,c,A,1,0", 4, "x", /Row 3 is at the same position/],
   ["sku,seat,x,y\ns,1,,0\ns,2,30,0", 2, "x", /lacks x or y/],
   ["sku,seat\nstalls,1\nStalls,2", 3, "sku", /Spell them alike/],
+  ["sku,row,seat\nstalls.,A,1\nstalls,A,2\nstalls,A,3", 3, "sku", /"stalls" is "stalls\." in an earlier row/],
+  ["sku,section,seat\ns,Upper circle,1\ns,Upper-Circle\u200b,2", 3, "section", /Spell them alike/],
+  [
+    `sku,row,seat,x,y\n${times(8, (at) => `t,T1,${at + 1},${(at % 2) * 70},${(at >> 1) * 30}\n`).join("")}`,
+    2,
+    "x",
+    /form no line/,
+  ],
   ['sku,section,seat\ns,"a\nb",1', 2, "section", /control character/],
   ["sku,id,x\ns,a,left", 2, "x", /not a number/],
   ["sku,id\n", undefined, undefined, /no units/],
@@ -153,11 +164,23 @@ describe("rows that are no units", () => {
     ["code\nK1\n\ufeffCode\nK2", codes, [3], "a title"],
     ["Gift card codes\n\nK1\nCode\nK2", list, [1, 4], "a title"],
     ["sku,id\ns,a\nsku,id\ns,b", {}, [3], "a title"],
+    [
+      '# Vouchers 1..3 of batch 4\n# Length 11\n# Alphabet 2345678abcdef\n#\n" a7Kp2mQx9Lr"',
+      list,
+      [1, 2, 3, 4],
+      "a comment",
+    ],
+    ["code\n// first batch\nK1\n-----\nK2", codes, [2, 4], "a comment"],
+    ["Generated on 2030-01-01\nK1\nK2\nBatch: 4", list, [1, 4], "a note"],
     ["K1\nK2\nTotal: 2", list, [3], "a total"],
     ["sku,row,seat\ns,A,1\ns,A,2\nTotal,,3", {}, [4], "a total"],
   ])("%j is refused", async (file, flags, rows, cause) => {
     const { errors } = await read(file, flags);
     expect(errors).toEqual(rows.map((row) => ({ row, message: expect.stringContaining(cause) })));
+  });
+
+  test.each(["#A7\n--x9\nAB12 CD34\n# 12", "correct horse\nbattery staple"])("%j is a list of codes", async (file) => {
+    expect(await read(file, list)).toMatchObject({ errors: [], units: { length: file.split("\n").length } });
   });
 
   test("codes that only resemble one are read", async () => {
@@ -169,4 +192,32 @@ test("a row in two spellings is refused, unless its seat numbers show two rows",
   const { errors } = await read("sku,row,seat\ns,A,1\ns,a,2\ns,A,3");
   expect(errors).toEqual([{ row: 3, column: "row", message: expect.stringContaining("Spell them alike") }]);
   expect(await runsOf("sku,row,seat\ns,A,1\ns,A,2\ns,a,1\ns,a,2")).toEqual(["A-1 A-2", "a-1 a-2"]);
+});
+
+test("names that differ in a number or a sign are different names", async () => {
+  expect((await read("sku,section,seat\nvip,1-2,1\nvip+,12,1\nvip,A,1\nvip,Å,1")).errors).toEqual([]);
+});
+
+test("at a table with two benches, seats that count as together are side by side or face to face", () => {
+  const size = fc.integer({ min: 30, max: 120 });
+  const listings = fc.integer({ min: 2, max: 6 }).chain((length) => {
+    const all = times(2 * length, (at) => at);
+    const byBench = all.toSorted((a, b) => (a % 2) - (b % 2));
+    return fc.oneof(fc.constantFrom(all, byBench), fc.shuffledSubarray(all, { minLength: all.length }));
+  });
+  const property = fc.property(size, size, listings, (across, along, seats) => {
+    const units = seats.map((at) => ({ id: `${at}`, row: "T", x: (at % 2) * across, y: (at >> 1) * along }));
+    const [error] = placeSeats(
+      units.map((unit) => ({ sku: "tent", unit, where: {} })),
+      undefined,
+    );
+    if (error) return void expect(error.message).toMatch(/form no line/);
+    for (const { ordinals } of new Plan(toUnits(units, 0)).strips) {
+      const run = ordinals.map((ordinal) => seats[ordinal]);
+      expect(run.slice(1).filter((seat, at) => Math.abs(seat - run[at]) !== 2 && seat >> 1 !== run[at] >> 1)).toEqual(
+        [],
+      );
+    }
+  });
+  fc.assert(property, { seed: 24, numRuns: 2000 });
 });

@@ -157,3 +157,17 @@ test("no exported cell runs as a formula, and an export of items imports as the 
   const settings = "select sku, stock, shards, opens_at, pools, category from sg_items order by sku";
   expect(await copy.sql(settings)).toEqual(await world.sql(settings));
 });
+
+test("no export or list passes on what a terminal would act on, and JSON keeps the exact text", async () => {
+  const paymentId = "\x1b]0;owned\x07\x9b2J\rpaid";
+  await world.hold(await world.item(1), "escapee", { paymentId, metadata: { note: paymentId } });
+  const commands = ["export", "list", "export --json", "list --json"];
+  const outputs = await Promise.all(
+    commands.map((command) => runCli(["reservations", ...command.split(" "), "--user=escapee"], envOf(world.urls))),
+  );
+  for (const { stdout } of outputs) {
+    expect(stdout).toContain("\\u001b]0;owned\\u0007\\u009b2J");
+    expect(stdout.replace(/\r?\n/g, "")).not.toMatch(/\p{Cc}/u);
+  }
+  expect(JSON.parse(outputs[2].stdout)).toMatchObject([{ paymentId }]);
+});

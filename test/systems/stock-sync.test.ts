@@ -13,7 +13,7 @@ test("a sync shows its changes first, changes only what differs, and says what f
   await world.hold("same", 1, { quantity: 2, confirm: true });
   await world.hold("short", 1, { quantity: 3 });
   const file = "sku,stock\nsame,3\nmore,12\nshort,2\nnew,7\n";
-  expect((await sync(file, "--set", "unsold", "--dry-run")).stdout.split("\n")).toEqual([
+  expect((await sync(file, "--set", "unsold", "--new", "create", "--dry-run")).stdout.split("\n")).toEqual([
     "new: new, with 7",
     "more: unsold 5 → 12",
     "short: unsold 5 → 3",
@@ -23,7 +23,8 @@ test("a sync shows its changes first, changes only what differs, and says what f
   ]);
   expect(await adjustments()).toEqual([]);
 
-  const apply = async () => JSON.parse((await sync(file, "--set", "unsold", "--actor", "depot", "--json")).stdout);
+  const apply = async () =>
+    JSON.parse((await sync(file, "--set", "unsold", "--new", "create", "--actor", "depot", "--json")).stdout);
   const short = [{ sku: "short", short: 1 }];
   expect(await apply()).toMatchObject({ ok: true, created: 1, changes: [{ sku: "more" }, { sku: "short" }], short });
   expect(await apply()).toMatchObject({ ok: true, created: 0, changes: [], short });
@@ -38,12 +39,12 @@ test("a sync shows its changes first, changes only what differs, and says what f
 test("bad rows stop everything, or are skipped with whatever depends on them", async () => {
   await world.gateway.items.create({ sku: "seats", units: [{ id: "a" }] });
   const file = "sku,stock,pools\ngood,1,\ntwice,1,\ntwice,2,\nchild,1,twice\nseats,4,\n";
-  expect(await sync(file, "--set", "stock")).toMatchObject({
+  expect(await sync(file, "--set", "stock", "--new", "create")).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/warehouse.*named units/s),
   });
   expect(await world.gateway.items.get("good")).toBeNull();
-  const { stdout, stderr } = await sync(`${file}below,-1,\n`, "--set", "stock", "--skip-bad-rows");
+  const { stdout, stderr } = await sync(`${file}below,-1,\n`, "--set", "stock", "--new", "create", "--skip-bad-rows");
   expect(stdout).toBe("Created 1 item. Changed 0 items. Skipped 5 rows.\n");
   expect(stderr.match(/^Row \d/gm)).toEqual([3, 4, 5, 6, 7].map((row) => `Row ${row}`));
   expect((await sync("sku,stock\nx,-1", "--skip-bad-rows")).code).toBe(1);
@@ -66,4 +67,24 @@ test("a sync that cannot set an item says so, and fails", async () => {
     code: 1,
     stderr: expect.stringMatching(/Stopped before the end.*raise the stock above/),
   });
+});
+
+test("a sync lists the skus that no item has, with their near matches, and applies the other rows", async () => {
+  await sync("sku,stock\nMug-12M,10\n0071,10\nplate,10\n");
+  const file = "sku,stock\nMUG-12M,0\n71,0\nplate,4\nbowl,1\n";
+  const listed = /Row 2.*"MUG-12M"\. Is it "Mug-12M"\?\nRow 3.*Is it "0071"\?\nRow 5.*"bowl"\.\n.*--new create/;
+  expect(await sync(file, "--set", "stock")).toMatchObject({ code: 1, stderr: expect.stringMatching(listed) });
+  await world.expectBooks("plate", { stock: 4 });
+  const [skipped, ...refused] = await Promise.all([
+    sync(file, "--set", "stock", "--new", "skip", "--json"),
+    sync(file, "--set", "stock", "--new", "create"),
+    sync(file),
+  ]);
+  expect(skipped.code).toBe(0);
+  expect(JSON.parse(skipped.stdout).unknown).toMatchObject([{ row: 2, similar: "Mug-12M" }, {}, { similar: null }]);
+  for (const { stderr } of refused) expect(stderr).toMatch(/"MUG-12M" would be a second item beside "Mug-12M"/);
+  expect(await world.sql("select sku from sg_items where sku in ('MUG-12M', '71', 'bowl')")).toEqual([]);
+
+  await sync(file, "--set", "stock", "--new", "create", "--allow-similar");
+  await world.expectBooks("MUG-12M", { stock: 0 });
 });

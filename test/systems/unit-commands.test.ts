@@ -47,19 +47,19 @@ const addedTo = async (sku) =>
     .map(({ data }) => [data.delta, data.added.length]);
 
 test("--add stores nothing if it is cut off, and buyers go on while its units are written", async () => {
-  await runImport(`sku,id\n${listOf("day", 2)}${listOf("night", 1)}`);
+  await runImport(`sku,id\n${listOf("day", 2)}${listOf("night", 1)}`, "--no-secret");
   const file = `sku,id\n${listOf("day", 4100)}${listOf("night", 3)}${listOf("dawn", 1)}`;
   const proxy = await startProxy(world.urls.mysql);
   for (const point of [/'day-4099'/, /'night-2'/, /^.{0,8}commit/s]) {
     void proxy.cutBefore(point);
-    expect((await runImport(file, "--add", { mysql: proxy.url })).code).toBe(1);
+    expect((await runImport(file, "--add --no-secret", { mysql: proxy.url })).code).toBe(1);
     await world.expectBooks("day", { stock: 2 });
     await world.expectBooks("night", { stock: 1 });
     expect(await world.gateway.items.get("dawn")).toBeNull();
   }
 
   const midway = proxy.hold(/'night-2'/);
-  const importing = runImport(file, "--add", { mysql: proxy.url });
+  const importing = runImport(file, "--add --no-secret", { mysql: proxy.url });
   const goOn = await midway;
   await world.hold("day", "early", { quantity: 2 });
   expect(await world.gateway.reserve(order("day", "late"))).toMatchObject({ code: "sold_out" });
@@ -85,7 +85,7 @@ test.each([
   ["gets more shards", /`sg_shards`[^;]*for update/, (sku) => ["update", sku, { shards: 4 }], 1],
 ])("--add stores nothing if the item %s meanwhile, and works the next time", async (_, point, change, stock) => {
   const sku = `changed-${stock}`;
-  await runImport(`sku,id\n${listOf(sku, 1)}`);
+  await runImport(`sku,id\n${listOf(sku, 1)}`, "--no-secret");
   const proxy = await startProxy(world.urls.mysql);
   const midway = proxy.hold(point);
   const importing = runImport(`sku,id\n${listOf(sku, 3)}`, "--add", { mysql: proxy.url });
@@ -142,4 +142,43 @@ test("codes are imported and topped up, and only reservations get shows one", as
   expect(JSON.stringify([created, outputs])).not.toContain("SECRET");
   expect((await run(`reservations get ${id}`)).stdout).toContain("[SECRET-0]");
   await world.expectBooks("voucher", { stock: 2500, sold: 1, secret: true });
+});
+
+test.each([
+  ["sku,code\nasked,K7Q2-99XA\nasked,M3ZD-41PB\n", ""],
+  ["sku,id,section\nasked,K7Q2-99XA,May\n", ""],
+  ["K7Q2-99XA\n", "--sku asked --no-header"],
+])("%j is refused until the user says whether it is secret", async (file, flags) => {
+  expect(await runImport(file, flags)).toEqual(refusal(/"asked" have no places.*--secret.*--no-secret/));
+  expect(await world.gateway.items.get("asked")).toBeNull();
+});
+
+test("a removed unit stays removed unless it is asked for, and then has its old rank", async () => {
+  const plan = "sku,row,seat\nbox,A,1\nbox,A,2\nbox,A,3\n";
+  const ranks = async () => (await world.gateway.items.units("box")).units.map(({ id, rank }) => `${id}:${rank}`);
+  await runImport(plan);
+  await run("items adjust box --remove A-1");
+  expect(await runImport(plan)).toMatchObject({ code: 0, stdout: expect.stringMatching(/Left out 1 removed unit/) });
+  expect((await runImport(`${plan}box,A,4`, "--add")).stdout).toMatch(/Added 1 unit.*Left 2 .*--add --restore/s);
+  expect(await ranks()).toEqual(["A-2:1", "A-3:2", "A-4:3"]);
+  await runImport(plan, "--add --restore");
+  expect(await ranks()).toEqual(["A-2:1", "A-3:2", "A-4:3", "A-1:0"]);
+  await world.expectBooks("box", { stock: 4 });
+});
+
+test("a revoked code does not come back with the next top-up", async () => {
+  const flags = "--sku gift --no-header --secret --add";
+  await runImport("G-1\nG-2", flags);
+  await run("items adjust gift --remove G-1");
+  expect(JSON.parse((await runImport("G-1\nG-2\nG-3", `${flags} --json`)).stdout)).toMatchObject({ removed: 1 });
+  expect(
+    (await world.gateway.reserve(order("gift", 1, { quantity: 2, confirm: true }))).reservation.lines,
+  ).toMatchObject([{ units: ["G-2", "G-3"] }]);
+});
+
+test("seats under a sku that is nearly an existing one make no second item unless they are meant to", async () => {
+  await runImport("sku,row,seat\ncircle,A,1");
+  const file = "sku,row,seat\nCircle.,A,1";
+  expect(await runImport(file, "--add")).toEqual(refusal(/"Circle\." would be a second item beside "circle"/));
+  expect((await runImport(file, "--allow-similar")).stdout).toMatch(/^Created "Circle\."/);
 });

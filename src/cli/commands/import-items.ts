@@ -22,15 +22,23 @@ type ImportOptions = JsonOption &
     skipExisting?: boolean;
     skipBadRows?: boolean;
     set?: StockCount["figure"];
+    new?: "create" | "skip";
+    allowSimilar?: boolean;
     actor?: string;
     reason?: string;
   };
 
+type Unknown = { row: number | undefined; sku: string; similar: string | null };
+type Outcome = Synced & { skipped: FileError[]; unknown: Unknown[] };
+
+const NEW_ADVICE =
+  "Correct the skus that no item has, or pass --new create to create them or --new skip to pass over them.";
 const SKIP_ADVICE = " --skip-bad-rows imports the other rows.";
 
 export async function runImport(file: string, options: ImportOptions): Promise<void> {
-  const { json, skipExisting, skipBadRows, set, actor, reason } = options;
-  if (!set && (actor ?? reason) !== undefined) throw new UsageError("--actor and --reason go with --set.");
+  const { json, skipExisting, skipBadRows, allowSimilar, set, actor, reason } = options;
+  if (!set && (actor ?? reason ?? options.new) !== undefined)
+    throw new UsageError("--actor, --reason and --new go with --set.");
   parse(setStockInput, { idempotencyKey: "-", stock: 0, actor, reason }, "flags");
   const sheet = await readItems(file, options);
   if (sheet.errors.length > 0 && !(skipBadRows && sheet.rows.length > 0))
@@ -43,17 +51,25 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
 
   await withGateway(async (_gateway, importer) => {
     const inputs = rows.map((row) => row.input);
-    const plan = await importer.plan(inputs, { skipExisting, skipConflicts: skipBadRows, set });
+    const onlyExisting = set && options.new !== "create";
+    const plan = await importer.plan(inputs, {
+      skipExisting,
+      skipConflicts: skipBadRows,
+      set,
+      onlyExisting,
+      allowSimilar,
+    });
     const conflicts = plan.conflicts.map(({ index, field, message }) => ({
       row: rows[index]?.number,
       column: field,
       message,
     }));
     const errors = [...sheet.errors, ...sheet.repeats, ...firsts, ...conflicts].sort(byRow);
-    const goodRows = plan.toCreate.length + plan.toChange.length + plan.existing;
+    const goodRows = plan.toCreate.length + plan.toChange.length + plan.existing + plan.unknown.length;
     if (errors.length > 0 && !(skipBadRows && goodRows > 0)) return refuseFile(errors, json);
     const synced = options.dryRun ? { done: plan.toChange, failure: null } : await apply(importer, plan, options);
-    report(plan, synced, errors, options);
+    const unknown = plan.unknown.map(({ index, sku, similar }) => ({ row: rows[index]?.number, sku, similar }));
+    report(plan, { ...synced, skipped: errors, unknown }, options);
   });
 }
 
@@ -70,20 +86,25 @@ async function apply(importer: Importer, plan: ImportPlan, { set, actor, reason 
   return importer.sync(plan.toChange, terms, setting.advanceTo).finally(setting.stop);
 }
 
-function report(plan: ImportPlan, { done, failure }: Synced, skipped: FileError[], options: ImportOptions): void {
+function report(plan: ImportPlan, { done, failure, skipped, unknown }: Outcome, options: ImportOptions): void {
   const { json, dryRun = false, set, skipBadRows } = options;
   const [created, { existing }] = [plan.toCreate.length, plan];
   const all = done.map(({ sku, from, to, count, short }) => ({ sku, from, to, count, short }));
   const [changes, short] = [all.filter(({ from, to }) => from !== to), all.filter((change) => change.short > 0)];
-  const message = failure && `Stopped before the end, so run the import again. ${failure}`;
+  const advice = unknown.length > 0 && options.new !== "skip" ? NEW_ADVICE : null;
+  const message = failure ? `Stopped before the end, so run the import again. ${failure}` : advice;
   if (message) process.exitCode = 1;
   if (json) {
-    const more = { ...(set && { changes, short }), ...(skipBadRows && { skipped }), ...(message && { message }) };
+    const more = {
+      ...(set && { changes, short, unknown }),
+      ...(skipBadRows && { skipped }),
+      ...(message && { message }),
+    };
     printJson({ ok: !message, created, existing, dryRun, ...more });
     return;
   }
 
-  printErrors(skipped);
+  printErrors([...skipped, ...unknown.map(describeUnknown)].sort(byRow));
   if (dryRun && set) {
     for (const { sku, stock } of plan.toCreate) console.log(printable(`${sku}: new, with ${stock}`));
     for (const { sku, from, to } of changes) console.log(printable(`${sku}: ${set} ${from} → ${to}`));
@@ -95,10 +116,15 @@ function report(plan: ImportPlan, { done, failure }: Synced, skipped: FileError[
     set && `${dryRun ? "Would change" : "Changed"} ${count(changes.length, "item")}.`,
     existing > 0 && `Left ${count(existing, "existing item")} unchanged.`,
     short.length > 0 && `${count(short.length, "item")} fell short.`,
+    unknown.length > 0 && `Passed over ${count(unknown.length, "unknown sku")}.`,
     skippedRows > 0 && `Skipped ${count(skippedRows, "row")}.`,
   ];
   console.log(sentences.filter(Boolean).join(" "));
   if (message) console.error(`stockgate: ${printable(message)}`);
+}
+
+function describeUnknown({ row, sku, similar }: Unknown): FileError {
+  return { row, column: "sku", message: `No item has the sku "${sku}".${similar ? ` Is it "${similar}"?` : ""}` };
 }
 
 function describeShort({ sku, to, count, short }: StockChange, set: ImportOptions["set"]): string {

@@ -55,6 +55,9 @@ export function addItemCommands(program: Command): void {
         .choices(COUNTED_FIGURES)
         .conflicts("skipExisting"),
     )
+    .addOption(
+      new Option("--new <action>", "with --set: what to do with skus that no item has").choices(["create", "skip"]),
+    )
     .option("--actor <name>", "with --set: who counted, for the event feed")
     .option("--reason <text>", "with --set: for the event feed")
     .action(async (file, options) => (await import("./import-items.js")).runImport(file, options));
