@@ -2,8 +2,9 @@ export type Point = { x: number; y: number };
 
 /** A step of more than this many usual ones is an aisle, or a missing seat. */
 const GAP = 1.5;
-/** In a line, the next seat but one is farther than the next. Round a table for three it is as far, give or take. */
-const ZIGZAG = 0.95;
+/** Seats are drawn by hand, so equal distances differ a little. */
+const SLACK = 0.95;
+const SEATS_AROUND = 12;
 
 const distance = (a: Point, b: Point): number => Math.hypot(a.x - b.x, a.y - b.y);
 
@@ -37,14 +38,16 @@ export function placesAlong(seats: readonly Point[], usualInSection: number): nu
   return places;
 }
 
-/** Whether seats that would count as together zigzag, as those on both sides of a table do. */
+/** Whether seats that would count as together zigzag, or lie diagonally, as those on both sides of a table do. */
 export function doublesBack(seats: readonly Point[], places: readonly number[]): boolean {
-  const steps = stepsOf(seats);
-  const areTogether = (at: number): boolean => places[at + 1] === (places[at] as number) + 1;
-  return steps.some((step, at) => {
-    if (!areTogether(at)) return false;
-    const isMuchNearer = (seat: number, other: number): boolean =>
-      other in seats && distance(seats[seat] as Point, seats[other] as Point) < ZIGZAG * step;
-    return isMuchNearer(at, at + 2) || isMuchNearer(at + 1, at - 1);
+  return stepsOf(seats).some((step, at) => {
+    if (places[at + 1] !== (places[at] as number) + 1) return false;
+    const [from, to, before, after] = [seats[at] as Point, seats[at + 1] as Point, seats[at - 1], seats[at + 2]];
+    const isNearer = (seat: Point, other?: Point): boolean =>
+      other !== undefined && distance(seat, other) < SLACK * step;
+    const isBetween = (other: Point): boolean =>
+      other !== from && other !== to && SLACK * Math.hypot(distance(from, other), distance(to, other)) < step;
+    const around = seats.slice(Math.max(0, at - SEATS_AROUND), at + SEATS_AROUND);
+    return isNearer(from, after) || isNearer(to, before) || around.some(isBetween);
   });
 }
