@@ -29,6 +29,7 @@ export type Tables = {
   units: StoredUnit;
   unitStates: UnitStates;
   unitOwners: UnitBlock;
+  codes: { digest: string; itemId: number };
 };
 
 export type Table = keyof Tables;
@@ -60,6 +61,7 @@ export const INDEXES = {
   units: { table: "units", key: ["itemId", "ordinal"] },
   unitStates: { table: "unitStates", key: ["itemId"] },
   unitOwners: { table: "unitOwners", key: ["itemId", "firstOrdinal"] },
+  codes: { table: "codes", key: ["digest"] },
 } as const satisfies Record<string, UniqueIndex>;
 
 export type Index = keyof typeof INDEXES;

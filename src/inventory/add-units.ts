@@ -19,7 +19,7 @@ import { writeRows } from "../store/row-queries.js";
 import { insertUnits } from "./units.js";
 
 /** `firstOrdinal` is how many units the item had when these were checked against them. */
-export type Addition = { itemId: number; sku: string; firstOrdinal: number; units: Unit[] };
+export type Addition = { itemId: number; sku: string; secret: boolean; firstOrdinal: number; units: Unit[] };
 
 /**
  * Gives existing items any number of units, in the session's transaction. Their rows go in first, past the item's count,
@@ -33,8 +33,8 @@ export async function addUnits(
 ): Promise<void> {
   if (additions.length === 0) return;
   // If others have added units since the check, their ordinals are taken, and this fails.
-  for (const { itemId, units, firstOrdinal } of additions) {
-    await insertUnits(session, itemId, units, firstOrdinal, onWritten);
+  for (const { itemId, secret, units, firstOrdinal } of additions) {
+    await insertUnits(session, { id: itemId, secret }, units, firstOrdinal, onWritten);
   }
 
   const { ledger, items } = await lockItems(session, random, additions);

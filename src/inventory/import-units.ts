@@ -7,6 +7,7 @@ import type { Unit } from "../domain/units/types.js";
 import { MAX_UNITS } from "../domain/values.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { type Addition, addUnits } from "./add-units.js";
+import { findTakenCodes } from "./codes.js";
 import { createItems, inOneImport, planImport } from "./import-items.js";
 import { findUnitFigures, readUnits } from "./units.js";
 
@@ -65,21 +66,35 @@ export async function planUnitImport(
     if (added.length === 0) continue;
     for (const input of added) arriving.add(input);
     const ranked = added.map((input) => ({ ...input, rank: input.rank ?? former.get(input.id)?.rank }));
-    plan.toAdd.push({ itemId: figures.id, sku, firstOrdinal: figures.count, units: toUnits(ranked, figures.count) });
+    plan.toAdd.push({
+      itemId: figures.id,
+      sku,
+      secret: figures.secret,
+      firstOrdinal: figures.count,
+      units: toUnits(ranked, figures.count),
+    });
     const refuse = (message: string): number => plan.conflicts.push({ item, message });
     if (stored.length + added.length > MAX_UNITS) refuse(`"${sku}" would have more than 500,000 units.`);
     else if (!add) refuse(`"${sku}" exists, and lacks ${added.length} of the file's units. --add adds them.`);
   }
 
-  for (const [item, { units }] of inputs.entries()) {
-    for (const [unit, input] of units.entries()) {
-      const owner = unlisted.get(input.id);
-      if (owner === undefined || !arriving.has(input)) continue;
-      const message = `"${owner}" has this unit, so it would be sold twice. Remove it there with \`items adjust\` first.`;
-      plan.conflicts.push({ item, unit, field: "id", message });
+  for (const [item, { sku, units, secret }] of inputs.entries()) {
+    const holders = new Map<number, string | null>();
+    for (const [at, { id }] of units.entries()) if (unlisted.has(id)) holders.set(at, unlisted.get(id) as string);
+    if (secret && units.some((input) => arriving.has(input))) {
+      for await (const { at, holder } of findTakenCodes(pool, units)) if (holder !== sku) holders.set(at, holder);
+    }
+    for (const [unit, holder] of holders) {
+      if (arriving.has(units[unit] as UnitInput))
+        plan.conflicts.push({ item, unit, field: "id", message: soldTwice(holder) });
     }
   }
   return plan;
+}
+
+function soldTwice(holder: string | null): string {
+  if (holder === null) return "An item that has been archived sold this code. Take it out of the file.";
+  return `"${holder}" has this unit, so it would be sold twice. Remove it there with \`items adjust\` first.`;
 }
 
 /** Creates the new items and adds to the others, or does neither. */

@@ -5,13 +5,14 @@ import { isFailure } from "../domain/failure.js";
 import type { ItemSettings } from "../domain/records.js";
 import type { AnyRow } from "../domain/tables.js";
 import { Bitmap } from "../domain/units/bitmap.js";
+import { digestOf } from "../domain/units/codes.js";
 import type { Availability, Unit, UnitPlan } from "../domain/units/types.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { list, type Query, select, waitAtMost, write } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { layoutOf } from "../store/layout.js";
 import { writeRows } from "../store/row-queries.js";
-import { items, unitStates, units } from "../store/schema.js";
+import { codes, items, unitStates, units } from "../store/schema.js";
 
 const UNITS_TO_WRITE = 2000;
 const UNITS_TO_READ = 10_000;
@@ -21,20 +22,21 @@ const ADDING_ROUND_MS = 500;
 /** For a new item. `session` must be in a transaction. */
 export async function storeUnits(
   session: Session,
-  itemId: number,
+  item: Pick<ItemSettings, "id" | "secret">,
   added: readonly Unit[],
   onWritten?: (units: number) => void,
 ): Promise<void> {
   const free = new Bitmap();
   for (const ordinal of added.keys()) free.set(ordinal, true);
-  const states = { itemId, free: free.toBase64(added.length), removed: new Bitmap().toBase64(added.length) };
+  const states = { itemId: item.id, free: free.toBase64(added.length), removed: new Bitmap().toBase64(added.length) };
   await session.one(writeRows({ table: "unitStates", op: "insert", rows: [states], columns: [] }));
-  await insertUnits(session, itemId, added, 0, onWritten);
+  await insertUnits(session, item, added, 0, onWritten);
 }
 
+/** Fails as a duplicate if some item has one of the secret ones. */
 export async function insertUnits(
   session: Session,
-  itemId: number,
+  { id: itemId, secret }: Pick<ItemSettings, "id" | "secret">,
   added: readonly Unit[],
   firstOrdinal: number,
   onWritten?: (units: number) => void,
@@ -43,20 +45,40 @@ export async function insertUnits(
     const rows = added
       .slice(start, start + UNITS_TO_WRITE)
       .map((unit, at) => ({ ...unit, itemId, ordinal: firstOrdinal + start + at }));
-    await session.one(writeRows({ table: "units", op: "insert", rows, columns: [] }));
+    // In order, so that two who race for the same codes meet at the first.
+    const digests = secret ? rows.map(({ id }) => digestOf(id)).sort() : [];
+    await session.all([
+      writeRows({ table: "units", op: "insert", rows, columns: [] }),
+      writeRows({ table: "codes", op: "insert", rows: digests.map((digest) => ({ digest, itemId })), columns: [] }),
+    ]);
     onWritten?.(rows.length);
   }
 }
 
-/** An import that is adding to the item has its next row. A round would wait for that while it holds up the buyers. */
-export async function refuseWhileUnitsArrive(pool: ConnectionPool, sku: string): Promise<void> {
+/**
+ * An import that is adding to the item has its next row, and any import the rows of its codes. A round would wait for
+ * those while it holds up the buyers.
+ */
+export async function refuseWhileUnitsArrive(
+  pool: ConnectionPool,
+  sku: string,
+  added: readonly { id: string }[],
+): Promise<void> {
   const ofItem = (column: Column): SQL => sql`(select ${column} from ${items} where sku = ${sku})`;
   const lockNextRow = write(sql`select ${sql.raw(waitAtMost(ADDING_ROUND_MS, 1))} 1 from ${units}
     where item_id = ${ofItem(items.id)} and ordinal = ${ofItem(items.unitCount)} for update`);
-  await pool.one(lockNextRow).catch((error: unknown) => {
-    if (!isFailure(error, "lock_wait")) throw error;
-    throw new StockgateError("busy", "An import is adding units to the item. Try again when it has ended.");
-  });
+  const lockCodes =
+    write(sql`select ${sql.raw(waitAtMost(ADDING_ROUND_MS, added.length))} 1 from ${codes} force index (primary)
+    where ${ofItem(items.secret)} and digest in (${list(added.map(({ id }) => digestOf(id)))}) for share`);
+  await pool
+    .read((session) => session.all([lockNextRow, lockCodes]))
+    .catch((error: unknown) => {
+      if (!isFailure(error, "lock_wait")) throw error;
+      throw new StockgateError(
+        "busy",
+        "An import is adding units to the item, or has these codes. Try again when it has ended.",
+      );
+    });
 }
 
 export type UnitFigures = Pick<ItemSettings, "id" | "sku" | "secret"> & {

@@ -182,3 +182,16 @@ test("seats under a sku that is nearly an existing one make no second item unles
   expect(await runImport(file, "--add")).toEqual(refusal(/"Circle\." would be a second item beside "circle"/));
   expect((await runImport(file, "--allow-similar")).stdout).toMatch(/^Created "Circle\."/);
 });
+
+test("one list of codes goes under one sku, even if two imports race", async () => {
+  const flags = (sku) => `--sku ${sku} --no-header --secret`;
+  const proxy = await startProxy(world.urls.mysql);
+  const checked = proxy.hold(/insert into `sg_items`/);
+  const slow = runImport("R-1\nR-2", flags("slow"), { mysql: proxy.url });
+  const goOn = await checked;
+  await world.gateway.items.create({ sku: "quick", secret: true, units: [{ id: "R-2" }] });
+  goOn();
+  expect(await slow).toEqual(refusal(/Nothing was imported; try again/));
+  expect(await runImport("R-1\nR-2", flags("slow"))).toEqual(refusal(/^Row 2, column id: "quick" has this unit/));
+  expect(await world.gateway.items.get("slow")).toBeNull();
+});
