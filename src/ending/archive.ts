@@ -10,6 +10,7 @@ import { DEFAULT_WAIT_MS } from "../domain/values.js";
 import { shardWrite } from "../domain/writes.js";
 import type { Engine } from "../engine/engine.js";
 import type { Pace } from "../feed/pace.js";
+import { releaseUnsoldCodes } from "../inventory/codes.js";
 import { type Query, select } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { findItems } from "../store/item-queries.js";
@@ -58,6 +59,7 @@ export async function archiveItem(pace: Pace, engine: Engine, sku: string, input
   const tiers = await pace.read(findTiers(sku));
   const late = refusalByTiers(sku, tiers);
   if (late) return late;
+  await releaseUnsoldCodes(pace, sku, itemId);
   const archiveSku = archiveSkuOf(itemId);
   for (const tier of tiers) {
     await revise(pace, tier.id, ({ pools }) => ({ pools: pools.map((each) => (each === sku ? archiveSku : each)) }));

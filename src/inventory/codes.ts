@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
-import { digestOf } from "../domain/units/codes.js";
+import { StockgateError } from "../domain/errors.js";
+import { codeTaken, digestOf } from "../domain/units/codes.js";
 import type { Pace } from "../feed/pace.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
 import { list, select, write } from "../mysql/query.js";
@@ -34,6 +35,12 @@ export async function* findTakenCodes(
       if (holder !== undefined) yield { at: start + at, holder };
     }
   }
+}
+
+/** Explains why MySQL has refused the codes of a new item. */
+export async function refuseTakenCodes(pool: ConnectionPool, units: readonly { id: string }[]): Promise<never> {
+  for await (const { at } of findTakenCodes(pool, units)) throw codeTaken("units", at);
+  throw new StockgateError("busy", "Another item had one of the codes a moment ago. Nothing was changed; try again.");
 }
 
 /** For an item that can never sell again, so that another may sell what it has left. */

@@ -1,7 +1,7 @@
 import type { CreateItemInput, UnitInput } from "../domain/inputs.js";
 import type { Random } from "../domain/random.js";
 import type { NewItem } from "../domain/records.js";
-import { toUnits } from "../domain/units/new-units.js";
+import { asBefore, toUnits } from "../domain/units/new-units.js";
 import { spotOf } from "../domain/units/plan.js";
 import type { Unit } from "../domain/units/types.js";
 import { MAX_UNITS } from "../domain/values.js";
@@ -57,21 +57,23 @@ export async function planUnitImport(
     const former = new Map(all.filter((_, ordinal) => figures.removed.has(ordinal)).map((unit) => [unit.id, unit]));
     for (const { id } of stored) former.delete(id);
     const staysRemoved = ({ id }: UnitInput): boolean => !restore && former.has(id);
+    const withFormer = (input: UnitInput): UnitInput => asBefore(input, former.get(input.id));
     const listed = new Set(units.map(({ id }) => id));
     for (const { id } of stored) if (!listed.has(id)) unlisted.set(id, sku);
-    const added = newAmong(units, stored, staysRemoved, (conflict) => plan.conflicts.push({ item, ...conflict }));
+    const added = newAmong(units, stored, { staysRemoved, withFormer }, (conflict) =>
+      plan.conflicts.push({ item, ...conflict }),
+    );
     const removed = units.filter(staysRemoved).length;
     plan.removed += removed;
     plan.existing += units.length - added.length - removed;
     if (added.length === 0) continue;
     for (const input of added) arriving.add(input);
-    const ranked = added.map((input) => ({ ...input, rank: input.rank ?? former.get(input.id)?.rank }));
     plan.toAdd.push({
       itemId: figures.id,
       sku,
       secret: figures.secret,
       firstOrdinal: figures.count,
-      units: toUnits(ranked, figures.count),
+      units: toUnits(added.map(withFormer), figures.count),
     });
     const refuse = (message: string): number => plan.conflicts.push({ item, message });
     if (stored.length + added.length > MAX_UNITS) refuse(`"${sku}" would have more than 500,000 units.`);
@@ -119,16 +121,17 @@ export function importUnits(
 function newAmong(
   units: readonly UnitInput[],
   stored: readonly Unit[],
-  isLeftOut: (input: UnitInput) => boolean,
+  { staysRemoved, withFormer }: { staysRemoved(input: UnitInput): boolean; withFormer(input: UnitInput): UnitInput },
   report: (conflict: Omit<UnitConflict, "item">) => void,
 ): UnitInput[] {
   const byId = new Map(stored.map((unit) => [unit.id, unit]));
   const spots = new Set(stored.map(spotOf));
   return units.filter((input, unit) => {
-    if (isLeftOut(input)) return false;
+    if (staysRemoved(input)) return false;
     const found = byId.get(input.id);
     if (!found) {
-      const spot = spotOf({ section: input.section ?? null, row: input.row ?? null, place: input.place ?? null });
+      const { section = null, row = null, place = null } = withFormer(input);
+      const spot = spotOf({ section, row, place });
       if (spot !== null && spots.has(spot))
         report({ unit, field: "place", message: "The item has another seat in this section, row and place." });
       return true;

@@ -20,6 +20,7 @@ import type { Session } from "../mysql/session.js";
 import { transact } from "../mysql/transaction.js";
 import { findItems, insertItems } from "../store/item-queries.js";
 import { writeRows } from "../store/row-queries.js";
+import { refuseTakenCodes } from "./codes.js";
 import { bySku, findAll } from "./item-reads.js";
 import { refuseWhileUnitsArrive, storeUnits } from "./units.js";
 
@@ -56,8 +57,10 @@ export async function createItem(
     const poolItems = bySku(pools.map((state) => toItem(state, now)));
     return { ok: true, item: withPools(stored.item, poolItems), replayed: false };
   } catch (error) {
-    if (isFailure(error, "duplicate")) return itemExists(added.sku);
-    throw error;
+    if (!isFailure(error, "duplicate")) throw error;
+    if (added.secret && (await pool.one(findItems([added.sku]))).length === 0)
+      await refuseTakenCodes(pool, added.units ?? []);
+    return itemExists(added.sku);
   }
 }
 
@@ -78,7 +81,7 @@ export async function storeItems(
   const unitsBySku = new Map(added.map(({ sku, units }) => [sku, units]));
   for (const { settings } of states) {
     const units = unitsBySku.get(settings.sku);
-    if (units) await storeUnits(session, settings.id, units, onUnits);
+    if (units) await storeUnits(session, settings, units, onUnits);
   }
   const stored = states.map((state) => ({ item: toItem(state, now), settings: state.settings }));
   // What depends on the moment and on other items is no part of the event.
@@ -122,7 +125,7 @@ export async function adjustItem(
 ): Promise<Adjusted> {
   const pools = await poolsOf(pool, engine, sku);
   const { idempotencyKey, delta, add, remove } = input;
-  if (add) await refuseWhileUnitsArrive(pool, sku);
+  if (add) await refuseWhileUnitsArrive(pool, sku, add);
   const common = { sku, idempotencyKey, reason: input.reason ?? null, by: byOf(input) };
   const result = await (delta
     ? engine.submit({ kind: "adjust", ...common, delta }, DEFAULT_WAIT_MS)

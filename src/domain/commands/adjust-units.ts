@@ -5,6 +5,7 @@ import type { UnitInput } from "../inputs.js";
 import type { ItemSettings, NewEvent } from "../records.js";
 import { adjustmentKeyReused, unitsRefusal } from "../refusals.js";
 import type { Adjusted } from "../types.js";
+import { moveCodes, wantCodes } from "../units/codes.js";
 import { asBefore, clashIn, toUnits } from "../units/new-units.js";
 import { withUnitsAdded } from "../units/plan-token.js";
 import type { Unit } from "../units/types.js";
@@ -21,8 +22,11 @@ export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
   traffic: "changes",
   goesLast: true,
 
-  reads(rows, { idempotencyKey }, claims) {
-    for (const { item } of claims) rows.want("adjustments", { itemId: item.id, idempotencyKey });
+  reads(rows, { idempotencyKey, add, remove }, claims) {
+    for (const { item } of claims) {
+      rows.want("adjustments", { itemId: item.id, idempotencyKey });
+      if (item.secret) wantCodes(rows, [...add.map(({ id }) => id), ...remove]);
+    }
   },
 
   readsNext(rows, { add }, claims, { plans }) {
@@ -66,6 +70,8 @@ export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
       all.filter((_, ordinal) => !seating.removed.has(ordinal) && !gone.has(ordinal)),
     );
     if (clash) return clash;
+    const soldTwice = item.secret && moveCodes(ledger.rows, item.id, add, remove);
+    if (soldTwice) return soldTwice;
 
     const delta = units.length - gone.size;
     seating.remove([...gone]);

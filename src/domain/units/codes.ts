@@ -18,11 +18,11 @@ export function wantCodes(rows: Rows, codes: readonly string[]): void {
 export function moveCodes(
   rows: Rows,
   itemId: number,
-  added: readonly string[],
+  added: readonly { id: string }[],
   removed: readonly string[],
 ): StockgateError | null {
   const holderOf = (digest: string): number | undefined => rows.find("codes", { digest })?.itemId;
-  const gained = added.map(digestOf);
+  const gained = added.map(({ id }) => digestOf(id));
   const taken = gained.findIndex((digest) => (holderOf(digest) ?? itemId) !== itemId);
   if (taken !== -1) return codeTaken("add", taken);
   // A row that was read stays in view after an earlier call of the round has removed it.
