@@ -9,6 +9,7 @@ import type { Session } from "../mysql/session.js";
 import { transact } from "../mysql/transaction.js";
 import { findItems } from "../store/item-queries.js";
 import { storeItems } from "./items.js";
+import { type SalesSince, salesSince } from "./sales-since.js";
 import { findSimilarSkus } from "./similar-skus.js";
 import { type PlannedChange, planChange } from "./sync-stock.js";
 
@@ -26,6 +27,8 @@ export type ImportRules = {
   skipConflicts?: boolean | undefined;
   /** The figure of a stored item that an input's `stock` is a count of. */
   set?: StockCount["figure"] | undefined;
+  /** When the unsold units were counted, unless that is now. */
+  asOf?: string | undefined;
   /** Lists the skus that no item has as `unknown`, and creates none. */
   onlyExisting?: boolean | undefined;
   /** Creates an item even if its sku is nearly another's. */
@@ -59,6 +62,10 @@ export async function planImport(
       stored.set(state.settings.sku, state);
   }
 
+  const sales = rules.asOf ? await salesSince(pool, rules.asOf, [...stored.keys()]) : new Map<string, SalesSince>();
+  // Figures and sales must be of one moment.
+  for (const [sku, { state }] of sales) stored.set(sku, state);
+
   const wanted = new Map(inputs.map((input, index) => [input.sku, { index, input, item: toNewItem(input) }]));
   const similar = await findSimilarSkus(
     pool,
@@ -77,7 +84,11 @@ export async function planImport(
       plan.unknown.push({ index, sku: item.sku, similar: twin });
       continue;
     }
-    const faults = state ? differences(state, { input, item }, rules) : obstacles(input, stored, wanted);
+    const change =
+      state && rules.set && planChange(state, { figure: rules.set, count: item.stock }, sales.get(item.sku));
+    const faults = state
+      ? differences(state, { input, item }, rules, Boolean(change))
+      : obstacles(input, stored, wanted);
     if (twin !== null && !rules.allowSimilar) {
       const message = `"${item.sku}" would be a second item beside "${twin}". Spell them alike, or pass --allow-similar if they are two.`;
       faults.push({ field: "sku", message });
@@ -87,7 +98,6 @@ export async function planImport(
       if (rules.skipConflicts) wanted.delete(item.sku);
       continue;
     }
-    const change = state && rules.set && planChange(state, { figure: rules.set, count: item.stock });
     if (change) plan.toChange.push(change);
     else if (state) plan.existing += 1;
     else plan.toCreate.push(item);
@@ -115,7 +125,12 @@ function obstacles(
 }
 
 /** Only the settings that the input states are compared. */
-function differences(state: ItemState, { input, item }: Omit<Wanted, "index">, rules: ImportRules): Fault[] {
+function differences(
+  state: ItemState,
+  { input, item }: Omit<Wanted, "index">,
+  rules: ImportRules,
+  isCountOff: boolean,
+): Fault[] {
   if (rules.skipExisting) return [];
   const existing = { ...state.settings, stock: state.stock };
   const exists = `"${item.sku}" exists`;
@@ -127,7 +142,7 @@ function differences(state: ItemState, { input, item }: Omit<Wanted, "index">, r
     const advice = existing.secret ? "are secret. Pass --secret." : "are not secret. Leave out --secret.";
     return [{ field: "secret", message: `${exists}, and its units ${advice}` }];
   }
-  if (hasUnits && rules.set && planChange(state, { figure: rules.set, count: item.stock })) {
+  if (hasUnits && isCountOff) {
     const message = `"${item.sku}" has named units, so its stock cannot be set. Add or remove those instead.`;
     return [{ field: "stock", message }];
   }

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import { invalidRequest } from "../domain/errors.js";
-import type { NewEvent } from "../domain/records.js";
+import type { ItemState, NewEvent } from "../domain/records.js";
 import type { CountMoment } from "../domain/stock-count.js";
 import type { AnyRow } from "../domain/tables.js";
 import type { ReservationLine } from "../domain/types.js";
@@ -9,6 +9,7 @@ import type { Query } from "../mysql/query.js";
 import { list, readClock, select, toSqlTime } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { transact } from "../mysql/transaction.js";
+import { findItems } from "../store/item-queries.js";
 import { layoutOf } from "../store/layout.js";
 import { eventBatches, items, shards } from "../store/schema.js";
 
@@ -21,7 +22,7 @@ const DISORDER_MS = 60_000;
 const MOST_AHEAD_MS = 60_000;
 
 /** `sold` is less what refunds have restocked. `asOf` is for the command, which adds what is sold after this reading. */
-export type SalesSince = { sold: number; asOf: CountMoment };
+export type SalesSince = { sold: number; asOf: CountMoment; state: ItemState };
 
 type Batch = { id: number; at: string; count: number; events: readonly NewEvent[] };
 
@@ -39,9 +40,12 @@ export function salesSince(
     const soldBySku = await tallySales(session, at);
     const found = new Map<string, SalesSince>();
     for (let start = 0; start < skus.length; start += SKUS_AT_ONCE) {
-      for (const { id, sku, gone } of await session.one(findGone(skus.slice(start, start + SKUS_AT_ONCE)))) {
+      const page = skus.slice(start, start + SKUS_AT_ONCE);
+      const [figures, states] = await session.all([findGone(page), findItems(page)]);
+      const byId = new Map(states.map((state) => [state.settings.id, state]));
+      for (const { id, sku, gone } of figures) {
         const sold = soldBySku.get(sku) ?? 0;
-        found.set(sku, { sold, asOf: { at, itemId: id, gone: gone - sold } });
+        found.set(sku, { sold, asOf: { at, itemId: id, gone: gone - sold }, state: byId.get(id) as ItemState });
       }
     }
     return found;

@@ -1,3 +1,4 @@
+import { utimes } from "node:fs/promises";
 import { expect, test } from "vitest";
 import { saved } from "../support/files.js";
 import { envOf, runCli } from "../support/processes.js";
@@ -14,6 +15,7 @@ test("a sync shows its changes first, changes only what differs, and says what f
   await world.hold("short", 1, { quantity: 3 });
   const file = "sku,stock\nsame,3\nmore,12\nshort,2\nnew,7\n";
   expect((await sync(file, "--set", "unsold", "--new", "create", "--dry-run")).stdout.split("\n")).toEqual([
+    expect.stringMatching(/^Counted at 20\S+Z, when the file was last changed/),
     "new: new, with 7",
     "more: unsold 5 → 12",
     "short: unsold 5 → 3",
@@ -87,4 +89,40 @@ test("a sync lists the skus that no item has, with their near matches, and appli
 
   await sync(file, "--set", "stock", "--new", "create", "--allow-similar");
   await world.expectBooks("MUG-12M", { stock: 0 });
+});
+
+test("a count goes by the file's time, so what was sold since is not put back", async () => {
+  const [sku, even] = [await world.item(20), await world.item(20)];
+  const file = await saved(`sku,stock\n${sku},14\n${even},16\n`);
+  const countedAt = new Date();
+  await utimes(file, countedAt, countedAt);
+  for (const each of [sku, even]) await world.hold(each, 1, { quantity: 4, confirm: true });
+  const apply = (...flags) => run("items", "import", file, "--set", "unsold", ...flags);
+  const changesOf = async (...flags) => JSON.parse((await apply("--json", ...flags)).stdout).changes;
+
+  const [planned, asGiven, now, future] = await Promise.all([
+    changesOf("--dry-run"),
+    changesOf("--dry-run", "--as-of", countedAt.toISOString()),
+    changesOf("--dry-run", "--as-of", "now"),
+    apply("--as-of", "2999-01-01T00:00:00Z"),
+  ]);
+  expect(planned).toMatchObject([
+    { sku, from: 16, to: 10 },
+    { sku: even, from: 16, to: 12 },
+  ]);
+  expect(asGiven).toEqual(planned);
+  expect(now).toMatchObject([{ sku, to: 14 }]);
+  expect(future).toMatchObject({ code: 2, stderr: expect.stringMatching(/is in the future\. Pass --as-of/) });
+
+  expect(await changesOf()).toEqual(planned);
+  await world.expectBooks(sku, { available: 10, sold: 4 });
+  expect((await apply()).stdout).toMatch(new RegExp(`^Counted at ${countedAt.toISOString()}.*Changed 0 items`, "s"));
+});
+
+test("a count that matches the item replaces an earlier one that it was short of", async () => {
+  const sku = await world.item(3);
+  await world.hold(sku, 1, { quantity: 3 });
+  await world.gateway.items.setStock(sku, { idempotencyKey: "k", stock: 1 });
+  await sync(`sku,stock\n${sku},3`, "--set", "stock");
+  await world.expectBooks(sku, { stock: 3, short: 0 });
 });

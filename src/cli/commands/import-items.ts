@@ -1,7 +1,10 @@
+import { stat } from "node:fs/promises";
+import { StockgateError } from "../../domain/errors.js";
 import { groupBy } from "../../domain/group-by.js";
 import { setStockInput } from "../../domain/inputs.js";
 import { parse } from "../../domain/parse.js";
 import type { StockCount } from "../../domain/stock-count.js";
+import { time } from "../../domain/values.js";
 import type { ImportPlan } from "../../inventory/import-items.js";
 import type { Importer } from "../../inventory/importer.js";
 import type { StockChange, Synced } from "../../inventory/sync-stock.js";
@@ -24,12 +27,13 @@ type ImportOptions = JsonOption &
     set?: StockCount["figure"];
     new?: "create" | "skip";
     allowSimilar?: boolean;
+    asOf?: string;
     actor?: string;
     reason?: string;
   };
 
 type Unknown = { row: number | undefined; sku: string; similar: string | null };
-type Outcome = Synced & { skipped: FileError[]; unknown: Unknown[] };
+type Outcome = Synced & { skipped: FileError[]; unknown: Unknown[]; asOf: string | undefined };
 
 const NEW_ADVICE =
   "Correct the skus that no item has, or pass --new create to create them or --new skip to pass over them.";
@@ -37,9 +41,10 @@ const SKIP_ADVICE = " --skip-bad-rows imports the other rows.";
 
 export async function runImport(file: string, options: ImportOptions): Promise<void> {
   const { json, skipExisting, skipBadRows, allowSimilar, set, actor, reason } = options;
-  if (!set && (actor ?? reason ?? options.new) !== undefined)
-    throw new UsageError("--actor, --reason and --new go with --set.");
+  if (!set && (actor ?? reason ?? options.new ?? options.asOf) !== undefined)
+    throw new UsageError("--actor, --reason, --new and --as-of go with --set.");
   parse(setStockInput, { idempotencyKey: "-", stock: 0, actor, reason }, "flags");
+  if (options.asOf !== undefined && options.asOf !== "now") parse(time, options.asOf, "--as-of");
   const sheet = await readItems(file, options);
   if (sheet.errors.length > 0 && !(skipBadRows && sheet.rows.length > 0))
     return refuseFile(sheet.errors, json, sheet.rows.length > 0 ? SKIP_ADVICE : "");
@@ -49,16 +54,12 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
   const firsts = skipBadRows ? bySku.filter((same) => same.length > 1).map(([first]) => repeatedBelow(first)) : [];
   const rows = bySku.filter((same) => !skipBadRows || same.length === 1).map(([first]) => first);
 
+  const asOf = await timeOfCount(file, options);
   await withGateway(async (_gateway, importer) => {
     const inputs = rows.map((row) => row.input);
     const onlyExisting = set && options.new !== "create";
-    const plan = await importer.plan(inputs, {
-      skipExisting,
-      skipConflicts: skipBadRows,
-      set,
-      onlyExisting,
-      allowSimilar,
-    });
+    const rules = { skipExisting, skipConflicts: skipBadRows, set, asOf, onlyExisting, allowSimilar };
+    const plan = await importer.plan(inputs, rules).catch((error: unknown) => explainBadTime(error, asOf));
     const conflicts = plan.conflicts.map(({ index, field, message }) => ({
       row: rows[index]?.number,
       column: field,
@@ -69,8 +70,20 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
     if (errors.length > 0 && !(skipBadRows && goodRows > 0)) return refuseFile(errors, json);
     const synced = options.dryRun ? { done: plan.toChange, failure: null } : await apply(importer, plan, options);
     const unknown = plan.unknown.map(({ index, sku, similar }) => ({ row: rows[index]?.number, sku, similar }));
-    report(plan, { ...synced, skipped: errors, unknown }, options);
+    report(plan, { ...synced, skipped: errors, unknown, asOf }, options);
   });
+}
+
+/** Undefined for now, and for a count of the whole stock, which no sale changes. */
+async function timeOfCount(file: string, { set, asOf }: ImportOptions): Promise<string | undefined> {
+  if (set !== "unsold" || asOf === "now") return undefined;
+  return (asOf ? new Date(asOf) : (await stat(file)).mtime).toISOString();
+}
+
+function explainBadTime(error: unknown, asOf: string | undefined): never {
+  if (!(error instanceof StockgateError) || error.field !== "asOf") throw error;
+  const problem = error.message.replace(/^asOf |\..*/g, "");
+  throw new UsageError(`The time of the count, ${asOf}, ${problem}. Pass --as-of with another time, or --as-of now.`);
 }
 
 function repeatedBelow({ number, input }: ItemRow): FileError {
@@ -86,7 +99,7 @@ async function apply(importer: Importer, plan: ImportPlan, { set, actor, reason 
   return importer.sync(plan.toChange, terms, setting.advanceTo).finally(setting.stop);
 }
 
-function report(plan: ImportPlan, { done, failure, skipped, unknown }: Outcome, options: ImportOptions): void {
+function report(plan: ImportPlan, { done, failure, skipped, unknown, asOf }: Outcome, options: ImportOptions): void {
   const { json, dryRun = false, set, skipBadRows } = options;
   const [created, { existing }] = [plan.toCreate.length, plan];
   const all = done.map(({ sku, from, to, count, short }) => ({ sku, from, to, count, short }));
@@ -96,7 +109,7 @@ function report(plan: ImportPlan, { done, failure, skipped, unknown }: Outcome, 
   if (message) process.exitCode = 1;
   if (json) {
     const more = {
-      ...(set && { changes, short, unknown }),
+      ...(set && { changes, short, unknown, asOf: asOf ?? null }),
       ...(skipBadRows && { skipped }),
       ...(message && { message }),
     };
@@ -105,6 +118,10 @@ function report(plan: ImportPlan, { done, failure, skipped, unknown }: Outcome, 
   }
 
   printErrors([...skipped, ...unknown.map(describeUnknown)].sort(byRow));
+  if (asOf) {
+    const source = options.asOf ? "" : ", when the file was last changed (--as-of says otherwise)";
+    console.log(`Counted at ${asOf}${source}. Sales since then are taken off.`);
+  }
   if (dryRun && set) {
     for (const { sku, stock } of plan.toCreate) console.log(printable(`${sku}: new, with ${stock}`));
     for (const { sku, from, to } of changes) console.log(printable(`${sku}: ${set} ${from} → ${to}`));
@@ -128,5 +145,7 @@ function describeUnknown({ row, sku, similar }: Unknown): FileError {
 }
 
 function describeShort({ sku, to, count, short }: StockChange, set: ImportOptions["set"]): string {
-  return `${sku}: ${short} short. The file has ${count}, but holds${set === "stock" ? " and sales" : ""} have ${to}.`;
+  const since = count + short - to;
+  const sales = since === 0 ? "" : `, ${Math.abs(since)} ${since > 0 ? "sold" : "restocked"} since`;
+  return `${sku}: ${short} short. The file has ${count}${sales}, but holds${set === "stock" ? " and sales" : ""} have ${to}.`;
 }

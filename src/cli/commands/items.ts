@@ -58,6 +58,10 @@ export function addItemCommands(program: Command): void {
     .addOption(
       new Option("--new <action>", "with --set: what to do with skus that no item has").choices(["create", "skip"]),
     )
+    .option(
+      "--as-of <time>",
+      "with --set unsold: when it was counted, or now (default: when the file was last changed)",
+    )
     .option("--actor <name>", "with --set: who counted, for the event feed")
     .option("--reason <text>", "with --set: for the event feed")
     .action(async (file, options) => (await import("./import-items.js")).runImport(file, options));
