@@ -11,7 +11,7 @@ const SETS_ISOLATION =
   /^set (session |@@session\.)?(@@)?(transaction isolation level |transaction_isolation ?= ?')(read.(?:un)?committed|repeatable.read|serializable)'?(, ?read \w+)?$/i;
 
 /** What the server writes at the top of a slow query log, and again after each restart. */
-const LOG_BANNER = /^(.+, Version: .* started with:|Tcp port: \d+.*|Time +Id +Command +Argument)[ \t]*$/gim;
+const LOG_BANNER = /^((?=.+, Version: ).* started with:|Tcp port: \d+.*|Time +Id +Command +Argument)[ \t]*$/gim;
 const LOG_ENTRY = /^# User@Host: .*/gm;
 const LOG_CONTEXT = /^set ((last_)?insert_id=\d+, ?)*timestamp=[\d.]+$/i;
 

@@ -1,4 +1,5 @@
 import { groupBy } from "../../../domain/group-by.js";
+import { unitInput } from "../../../domain/inputs.js";
 import type { FileError } from "../file-errors.js";
 import { errorAt, type FileUnit, nameOf } from "./file-unit.js";
 import { doubtAbout, type Numbering, parseSeatNumber, placesByNumber, type SeatNumber } from "./places-by-number.js";
@@ -75,6 +76,8 @@ function placeByNumber(row: readonly FileUnit[], numbering: Numbering | undefine
   const doubt = numbering ? null : doubtAbout(numbers as SeatNumber[]);
   if (doubt) return [errorAt(first, columnOf(first), doubt)];
   const places = placesByNumber(numbers as SeatNumber[], numbering ?? "consecutive");
+  if (!places.every((place) => unitInput.shape.place.safeParse(place).success))
+    return [errorAt(first, columnOf(first), "The numbers of this row are too high. Give each seat a place as well.")];
   for (const [at, { unit }] of row.entries()) unit.place = places[at] as number;
   return [];
 }

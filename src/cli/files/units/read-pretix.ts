@@ -18,7 +18,7 @@ const optionalName = text
   .nullish()
   .transform((value) => value || undefined)
   .pipe(name.optional());
-const coordinate = z.number("must be a number");
+const coordinate = z.number("must be a number from -1,000,000,000 to 1,000,000,000").min(-1e9).max(1e9);
 const position = z.object({ x: coordinate, y: coordinate }, "must have x and y").nullish();
 /** Its entries are checked one by one, since a schema would collect the errors of them all. */
 const list = z.custom<unknown[]>(Array.isArray, "must be a list, as in a pretix seating plan");

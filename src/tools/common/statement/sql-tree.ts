@@ -78,7 +78,10 @@ export type Insert = {
 
 /** The parser nests a level for each operator, and does not recover from running out of stack. */
 const MAX_OPERATORS = 600;
-const OPERATOR = /^(and|or|xor|union|div|mod|is|like|[-+*/%&|^=<>]+)$/i;
+const OPERATOR =
+  /^(and|or|xor|union|except|intersect|minus|div|mod|is|in|between|member|collate|i?like|rlike|regexp|[-+*/%&|^=<>~!:[]+)$/i;
+/** A join takes far more of its stack. MySQL itself joins at most 61 tables at once. */
+const MAX_JOINS = 120;
 
 /** Stands for the columns of `SET ?`, which a driver fills in from an object. */
 export const UNKNOWN_COLUMNS = "unknown_columns";
@@ -94,7 +97,6 @@ const RESPELLINGS: [RegExp, string][] = [
   [/ ! /g, " not "],
   [/ mod (?!\()/gi, " % "],
   [/(?<! as| using) binary (?!\))/gi, " + "],
-  [/(?<=^ update (?:(?! set )[^()])*) , /gi, " join "],
   [/ (in|values) \? /gi, " $1 ( ? ) "],
   [/ set \? /gi, ` set ${UNKNOWN_COLUMNS} = ? `],
   [/ into @\S+( , @\S+)* $/i, " "],
@@ -106,9 +108,13 @@ export async function parseStatement(tokens: readonly Token[]): Promise<object> 
   if (tokens.filter(({ text }) => OPERATOR.test(text)).length > MAX_OPERATORS) {
     throw new Unreviewable(`It has more than ${MAX_OPERATORS} operators. Review a shorter form of it.`);
   }
+  const text = respell(tokens);
+  if ((text.match(/join\b/gi)?.length ?? 0) > MAX_JOINS) {
+    throw new Unreviewable(`It has more than ${MAX_JOINS} joins. Review a shorter form of it.`);
+  }
   await init();
   try {
-    return Object(parse(respell(tokens), "mysql")[0]);
+    return Object(parse(text, "mysql")[0]);
   } catch (error) {
     const cause = messageOf(error).replace(/^sql parser error: | at Line: \d+, Column: \d+$/g, "");
     throw new Unreviewable(`The parser cannot read it (${cause}). Check its syntax, and the semicolon after it.`);
@@ -144,6 +150,7 @@ function respell(tokens: readonly Token[]): string {
     (text, [ours, theirs]) => text.replace(ours, theirs),
     ` ${pieces.join("")} `.replace(/ +/g, " "),
   )
+    .replace(/^ update (?:(?! set )[^()])*/i, (tables) => tables.replaceAll(" , ", " join "))
     .replace(/ for (update|share) of \S+( , \S+)+/gi, (clause, mode) => clause.replaceAll(" , ", ` for ${mode} of `))
     .replace(/'(\d+)'/g, (_, index) => quoted[Number(index)] ?? "");
 }
