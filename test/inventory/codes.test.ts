@@ -1,5 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ROOT } from "../support/processes.js";
 import { order, useWorld } from "../support/world.js";
 
 const world = useWorld();
@@ -66,11 +69,20 @@ test.each([
   expect(await second).toMatchObject(taken(field));
 });
 
-test("two items that had one code before the rule both go on working", async () => {
-  const [first, second] = [await withCodes("old"), await withCodes("other")];
+test("the migration takes in the stored codes, and two items that share one both go on working", async () => {
+  const [first, second] = [await withCodes("old", "revoked"), await withCodes("other")];
+  await adjust(first, { remove: ["revoked"] });
   await world.sql("update sg_units set id = 'old' where id = 'other'");
   const gateway = await world.open();
-  expect(await adjust(second, { remove: ["old"], add: unitsOf(["new"]) }, gateway)).toMatchObject({ ok: true });
+  const sell = async (sku) => (await gateway.reserve(order(sku, 1, { confirm: true }))).reservation.lines[0].units;
+  expect(await sell(first)).toEqual(["old"]);
+  await world.sql("delete from sg_codes");
+  const statements = readFileSync(join(ROOT, "drizzle/0013_counts_and_codes.sql"), "utf8").split(
+    "--> statement-breakpoint",
+  );
+  await world.sql(statements.find((statement) => statement.includes("INTO `sg_codes`")));
+
+  expect(await adjust(second, { remove: ["old"], add: unitsOf(["revoked"]) }, gateway)).toMatchObject({ ok: true });
   await expect(create("third", ["old"])).rejects.toMatchObject(taken("units[0].id"));
-  expect((await gateway.reserve(order(first, 1, { confirm: true }))).reservation.lines[0].units).toEqual(["old"]);
+  expect(await sell(second)).toEqual(["revoked"]);
 });

@@ -11,7 +11,12 @@ test.each([
   ["a row of 30 million commas", "items", () => `${ITEMS}a,1${many(",", 30)}`, /20,000,000 cells/],
   ["a row of 19 million commas", "items", () => `${ITEMS}a,1${many(",", 19)}`, /Row 2: It is longer than 1 MiB/],
   ["a header of commas", "items", () => `${many(",", 19)}${ITEMS}`, /No row near the top/],
-  ["a row that spans lines", "items", () => ITEMS + `"\n"${",".repeat(1000)}`.repeat(19_000), /Row 2: It is longer/],
+  [
+    "a row that spans lines",
+    "items",
+    () => ITEMS + `"\n"${",".repeat(1000)}`.repeat(19_000),
+    /Row 2: It has more than 16,384 cells/,
+  ],
   ["a cell that never ends", "items", () => `${ITEMS}"${many("a", 30)}`, /Row 2: .*quotation mark/],
   ["30 million empty lines", "items", () => ITEMS + many("\n", 30), /2,000,000 lines/],
   ["cells under no title", "items", () => ITEMS + `a,1${",xy".repeat(99)}\n`.repeat(99_000), /1,001 errors/],
