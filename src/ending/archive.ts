@@ -10,12 +10,12 @@ import { DEFAULT_WAIT_MS } from "../domain/values.js";
 import { shardWrite } from "../domain/writes.js";
 import type { Engine } from "../engine/engine.js";
 import type { Pace } from "../feed/pace.js";
-import { releaseUnsoldCodes } from "../inventory/codes.js";
 import { type Query, select } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { findItems } from "../store/item-queries.js";
 import { writeRows } from "../store/row-queries.js";
 import { items } from "../store/schema.js";
+import { releaseUnsoldCodes } from "./release-codes.js";
 import { lockAllShards, lockReservations, reservationsOf } from "./walk.js";
 
 type Tier = { id: number; sku: string; formerSku: string | null };

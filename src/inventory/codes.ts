@@ -1,18 +1,16 @@
 import { sql } from "drizzle-orm";
 import { StockgateError } from "../domain/errors.js";
 import { codeTaken, digestOf } from "../domain/units/codes.js";
-import type { Pace } from "../feed/pace.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
-import { list, select, write } from "../mysql/query.js";
+import { list, select } from "../mysql/query.js";
 import { codes, items } from "../store/schema.js";
-import { findUnitFigures, readUnits } from "./units.js";
 
 const CODES_AT_ONCE = 2000;
 
 /** `at` is the index of a unit. `holder` is null once that item has been archived. */
 export type TakenCode = { at: number; holder: string | null };
 
-function* inPages(units: readonly { id: string }[]): Generator<{ start: number; digests: string[] }> {
+export function* digestPages(units: readonly { id: string }[]): Generator<{ start: number; digests: string[] }> {
   for (let start = 0; start < units.length; start += CODES_AT_ONCE)
     yield { start, digests: units.slice(start, start + CODES_AT_ONCE).map(({ id }) => digestOf(id)) };
 }
@@ -22,7 +20,7 @@ export async function* findTakenCodes(
   pool: ConnectionPool,
   units: readonly { id: string }[],
 ): AsyncGenerator<TakenCode> {
-  for (const { start, digests } of inPages(units)) {
+  for (const { start, digests } of digestPages(units)) {
     const statement = sql`select digest, sku from ${codes}
       left join ${items} on id = item_id and former_sku is null where digest in (${list(digests)})`;
     const holders = new Map(
@@ -41,16 +39,4 @@ export async function* findTakenCodes(
 export async function refuseTakenCodes(pool: ConnectionPool, units: readonly { id: string }[]): Promise<never> {
   for await (const { at } of findTakenCodes(pool, units)) throw codeTaken("units", at);
   throw new StockgateError("busy", "Another item had one of the codes a moment ago. Nothing was changed; try again.");
-}
-
-/** For an item that can never sell again, so that another may sell what it has left. */
-export async function releaseUnsoldCodes(pace: Pace, sku: string, itemId: number): Promise<void> {
-  const [figures] = await pace.read(findUnitFigures([sku]));
-  if (!figures?.secret || figures.id !== itemId) return;
-  const unsold = (await readUnits(pace.pool, figures)).filter((_, ordinal) => figures.free.has(ordinal));
-  for (const { digests } of inPages(unsold)) {
-    const statement = sql`delete gone from ${codes} as gone force index (primary)
-      where digest in (${list(digests)}) and item_id = ${itemId}`;
-    await pace.transact((session) => session.one(write(statement)));
-  }
 }
