@@ -172,6 +172,8 @@ describe("rows that are no units", () => {
     ],
     ["code\n// first batch\nK1\n-----\nK2", codes, [2, 4], "a comment"],
     ["Generated on 2030-01-01\nK1\nK2\nBatch: 4", list, [1, 4], "a note"],
+    ["K1\nCafe\u0301 ole\u0301", list, [2], "a note"],
+    ["K1\nK2;\nK3", list, [2], "part of an id"],
     ["K1\nK2\nTotal: 2", list, [3], "a total"],
     ["sku,row,seat\ns,A,1\ns,A,2\nTotal,,3", {}, [4], "a total"],
   ])("%j is refused", async (file, flags, rows, cause) => {
@@ -179,9 +181,12 @@ describe("rows that are no units", () => {
     expect(errors).toEqual(rows.map((row) => ({ row, message: expect.stringContaining(cause) })));
   });
 
-  test.each(["#A7\n--x9\nAB12 CD34\n# 12", "correct horse\nbattery staple"])("%j is a list of codes", async (file) => {
-    expect(await read(file, list)).toMatchObject({ errors: [], units: { length: file.split("\n").length } });
-  });
+  test.each(["#A7\n--x9\nAB12 CD34\n# 12", "K1,,\nK2,,", "correct horse\nbattery staple"])(
+    "%j is a list of codes",
+    async (file) => {
+      expect(await read(file, list)).toMatchObject({ errors: [], units: { length: file.split("\n").length } });
+    },
+  );
 
   test("codes that only resemble one are read", async () => {
     expect(await read("TOTAL-20\nTOTAL20\nX7-KEY\nCODE1", list)).toMatchObject({ errors: [], units: { length: 4 } });

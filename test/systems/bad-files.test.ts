@@ -25,6 +25,8 @@ test.each([
   ["20 million empty zones", "units", () => zones(many("{},", 20)), /1,500,000 JSON objects/],
   ["a million empty zones", "units", () => zones(many("{},", 1)), /zones\[0\]\.rows: It must be a list.*1,001 errors/s],
   ["a million empty seats", "units", () => zones(`{"rows":[{"seats":[${many("{},", 1)}{}]}]},`), /500,000 units/],
+  ["an object of 4 million fields", "units", () => `{${many('"a":0,', 4)}"b":0}`, /far more fields/],
+  ["one seat half a million times", "units", () => `sku,row,seat\n${"s,A,1\n".repeat(500_000)}`, /1,001 errors/],
   ["30 million numbers", "units", () => zones(many("0,", 30)), /5,000,000 JSON values/],
   ["30 million nested lists", "units", () => zones(many("[", 30)), /1,500,000 JSON objects/],
   ["a plan of line breaks", "units", () => zones(`${many("\n", 40)}1 1`), /not valid JSON at line 40000001/],

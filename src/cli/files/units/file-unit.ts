@@ -9,7 +9,8 @@ export type UnitFile = { units: FileUnit[]; errors: FileError[] };
 export const nameOf = ({ where }: FileUnit): string => where.path ?? `Row ${where.row}`;
 
 export const errorAt = ({ where }: FileUnit, column: string | undefined, message: string): FileError => ({
-  ...where,
+  row: where.row,
+  path: where.path,
   column,
   message,
 });

@@ -9,6 +9,8 @@ import type { FileUnit, UnitFile } from "./file-unit.js";
 /** Room for the most units that a file may have, each with its position. Parsing takes memory for each. */
 const MAX_OBJECTS = 1_500_000;
 const MAX_VALUES = 5_000_000;
+/** On average. No object of a plan has half as many, and each new name of a field takes far more memory than a value. */
+const MAX_FIELDS_OF_OBJECT = 30;
 
 const text = z
   .union([z.string(), z.number()], "must be text")
@@ -38,6 +40,8 @@ export function readPretixPlan(bytes: Buffer, sku: string | undefined): UnitFile
   const countOf = countMarks(bytes);
   if (countOf("{[") > MAX_OBJECTS) throw tooLarge(MAX_OBJECTS, "JSON object");
   if (countOf(",") > MAX_VALUES) throw tooLarge(MAX_VALUES, "JSON value");
+  if (countOf(":") > MAX_FIELDS_OF_OBJECT * countOf("{") + 10_000)
+    throw new UnreadableFile({ message: "Its objects have far more fields than those of a pretix seating plan." });
   const json = Object(parseJson(new TextDecoder().decode(bytes)));
   const { units, errors }: UnitFile = { units: [], errors: [] };
 

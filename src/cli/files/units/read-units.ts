@@ -1,4 +1,4 @@
-import { byRow, errorsOf, type FileError } from "../file-errors.js";
+import { byRow, errorsOf, type FileError, gather } from "../file-errors.js";
 import { readBytes } from "../read-file.js";
 import { errorAt, type FileUnit, nameOf, type UnitFile } from "./file-unit.js";
 import { placeSeats } from "./place-seats.js";
@@ -20,15 +20,16 @@ export async function readUnitFile(file: string, flags: UnitFileFlags): Promise<
     if (errors.length > 0) return { units, errors: errors.sort(byRow) };
     if (units.length === 0) return { units, errors: [{ message: "The file has no units." }] };
     const unplaced = placeSeats(units, flags.numbering);
+    if (unplaced.length > 0) return { units, errors: unplaced.sort(byRow) };
     // Two nights may have the same seats, but a code in two items would be sold twice.
-    const repeats = findRepeats(units, isPlan || flags.secret === true);
-    return { units, errors: (unplaced.length > 0 ? unplaced : repeats).sort(byRow) };
+    for (const repeat of findRepeats(units, isPlan || flags.secret === true)) gather(errors, [repeat]);
+    return { units, errors };
   } catch (error) {
     return { units: [], errors: errorsOf(error) };
   }
 }
 
-function findRepeats(units: readonly FileUnit[], acrossItems: boolean): FileError[] {
+function* findRepeats(units: readonly FileUnit[], acrossItems: boolean): Generator<FileError> {
   const firsts = new Map<string, FileUnit>();
   const earlierThan = (each: FileUnit, ...key: unknown[]): FileUnit | undefined => {
     const text = key.join("\n");
@@ -36,19 +37,19 @@ function findRepeats(units: readonly FileUnit[], acrossItems: boolean): FileErro
     if (!first) firsts.set(text, each);
     return first;
   };
-  return units.flatMap((each) => {
+  for (const each of units) {
     const { id, section, row, place } = each.unit;
     const sameId = earlierThan(each, acrossItems ? "" : each.sku, id);
     const sameSpot = typeof place === "number" && earlierThan(each, each.sku, section, row, place);
     if (sameSpot) {
       const cause = section ? "" : " If row names repeat from block to block, add a section column.";
       const column = each.seat === undefined ? "place" : "seat";
-      return errorAt(each, column, `${nameOf(sameSpot)} is the same seat of the same row.${cause}`);
+      yield errorAt(each, column, `${nameOf(sameSpot)} is the same seat of the same row.${cause}`);
     }
-    if (!sameId) return [];
+    if (sameSpot || !sameId) continue;
     const differs = (["section", "row"] as const).find((field) => sameId.unit[field] !== each.unit[field]);
     const advice = each.where.row ? " Pass --ignore id to have ids made of section, row and seat." : "";
     const cause = differs ? `, in another ${differs}.${advice}` : ".";
-    return errorAt(each, "id", `${nameOf(sameId)} has the same id${cause}`);
-  });
+    yield errorAt(each, "id", `${nameOf(sameId)} has the same id${cause}`);
+  }
 }

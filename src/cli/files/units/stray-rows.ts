@@ -11,6 +11,8 @@ const TOTAL = /^(grand |sub-?)?totals?(:.*| \d+)?$/i;
 const COMMENT = /^((#|\/\/|--|\/\*|<!--)\S*\s+[^\s\d]|#\p{L}+\s|sep=$)/u;
 const RULE = /^[-=_*#~`/+.\s]+$/;
 const WORDS = /\p{Ll}{3}[:,.]?\s|\s\p{L}?\p{Ll}{3}|:\s/u;
+const UNEVEN =
+  "Its commas, semicolons or tabs differ from the first id's, so one may be part of an id. Put such an id in quotation marks.";
 
 const looksLike = (what: string, advice = ""): string =>
   `This looks like ${what}, which would be sold as a unit. Remove it${advice}.`;
@@ -20,12 +22,18 @@ const textOf = ({ cells }: Row): string => cells.filter(Boolean).join("\n").toLo
 export function strayRowCheck(header: Row | null): (row: Row) => FileError | null {
   const titles = header && textOf(header);
   let seen = 0;
+  let firstWidth: number | undefined;
   return (row) => {
     const [first, text] = [row.cells.find(Boolean) ?? "", textOf(row)];
     const stray = (what: string, advice?: string): FileError => ({ row: row.number, message: looksLike(what, advice) });
     seen += 1;
     if (TOTAL.test(first)) return stray("a total");
     if (COMMENT.test(first) || RULE.test(text)) return stray("a comment");
+    // A spreadsheet pads every line of a list alike.
+    if (!header && text === first.toLowerCase() && !TITLE.test(first)) {
+      firstWidth ??= row.cells.length;
+      if (row.cells.length !== firstWidth) return { row: row.number, message: UNEVEN };
+    }
     if (header ? text !== titles : !TITLE.test(first)) return null;
     return stray("a title", !header && seen === 1 ? ", or leave out --no-header" : "");
   };
@@ -33,6 +41,6 @@ export function strayRowCheck(header: Row | null): (row: Row) => FileError | nul
 
 /** A line such as "Valid until May" among codes. Where all are made of words, they are passphrases. */
 export function findNotes(codes: readonly FileUnit[]): FileError[] {
-  const notes = codes.filter(({ unit }) => WORDS.test(unit.id));
+  const notes = codes.filter(({ unit }) => WORDS.test(unit.id.normalize()));
   return notes.length === codes.length ? [] : notes.map((note) => errorAt(note, undefined, looksLike("a note")));
 }
