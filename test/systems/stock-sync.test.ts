@@ -6,7 +6,13 @@ import { times, useWorld } from "../support/world.js";
 
 const world = useWorld();
 const run = (...args) => runCli(args, envOf(world.urls));
-const sync = async (content, ...flags) => run("items", "import", await saved(content), ...flags);
+async function sync(content, ...flags) {
+  const file = await saved(content);
+  // The kernel's clock for files lags by some milliseconds, which would date the count before the test's last sale.
+  const now = new Date(Date.now() + 1);
+  await utimes(file, now, now);
+  return run("items", "import", file, ...flags);
+}
 const adjustments = async () => (await world.events()).filter(({ type }) => type === "item.adjusted");
 
 test("a sync shows its changes first, changes only what differs, and says what fell short", async () => {
