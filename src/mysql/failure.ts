@@ -34,7 +34,8 @@ export function failureOf(error: Error & { fatal?: boolean; sqlState?: string })
 export function toStartupError(error: unknown): StockgateError {
   if (isFailure(error, "connection", "deadline")) return new StockgateError("unavailable", error.message);
   if (error instanceof StoreFailure && error.code?.endsWith("ACCESS_DENIED_ERROR")) {
-    const grants = "SELECT, INSERT, UPDATE and DELETE on the database; to migrate, also CREATE, ALTER and INDEX";
+    const grants =
+      "SELECT, INSERT, UPDATE and DELETE on the database; to migrate, also CREATE, ALTER, INDEX and REFERENCES";
     return new StockgateError("unavailable", `The MySQL user lacks a privilege. Grant it ${grants}.`);
   }
   return toStockgateError(error);

@@ -8,6 +8,7 @@ import { toStartupError } from "../mysql/failure.js";
 import { applyMigrations, pendingMigrations, readProgress } from "../mysql/migrator.js";
 import { select, write } from "../mysql/query.js";
 import { MIGRATIONS } from "./migrations.js";
+import { createPushGuard } from "./push-guard.js";
 import { installation, secrets } from "./schema.js";
 
 const TIMEOUT_MS = 24 * 60 * 60 * 1000;
@@ -27,6 +28,7 @@ export async function migrateDatabase(options: PoolOptions, logger: Logger): Pro
   try {
     return await pool.use(TIMEOUT_MS, async (session) => {
       const applied = await applyMigrations(session, options.database ?? "", MIGRATIONS, patience);
+      await createPushGuard(session, patience);
       await session.one(write(sql`insert ignore into ${secrets} values ('messages', ${randomBytes(32)})`));
       await session.one(write(sql`insert ignore into ${installation} values (1, ${randomBytes(8).toString("hex")})`));
       return applied;

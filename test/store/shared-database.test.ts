@@ -2,9 +2,9 @@ import { symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { migrate } from "../../src/index.js";
-import { run, toolOf, writeFiles } from "../support/apps.js";
+import { toolOf, writeFiles } from "../support/apps.js";
 import { examplesIn } from "../support/docs.js";
-import { envOf, ROOT, scratchFolder } from "../support/processes.js";
+import { envOf, ROOT, scratchFolder, start } from "../support/processes.js";
 import { emptyDatabase } from "../support/world.js";
 
 const CONFIG = examplesIn("docs/library.md", "ts").find((example) => example.includes("drizzle-kit"));
@@ -21,17 +21,19 @@ async function pushWith(config) {
   const shop = await scratchFolder();
   await symlink(join(ROOT, "node_modules"), join(shop, "node_modules"));
   await writeFiles(shop, { "drizzle.config.ts": config, "src/schema.ts": SCHEMA });
-  await run(shop, [toolOf("drizzle-kit"), "push", "--force"], envOf(urls));
-  expect(await sql("show columns from orders")).toHaveLength(2);
-  return { before, after: await tables() };
+  const { stdout, stderr } = await start(toolOf("drizzle-kit"), ["push", "--force"], envOf(urls), { cwd: shop }).ended;
+  return { before, after: await tables(), columns: await sql("show columns from orders"), output: stdout + stderr };
 }
 
 test("with the docs' settings, drizzle-kit push changes the shop's table and keeps every one of ours", async () => {
-  const { before, after } = await pushWith(CONFIG);
+  const { before, after, columns, output } = await pushWith(CONFIG);
+  expect(columns, output).toHaveLength(2);
   expect(before).toContain("sg_migrations");
   expect(after).toEqual(before);
 });
 
-test("without their filter it drops ours, as the docs warn", async () => {
-  expect((await pushWith(CONFIG.replace(/tablesFilter.*/, ""))).after).toEqual(["orders"]);
+test("without their filter it drops nothing, and its error names the filter", async () => {
+  const { before, after, output } = await pushWith(CONFIG.replace(/tablesFilter.*/, ""));
+  expect(after).toEqual(before);
+  expect(output).toContain("add_tablesFilter_!sg_*_to_drizzle_config");
 });

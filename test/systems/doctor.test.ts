@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import getPort from "get-port";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { createGateway } from "../../src/index.js";
+import { createGateway, migrate } from "../../src/index.js";
 import { GATEWAY_CONNECTIONS } from "../../src/tools/doctor/check-settings.js";
 import { diagnose } from "../../src/tools/doctor/doctor.js";
 import { storeHistory } from "../bench/history.js";
@@ -167,6 +167,26 @@ test("an unmigrated database, and one that is a migration behind", async () => {
   await own.sql("update sg_migrations set finished = finished - 1 order by id desc limit 1");
   onTestFinished(() => own.sql("update sg_migrations set finished = started"));
   expect(await found()).toBe("danger migrations");
+});
+
+test("a user without REFERENCES can migrate, and a shared database is reported until it has its guard", async () => {
+  await own.sql("create database unguarded");
+  const urlWith = async (more) =>
+    edited(await own.userWith(`select, insert, update, delete, create, alter, index${more} on unguarded.*`), {
+      pathname: "/unguarded",
+    });
+  const mysql = await urlWith("");
+  await migrate({ mysql });
+  await (await createGateway({ mysql, jobs: false })).close();
+  expect(await found({ mysql })).toBe("");
+  await own.sql("create table unguarded.orders (id int primary key)");
+  expect((await examine({ mysql })).findings).toMatchObject([
+    { check: "push_guard", remedy: expect.stringContaining("REFERENCES") },
+  ]);
+
+  expect(await migrate({ mysql: await urlWith(", references") })).toEqual({ applied: 0 });
+  expect(await found({ mysql })).toBe("");
+  await expect(own.sql("drop table unguarded.sg_0_guard")).rejects.toThrow("tablesFilter");
 });
 
 test("clocks that differ", async () => {

@@ -2,6 +2,7 @@ import { codeOf } from "../../domain/errors.js";
 import type { ConnectionPool } from "../../mysql/connection-pool.js";
 import { transact } from "../../mysql/transaction.js";
 import { requireMigrated } from "../../store/migrate.js";
+import { readPushGuard } from "../../store/push-guard.js";
 import { findTablesWithoutRowLocks, readReservationIndexBytes } from "../common/catalog-queries.js";
 import { quoteName } from "../common/quote-name.js";
 import { findReplicationSources, findRowToTestOn, lockTestRow, type Settings } from "../common/server-queries.js";
@@ -60,6 +61,17 @@ export async function checkMigrations(pool: ConnectionPool): Promise<Finding[]> 
     if (codeOf(error) !== "not_migrated") throw error;
     return [danger("Migrations are pending, so no gateway starts on this database.", "Run `stockgate migrate`.")];
   }
+}
+
+export async function checkPushGuard(pool: ConnectionPool): Promise<Finding[]> {
+  const { isMissing, isShared } = await pool.one(readPushGuard);
+  if (!isMissing || !isShared) return [];
+  return [
+    advice(
+      "The database has other tables too, and nothing keeps `drizzle-kit push` from dropping Stockgate's.",
+      "Grant REFERENCES on the database to the user who migrates, and run `stockgate migrate`.",
+    ),
+  ];
 }
 
 export async function checkTransactions(pool: ConnectionPool): Promise<Finding[]> {

@@ -10,6 +10,7 @@ import {
   checkBufferPool,
   checkEngines,
   checkMigrations,
+  checkPushGuard,
   checkReplication,
   checkTransactions,
 } from "./check-database.js";
@@ -42,6 +43,7 @@ const MYSQL_CHECKS: Record<string, MysqlCheck> = {
   packet_size: settings.checkPacketSize,
   buffer_pool: ({ variables }, pool) => checkBufferPool(pool, variables),
   migrations: (_, pool) => checkMigrations(pool),
+  push_guard: (_, pool) => checkPushGuard(pool),
   mysql_clock: (_, pool) => checkClock("MySQL", async () => Date.parse(await pool.one(readClock))),
   long_transactions: (_, pool) => checkTransactions(pool),
   blocking: (_, pool) => checkBlocking(pool),
