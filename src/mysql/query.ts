@@ -75,8 +75,8 @@ export const readClock: Query<string> = {
   read: (rows) => toIsoTime((rows as [{ now: string }])[0].now),
 };
 
-/** Tells one database from every other, a replica or a copy of it included. */
-export const PLACE = "sha2(concat(@@server_uuid, coalesce(database(), '')), 256)";
+/** Tells one database from every other. A copy of the data folder has the same `server_uuid`, but runs somewhere else. */
+export const PLACE = "sha2(concat_ws(' ', @@server_uuid, database(), hex(@@hostname), @@port, hex(@@datadir)), 256)";
 export const readPlace: Query<string> = {
   sql: `select ${PLACE} as place`,
   read: (rows) => (rows as [{ place: string }])[0].place,

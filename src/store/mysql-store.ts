@@ -5,7 +5,7 @@ import { type Found, isLocked } from "../domain/tables.js";
 import type { Store, StoreTransaction } from "../engine/ports.js";
 import { writeBriefly } from "../mysql/brief-write.js";
 import type { ConnectionPool } from "../mysql/connection-pool.js";
-import { type Query, readClock, readPlace, select } from "../mysql/query.js";
+import { type Query, readClock, select } from "../mysql/query.js";
 import type { Session } from "../mysql/session.js";
 import { transact } from "../mysql/transaction.js";
 import type { Writers } from "../mysql/user/writers.js";
@@ -22,6 +22,12 @@ const MESSAGE_FORMAT = 1;
 const readMessageSecret = select(
   sql`select secret from ${secrets} where name = 'messages'`,
   (row: { secret: Buffer }) => row.secret,
+);
+
+/** Unlike `PLACE`, it stays when the server moves to another machine, so that gateways keep one key. */
+const readOrigin = select(
+  sql`select sha2(concat(@@server_uuid, database()), 256) as origin`,
+  (row: { origin: string }) => row.origin,
 );
 
 /** Separate pools, so that blocked items cannot take the connections that sales need. */
@@ -50,11 +56,11 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
     },
 
     async readSealKey() {
-      const [[secret], place] = await rounds.read((session) => session.all([readMessageSecret, readPlace]));
+      const [[secret], [origin]] = await rounds.read((session) => session.all([readMessageSecret, readOrigin]));
       if (!secret)
         throw new StoreFailure("statement", "The database has no key for messages. Run `stockgate migrate`.");
-      // A copy of the database has the same secret, and may share the Redis. Its gateways must not get these calls.
-      return createHmac("sha256", secret).update(`${MESSAGE_FORMAT} ${place}`).digest();
+      // A dump or a replica has the same secret. A disk snapshot has the same origin, but `Neighbours` keeps it out.
+      return createHmac("sha256", secret).update(`${MESSAGE_FORMAT} ${origin}`).digest();
     },
 
     findOverdueHolds: (page) => rounds.one(findOverdueHolds(page)),

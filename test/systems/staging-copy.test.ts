@@ -1,3 +1,4 @@
+import { drizzle } from "drizzle-orm/mysql2";
 import { createConnection } from "mysql2/promise";
 import { expect, onTestFinished, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
@@ -88,6 +89,14 @@ test("the copy has counters, gates and jobs of its own", async () => {
   await expect.poll(() => redis.client.keys("*:rebalance:wait")).toHaveLength(1);
   await open(live, true);
   await expect.poll(() => firstShardOn(gateway)).toBeGreaterThan(0);
+});
+
+test("a transaction on the copy is refused", async () => {
+  const gateway = await open(shared.live);
+  const connection = await createConnection(`${shared.copy.url}?allowPublicKeyRetrieval=true`);
+  onTestFinished(() => connection.destroy());
+  const sale = drizzle(connection).transaction((tx) => gateway.reserve(order("moved", 0), { tx }));
+  await expect(sale).rejects.toMatchObject({ field: "tx", message: expect.stringContaining("same MySQL server") });
 });
 
 test("a gateway whose address moves to another server joins the gateways there, and leaves no jobs behind", async () => {
