@@ -1,11 +1,12 @@
 /** Thrown only by the calls that lock the user's own data. */
-export type LockErrorCode = "timeout" | "version_conflict" | "missing_rows";
+export type LockErrorCode = "version_conflict" | "missing_rows";
 
 export type ErrorCode =
   | "invalid_request"
   | "not_migrated"
   | "cursor_expired"
   | "busy"
+  | "timeout"
   | "deadlock"
   | "unavailable"
   | "outcome_unknown"

@@ -43,6 +43,7 @@ export const STATUS_OF: Record<ProblemCode, number> = {
   busy: 503,
   unavailable: 503,
   outcome_unknown: 503,
+  timeout: 504,
 };
 
 /** No route runs a lock's callback, so a lock's code would be a fault of ours. */

@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createClient } from "../../src/client/index.js";
+import { StockgateError } from "../../src/index.js";
 import { ROOT, start } from "../support/processes.js";
 import { signal, startProxy } from "../support/proxy.js";
 import { serveGateway } from "../support/service.js";
@@ -218,4 +219,12 @@ test("it loads no driver", async () => {
   const { stdout } = await start(process.execPath, ["--eval", program], {}, { cwd: ROOT }).ended;
   expect(stdout).toContain("client/batches.js");
   expect(stdout).not.toMatch(/mysql2|ioredis|drizzle|bullmq/);
+});
+
+test("an audit that was stopped is a 504, and the client does not ask again", async () => {
+  const audit = vi.fn().mockRejectedValue(new StockgateError("timeout", "It was stopped."));
+  const service = await serveGateway({ ...world.gateway, items: { ...world.gateway.items, audit } });
+  await expect(createClient({ url: service.address }).items.audit("any")).rejects.toMatchObject({ code: "timeout" });
+  expect(audit).toHaveBeenCalledTimes(1);
+  expect(await service.request("GET", "/v1/items/any/audit")).toMatchObject({ status: 504, body: { code: "timeout" } });
 });

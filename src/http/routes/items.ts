@@ -107,7 +107,7 @@ export const itemRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (ap
       summary: "Check an item's figures against its reservations. Needs a support or admin key.",
       params: skuParams,
       querystring: nothing,
-      response: { 200: audit, ...problems("unknown_item") },
+      response: { 200: audit, ...problems("unknown_item", "timeout") },
     },
     handler: async ({ params: { sku } }, reply) => {
       const result = await gateway.items.audit(sku);

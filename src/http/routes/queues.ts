@@ -114,7 +114,7 @@ export const queueRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (a
       summary: "Check a queue's counts against its entries. Needs a support or admin key.",
       params: queueParams,
       querystring: nothing,
-      response: { 200: audit, ...problems("unknown_queue") },
+      response: { 200: audit, ...problems("unknown_queue", "timeout") },
     },
     async handler({ params }, reply) {
       const result = await queues.audit(params.name);
