@@ -11,6 +11,7 @@ import { runAudit, runMigrate, runRebalance } from "./commands/reports.js";
 import { addReservationCommands } from "./commands/reservations.js";
 import { addUnitCommands } from "./commands/units.js";
 import { UsageError, VERSION } from "./settings.js";
+import { printableLines } from "./terminal.js";
 
 const ENVIRONMENT_HELP = `
 Environment:
@@ -28,6 +29,8 @@ Environment:
   STOCKGATE_ADMIN_KEY  bearer key for everything
   STOCKGATE_WEBHOOK_URL, STOCKGATE_WEBHOOK_SECRET
                        where to send events, and the whsec_ secrets that sign them, comma-separated
+  HTTPS_PROXY, HTTP_PROXY, NO_PROXY
+                       the proxy for webhooks, and the hosts that they reach without it
   LOG_LEVEL            debug, info, warn, error or silent
 
 Exit code: 0 fine, 1 a finding or a failure, 2 wrong usage.`;
@@ -41,6 +44,7 @@ const program = new Command("stockgate")
   .version(VERSION)
   .addHelpText("after", ENVIRONMENT_HELP)
   .showHelpAfterError("(stockgate --help lists the commands)")
+  .configureOutput({ outputError: (text, write) => write(printableLines(text)) })
   .exitOverride();
 
 program
@@ -94,7 +98,7 @@ function report(error: unknown): number {
         .replace(/^(mysql|redis) /, (_, option: string) => `${option.toUpperCase()}_URL `)
         .replace(/^webhooks\[0\]\.(\w+)/, (_, field: string) => `STOCKGATE_WEBHOOK_${field.toUpperCase()}`)
     : messageOf(error);
-  console.error(`stockgate: ${message}`);
+  console.error(`stockgate: ${printableLines(message)}`);
   return badInput || error instanceof UsageError ? 2 : 1;
 }
 

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { Cluster, type RedisOptions, ReplyError } from "ioredis";
 import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
 import type { Logger } from "../domain/logger.js";
+import { withoutCaller } from "../mysql/without-caller.js";
 import { startHeartbeat } from "./heartbeat.js";
 import type { Keys } from "./keys.js";
 import { NO_CHANNELS, REFUSALS, refusalIn } from "./refusals.js";
@@ -255,13 +256,14 @@ export class RedisLink {
   }
 
   private probeLater(key: string): void {
-    this.probeTimer = setTimeout(async () => {
+    const probeAgain = async (): Promise<void> => {
       const answered = await this.probe(key);
       if (this.state === "closed") return;
       if (!answered) return this.probeLater(key);
       this.state = "working";
       this.lastAdvice = undefined;
       this.logger.info({}, `Redis at ${this.address} is answering again.`);
-    }, PROBE_EVERY_MS);
+    };
+    this.probeTimer = withoutCaller(() => setTimeout(probeAgain, PROBE_EVERY_MS));
   }
 }

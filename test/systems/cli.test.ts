@@ -16,6 +16,15 @@ test("--help lists the commands, and wrong usage exits 2", async () => {
   for (const args of [[], ["sell"], ["audit", "--fast"]]) expect((await runCli(args)).code).toBe(2);
 });
 
+test.each([[["items", "import", "\x1b[2J"]], [["\x1b[2J"]]])(
+  "an error spells out control characters: %j",
+  async (args) => {
+    const { stderr } = await runCli(args, envOf(world.urls));
+    expect(stderr).toContain("\\u001b[2J");
+    expect(stderr).not.toContain("\x1b");
+  },
+);
+
 test("serve does not start without a key, unless it is told to", async () => {
   expect(await runCli(["serve"], { ...envOf(world.urls), PORT: "0" })).toMatchObject({
     code: 2,

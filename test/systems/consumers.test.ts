@@ -53,7 +53,7 @@ test("the service sends what a killed worker had not, and the commands and route
   await expect.poll(() => world.sql(writing)).toEqual([]);
   worker.child.kill("SIGKILL");
   receiver.answer = () => 200;
-  const keys = { STOCKGATE_API_KEY: "shop", STOCKGATE_ADMIN_KEY: "admin" };
+  const keys = { STOCKGATE_API_KEY: "shop".repeat(4), STOCKGATE_ADMIN_KEY: "admin".repeat(4) };
   const service = await startServe(world.urls, { ...webhook, ...keys });
   await expect.poll(() => statusOf("default")).toMatchObject({ behind: 0 });
   const [first, second] = receiver.requests;
@@ -66,7 +66,7 @@ test("the service sends what a killed worker had not, and the commands and route
   ]);
   const cli = (...args) => runCli(args, envOf(world.urls));
   const ask = (method, path, key = "admin") =>
-    service.request(method, path, undefined, { authorization: `Bearer ${key}` });
+    service.request(method, path, undefined, { authorization: `Bearer ${key.repeat(4)}` });
   expect((await cli("webhooks", "list")).stdout).toMatch(/\\u001b\[2J.*Refused/);
   expect((await cli("doctor")).stdout).toContain("Set aside: 1");
   expect((await ask("GET", "/v1/webhooks/default/set-aside")).body).toMatchObject({

@@ -48,7 +48,7 @@ test("the library sells over TLS, also after MySQL has restarted and forgotten t
 
 test("the service takes its certificates from the environment, and speaks HTTPS itself", async () => {
   const { certificates, env } = shared;
-  const service = startCli(["serve"], { ...env, ...certificates.envFor("STOCKGATE") });
+  const service = startCli(["serve", "--no-keys"], { ...env, ...certificates.envFor("STOCKGATE") });
   const [address] = await service.waitFor(/https:\/\/127\.0\.0\.1:\d+/);
   const [reply] = await once(get(`${address}/readyz`, { ca: certificates.pem.ca }), "response");
   expect(await json(reply)).toEqual({ ok: true });
@@ -70,7 +70,7 @@ test.each([
   ["a certificate with no key", 2, "Set both", () => ({ REDIS_TLS_KEY: "" })],
   ["another's key", 2, "and its key", ({ strangers }) => ({ REDIS_TLS_KEY: strangers.envFor("REDIS").REDIS_TLS_KEY })],
 ])("%s is refused with its cause, and no key is printed", async (_, code, words, change) => {
-  const ended = await runCli(["serve"], { ...shared.env, ...change(shared) });
+  const ended = await runCli(["serve", "--no-keys"], { ...shared.env, ...change(shared) });
   expect(ended).toMatchObject({ code, stderr: expect.stringContaining(words) });
   expect(ended.stdout + ended.stderr).not.toMatch(/BEGIN|secret/);
 });

@@ -15,7 +15,9 @@ function* examine(status: ConsumerStatus): Iterable<Finding> {
   if (failures > 0 && lastFailure) {
     yield advice(
       `${title} is stuck. Events waiting: ${behind}. Failures in a row: ${failures}. The last: ${lastFailure.message}`,
-      `Repair its ${kind === "webhook" ? "endpoint" : "callback"}. It then goes on by itself.`,
+      kind === "webhook"
+        ? "Repair its endpoint. It then goes on by itself, or after a 410 when a process with it next starts."
+        : "Repair its callback. It then goes on by itself.",
     );
   } else if (stalledMs > STALLED_MS) {
     yield advice(
