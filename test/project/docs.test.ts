@@ -92,7 +92,7 @@ test("the HTTP page has every route, and every code under its status", async () 
 
 test("every link between pages leads to a page and a heading", () => {
   const files = readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`);
-  const pages = ["README.md", ...files.filter((file) => file.endsWith(".md"))];
+  const pages = ["README.md", "CHANGELOG.md", ...files.filter((file) => file.endsWith(".md"))];
   const anchorsOf = (page) =>
     Array.from(readPage(page).matchAll(/^#+ (.*)$/gm), ([, title]) =>
       title
@@ -101,7 +101,7 @@ test("every link between pages leads to a page and a heading", () => {
         .replaceAll(" ", "-"),
     );
   const anchors = pages.flatMap((page) => anchorsOf(page).map((anchor) => `${page}#${anchor}`));
-  const targets = ["README.md", "examples/shop/shop.js", ...files, ...anchors];
+  const targets = ["README.md", "CHANGELOG.md", "examples/shop/shop.js", ...files, ...anchors];
   const links = pages.flatMap((page) =>
     Array.from(readPage(page).matchAll(/\]\((?!http)([^)]+)\)/g), ([, link]) =>
       link.startsWith("#") ? page + link : join(dirname(page), link),
