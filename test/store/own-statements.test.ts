@@ -71,6 +71,10 @@ const OPERATIONS = {
     await Promise.all([sold(gateway, sku), world.hold(sku, 1)]);
     await won(gateway.items.cancel(sku));
   },
+  async "items.reopen"(gateway, sku) {
+    await gateway.items.cancel(sku);
+    await won(gateway.items.reopen(sku));
+  },
   async "items.archive"(gateway, sku) {
     await gateway.refund(await sold(gateway, sku), { idempotencyKey: "r", all: true });
     await won(gateway.items.update(sku, { paused: true }));

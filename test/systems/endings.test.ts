@@ -75,7 +75,7 @@ describe("cancel and archive", () => {
     expect(await queues.audit("list")).toEqual(CLEAN);
     for (const sku of [venue, show]) await world.expectBooks(sku, { held: 0, sold: 0 });
     await world.expectBooks(shirt, { held: 0, sold: 1 });
-    await items.update(venue, { closesAt: null });
+    await items.reopen(venue);
     await world.hold(show, "again");
   });
 
