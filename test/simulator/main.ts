@@ -1,10 +1,6 @@
-import { InvalidArgumentError, program } from "commander";
+import { program } from "commander";
+import { wholeFrom } from "../support/whole-from.js";
 import { explain, simulate, stepsOf } from "./simulate.js";
-
-const wholeFrom = (least) => (text) => {
-  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) < 2 ** 31) return Number(text);
-  throw new InvalidArgumentError(`It must be a whole number from ${least} to ${2 ** 31 - 1}.`);
-};
 
 const { seed, runs, faults, json, trace } = program
   .name("npm run simulate --")
