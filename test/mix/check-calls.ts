@@ -14,15 +14,14 @@ function subjectOfStep({ id, reply, args: [first] }) {
   return id ?? reply?.reservation?.id ?? first.sku ?? first.name ?? (typeof first === "string" ? first : undefined);
 }
 
-/** Holds what the calls were answered against what the feed and the shop's own table say was done. */
-export async function checkCalls(shop) {
+/** Holds what the calls were answered against what the feed says was done. */
+export function checkCalls(shop) {
   // Events go first to the calls that can account for the fewest.
   const breadthOf = (step) => (typesOf(step).length > 0 && subjectOfStep(step) ? typesOf(step).length : 99);
   const steps = shop.waves.flat().sort((a, b) => breadthOf(a) - breadthOf(b));
   checkChangesHaveEvents(shop, steps);
   checkEventsHaveCauses(shop, steps);
   checkKeysWinOnce(shop);
-  checkOrderRows(shop, steps, await shop.stage.ordersOf(shop.prefix));
 }
 
 function checkChangesHaveEvents(shop, steps) {
@@ -84,8 +83,9 @@ function checkKeysWinOnce(shop) {
   }
 }
 
-function checkOrderRows(shop, steps, rows) {
-  for (const step of steps.filter(({ via }) => via)) {
+export async function checkOrderRows(shop) {
+  const rows = await shop.stage.ordersOf(shop.prefix);
+  for (const step of shop.waves.flat().filter(({ via }) => via)) {
     const count = rows.filter((number) => number === step.number).length;
     const isOpen = UNSURE.includes(step.outcome) || (step.outcome === "ok" && step.reply.replayed);
     if (count > 1 || (!isOpen && count !== Number(hasChanged(step))))

@@ -12,8 +12,6 @@ export const NOTHING_TO_CHOOSE = Symbol("nothing to choose");
 
 /** The values for one step. They mostly fit what the feed has said of the shop, so that most calls succeed. */
 export class Choices extends Dice {
-  #made = 0;
-
   constructor(seed, shop, stepNumber) {
     super(seed);
     Object.assign(this, { shop, history: shop.history, stepNumber });
@@ -31,7 +29,7 @@ export class Choices extends Dice {
   }
 
   fresh(what) {
-    return `$${what}-${this.stepNumber}${this.#made++ ? `.${this.#made}` : ""}`;
+    return `$${what}-${this.stepNumber}`;
   }
 
   several(most, make) {
@@ -89,7 +87,7 @@ export class Choices extends Dice {
   }
 
   codes(most) {
-    return this.several(most, () => ({ id: this.fresh("code") }));
+    return this.several(most, (at) => ({ id: `${this.fresh("code")}.${at}` }));
   }
 
   newItem(sku) {

@@ -1,4 +1,4 @@
-import { checkCalls } from "./check-calls.js";
+import { checkCalls, checkOrderRows } from "./check-calls.js";
 import { checkState } from "./check-state.js";
 import { OPERATIONS } from "./operations.js";
 import { planWaves } from "./plan.js";
@@ -40,10 +40,12 @@ async function runShop(stage, wavesFor, onStep = (_step) => {}) {
   const shop = new Shop(stage);
   for (const wave of wavesFor(shop)) {
     for (const step of await shop.play(wave)) onStep(step);
+    checkCalls(shop);
     if (shop.problems.length > 0) break;
   }
   await checkState(shop);
-  await checkCalls(shop);
+  checkCalls(shop);
+  await checkOrderRows(shop);
   shop.close();
   return shop;
 }

@@ -72,7 +72,11 @@ export class Shop {
     }
     // A shrunk list may have lost the step that made a label.
     const steps = wave.filter(({ args }) => labelsIn(args).every((label) => this.#labelled.has(label)));
-    const played = await Promise.all(steps.map((step) => this.#playStep({ number: ++this.#stepCount, ...step })));
+    const played = await Promise.all(
+      steps.map(({ call, args, gateway, via, number = ++this.#stepCount }) =>
+        this.#playStep({ call, args, gateway, via, number }),
+      ),
+    );
     if (played.length > 0) this.waves.push(played);
     await this.stage.catchUp();
     return played;

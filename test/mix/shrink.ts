@@ -8,8 +8,9 @@ const DEADLINES = ["holdMs", "grantMs", "maxHoldMs"];
 const isRare = (call) => OPERATIONS[call] && !OPERATIONS[call].weight;
 const keeping = (waves, keeps) => waves.map((wave) => wave.filter(keeps));
 const changing = (waves, change) => waves.map((wave) => wave.map((step) => ({ ...step, ...change(step) })));
-const lengthened = (args) =>
-  JSON.parse(JSON.stringify(args), (key, value) => (DEADLINES.includes(key) ? LONG_MS : value));
+const oneByOne = (order) => (waves) => waves.flatMap(order).map((step) => [step]);
+const edited = (args, keys, edit) =>
+  JSON.parse(JSON.stringify(args), (key, value) => (keys.includes(key) ? edit(value) : value));
 
 /**
  * Makes a failure's steps fewer and plainer, for as long as `replay` still gives a failure. fast-check's shrinkers start
@@ -30,10 +31,13 @@ export async function shrink(failure, replay, giveUpAt) {
   }
 
   // A fault that needs no deadline comes back far more reliably without them.
-  await tryEdits([(waves) => changing(waves, ({ args }) => ({ args: lengthened(args) }))]);
+  await tryEdits([(waves) => changing(waves, ({ args }) => ({ args: edited(args, DEADLINES, () => LONG_MS) }))]);
   for (let before = Infinity; stepCount() < before; ) {
     before = stepCount();
     await tryEdits([(waves) => keeping(waves, ({ call }) => !isRare(call))]);
+    // So does one that needs no race, in whichever order was the one that failed.
+    if (best.waves.some((wave) => wave.length > 1))
+      await tryEdits([oneByOne((wave) => wave), oneByOne((wave) => wave.toReversed())]);
     const calls = [...new Set(best.waves.flat().map(({ call }) => call))];
     await tryEdits(calls.map((gone) => (waves) => keeping(waves, ({ call }) => call !== gone)));
     for (let size = before; size > 1; ) {
@@ -47,7 +51,7 @@ export async function shrink(failure, replay, giveUpAt) {
   await tryEdits([
     (waves) => changing(waves, () => ({ via: undefined })),
     (waves) => changing(waves, () => ({ gateway: 0 })),
-    (waves) => waves.flat().map((step) => [step]),
+    (waves) => changing(waves, ({ args }) => ({ args: edited(args, ["units"], (units) => units.slice(0, 3)) })),
   ]);
   return best;
 }
