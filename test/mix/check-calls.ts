@@ -54,12 +54,13 @@ function checkEventsHaveCauses(shop, steps) {
   }
 }
 
-/** Whether it is the work of a queue or a cancellation, or goes with the event before it. */
+/** Whether it is the work of a queue, a cancellation or a shortfall, or goes with the event before it. */
 function needsNoCall({ events, carts }, at, steps) {
   const { type, reservationId, data } = events[at];
   const cart = carts.get(reservationId);
   const wasCalled = (call, first) => steps.some((step) => step.call === call && step.args[0] === first);
   if (data.cancelled) return wasCalled("items.cancel", data.cancelled);
+  if (type === "item.adjusted") return !data.set && data.short !== undefined;
   if (type === "reservation.held") return Boolean(cart.grantedBy);
   if (type === "reservation.released")
     return Boolean(cart.releasedFrom) && wasCalled("queues.leave", cart.releasedFrom);

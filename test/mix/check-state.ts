@@ -33,6 +33,13 @@ function workDue({ carts, queues, entries }) {
   return entry && `${entry.userId} still waits in ${entry.queue}, which has ended.`;
 }
 
+/** One that is `busy`, or that a `reopen` overtakes, may leave holds and sales. */
+function hasCancelRunItsCourse({ waves }, sku) {
+  const isCancel = ({ call, args }) => call === "items.cancel" && args[0] === sku && !args[1].dryRun;
+  const wave = waves.findLast((steps) => steps.some(isCancel));
+  return wave.every((step) => (isCancel(step) ? step.outcome === "ok" : step.call !== "items.reopen"));
+}
+
 async function compare(shop) {
   const { history } = shop;
   const problems = [];
@@ -48,8 +55,8 @@ async function compare(shop) {
     const figuresOf = (each) => each && Object.fromEntries(FIGURES.map((figure) => [figure, each[figure]]));
     expectSame("items.audit passes", sku, (await ask("items.audit", sku)).problems, []);
     expectSame("an item agrees with the feed", sku, figuresOf(found), figuresOf(item));
-    const isItsCancel = ({ call, args, outcome }) => call === "items.cancel" && args[0] === sku && outcome !== "ok";
-    if (item.isCancelled && !item.wasReopened && !shop.waves.flat().some(isItsCancel))
+    if (found?.short > 0) expectSame("an item that is short has nothing on sale", sku, found.available, 0);
+    if (item.isCancelled && hasCancelRunItsCourse(shop, sku))
       expectSame("a cancellation leaves nothing", sku, [found?.held, found?.sold, found?.sellable], [0, 0, 0]);
   }
 

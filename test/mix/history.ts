@@ -2,6 +2,7 @@ import { booksFrom } from "../support/books-from-events.js";
 
 const ENTRY_MOVES = {
   joined: { from: [undefined, "done", "lapsed", "left"], to: "waiting" },
+  changed: { from: ["waiting"], to: "waiting" },
   granted: { from: ["waiting"], to: "granted" },
   passed_over: { from: ["waiting", "granted"], to: "absent" },
   returned: { from: ["absent"], to: "waiting" },
@@ -16,6 +17,7 @@ const quantityOf = (lines, sku) => lines.find((line) => line.sku === sku)?.quant
 /** What the feed says has happened in one shop. It reports each event that cannot follow those before it. */
 export class History {
   events = [];
+  eventsBeforeWave = 0;
   carts = new Map();
   queues = new Map();
   entries = new Map();
@@ -101,7 +103,6 @@ export class History {
     const item = this.#items.get(sku);
     if (!item) return;
     if (what === "cancelled" || what === "reopened") item.isCancelled = what === "cancelled";
-    if (what === "reopened") item.wasReopened = true;
     if (what === "archived") item.isArchived = true;
     item.paused = data.changes?.paused ?? item.paused;
     const seatCount = what === "created" && data.hasUnits ? data.stock : 0;
@@ -109,6 +110,28 @@ export class History {
     for (const id of data.removed ?? []) item.unitIds.delete(id);
     const pools = item.poolItems.map(({ name }) => name);
     this.#eventsByName.push({ ...event, sku: item.name, data: what === "created" ? { ...data, pools } : data });
+    if (data.set) this.#checkCount(event);
+  }
+
+  /** A count leaves its figure at what was counted, less what has been sold since, but for what it is short. */
+  #checkCount({ id, sku, data: { set, short } }) {
+    const { name, stock, available, held } = this.item(sku);
+    let expected = set.stock ?? set.unsold;
+    for (const [at, { type, at: time, reservationId, data }] of set.asOf && "unsold" in set
+      ? this.events.entries()
+      : []) {
+      const sign = type === "reservation.confirmed" ? 1 : type === "reservation.refunded" && data.restock ? -1 : 0;
+      for (const line of sign === 0 ? [] : data.lines) {
+        const item = this.carts.get(reservationId).items.get(line.sku);
+        if (![item, ...item.poolItems].some((each) => each.name === name)) continue;
+        if (time >= set.asOf) expected -= sign * line.quantity;
+        // It began before the count and may have committed after it, so either answer is right.
+        else if (at >= this.eventsBeforeWave) return;
+      }
+    }
+    const found = ("stock" in set ? stock : available + held) - short;
+    if (found !== expected)
+      this.report("a count is reached", `Event ${id} leaves ${sku} at ${found}, not ${expected}.`);
   }
 
   #onReservation(what, event) {

@@ -131,14 +131,23 @@ export const OPERATIONS = {
     weight: 4,
     events: ["item.adjusted"],
     mayMakeNoEvent: true,
-    invalid: /stock|unsold/,
+    invalid: /stock|unsold|asOf/,
     args: (choose) => [
       choose.item(({ hasUnits }) => !hasUnits).sku,
-      { idempotencyKey: choose.fresh("count"), [choose.pick(["stock", "unsold"])]: choose.pick([0, 2, 10, 30]) },
+      {
+        idempotencyKey: choose.fresh("count"),
+        [choose.pick(["stock", "unsold"])]: choose.pick([0, 2, 10, 30]),
+        ...choose.maybe(0.4, { asOf: inMs(-choose.pick([30, 100, 500])) }),
+      },
     ],
   },
   "items.rebalance": { args: anyItem },
   "items.cancel": { weight: 2, args: (choose) => [choose.item().sku, dryRun(choose)] },
+  "items.reopen": {
+    weight: 2,
+    events: ["item.reopened"],
+    args: (choose) => [choose.item(({ isCancelled }) => isCancelled).sku],
+  },
   "items.archive": {
     weight: 5,
     forgetsKeys: true,

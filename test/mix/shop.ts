@@ -70,6 +70,7 @@ export class Shop {
       await sleep(50);
       await this.stage.catchUp();
     }
+    this.history.eventsBeforeWave = this.history.events.length;
     // A shrunk list may have lost the step that made a label.
     const steps = wave.filter(({ args }) => labelsIn(args).every((label) => this.#labelled.has(label)));
     const played = await Promise.all(
@@ -137,7 +138,7 @@ export class Shop {
 
   #toReal(text) {
     if (text === LAST_READ) return this.stage.lastReadAt;
-    if (text.startsWith("@+")) return new Date(Date.now() + Number(text.slice(2))).toISOString();
+    if (text.startsWith("@")) return new Date(Date.now() + Number(text.slice(1))).toISOString();
     return text.startsWith("#") ? this.#labelled.get(text) : text.replace(/^\$/, this.prefix);
   }
 
