@@ -5,7 +5,8 @@ const ENTRY_MOVES = {
   changed: { from: ["waiting"], to: "waiting" },
   granted: { from: ["waiting"], to: "granted" },
   passed_over: { from: ["waiting", "granted"], to: "absent" },
-  returned: { from: ["absent"], to: "waiting" },
+  // A turn is also given back when nothing can be bought in it.
+  returned: { from: ["absent", "granted"], to: "waiting" },
   done: { from: ["granted"], to: "done" },
   lapsed: { from: ["waiting", "absent", "granted"], to: "lapsed" },
   left: { from: ["waiting", "absent", "granted"], to: "left" },
