@@ -35,6 +35,8 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
     if (item.ended !== how) {
       const closesAt = item.closesAt !== null && item.closesAt < now ? item.closesAt : now;
       stock.update({ ...item, ended: how, endedAt: item.endedAt ?? now });
+      // It sells no more, and has no sku under which a shortfall could be reported as paid off.
+      if (how === "archived") stock.setShort(0);
       ledger.events.push({ type: `item.${how}`, sku, data: { closesAt } });
     }
     for (const queue of queuesOver(ledger.rows, claims)) {
