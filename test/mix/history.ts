@@ -13,7 +13,6 @@ const ENTRY_MOVES = {
 };
 export const LIVE_STATES = ["waiting", "absent", "granted"];
 const KEEPS_STATUS = /\.(amended|extended|payment_added|paid_twice|paid_back|refunded)$/;
-const quantityOf = (lines, sku) => lines.find((line) => line.sku === sku)?.quantity ?? 0;
 
 /** What the feed says has happened in one shop. It reports each event that cannot follow those before it. */
 export class History {
@@ -149,8 +148,16 @@ export class History {
     if (isNewCart) for (const { sku } of data.lines) cart.items.set(sku, this.#items.get(sku));
     const hadUnits = ["held", "confirmed"].includes(cart.status);
     if (["held", "confirmed"].includes(data.status) && (isNewCart || !hadUnits)) {
-      const taken = data.lines.filter(({ sku, quantity }) => !hadUnits || quantity > quantityOf(cart.lines, sku));
-      for (const { sku } of taken) this.#checkIsOnSale(cart.items.get(sku), event);
+      const drawnBy = (lines) =>
+        lines.flatMap(({ sku, quantity }) =>
+          Array(quantity)
+            .fill([cart.items.get(sku), ...cart.items.get(sku).poolItems])
+            .flat(),
+        );
+      const [before, after] = [drawnBy(hadUnits ? cart.lines : []), drawnBy(data.lines)];
+      const unitsOf = (item, drawn) => drawn.filter((each) => each === item).length;
+      for (const item of new Set(after))
+        if (unitsOf(item, after) > unitsOf(item, before)) this.#checkIsOnSale(item, event);
     }
     if (data.cancelled && !data.lines.some(({ sku }) => this.#drawsOn(cart.items.get(sku), data.cancelled)))
       this.report("a cancellation touches only its item", `Event ${event.id} has nothing of ${data.cancelled}.`);
@@ -171,11 +178,9 @@ export class History {
     return item.sku === sku || item.pools.includes(sku);
   }
 
-  #checkIsOnSale(item, { id, type }) {
-    for (const { sku, isCancelled, isArchived, paused } of [item, ...item.poolItems]) {
-      const state = isArchived ? "an archived" : isCancelled ? "a cancelled" : paused ? "a paused" : null;
-      if (state) this.report(`${state} item sells nothing`, `Event ${id}, ${type}, takes units of ${sku}.`);
-    }
+  #checkIsOnSale({ sku, isCancelled, isArchived, paused }, { id, type }) {
+    const state = isArchived ? "an archived" : isCancelled ? "a cancelled" : paused ? "a paused" : null;
+    if (state) this.report(`${state} item sells nothing`, `Event ${id}, ${type}, takes units of ${sku}.`);
   }
 
   #notePayBack(what, { reservationId: id, data: { paymentId, cancelled } }) {
