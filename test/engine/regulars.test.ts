@@ -19,7 +19,7 @@ function startOwner() {
   return {
     server,
     timers,
-    hear: (sender, count) => server.hear(sender, { calls: times(count, (tag) => [tag, { kind: "reserve" }]) }),
+    hear: (sender, count) => server.hear(sender, { calls: times(count, (tag) => [tag, { kind: "reserve" }]) }, true),
     /** Answers the first calls. Gives the test of whether the lane is free for its next round. */
     async playRound(count, { tookMs = 20, waiting = 0 } = {}) {
       const retries = {

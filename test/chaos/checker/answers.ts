@@ -86,17 +86,20 @@ function* amendmentsMatch({ changesById, amendmentsOf }) {
 
 /** A refusal moved nothing: every change but an expiry or a queue's grant belongs to a call that won, or could not be told. */
 function* changesWereAskedFor({ ledger, eventsOf, reservesByKey, changesById }) {
-  const granted = new Set(
-    ledger.feed.flatMap(({ type, data }) => (type === "entry.granted" ? data.reservationId : [])),
+  const queueOf = new Map(
+    ledger.feed.flatMap(({ type, data }) => (type === "entry.granted" ? [[data.reservationId, data.queue]] : [])),
   );
+  const callsOf = (id, op) => changesById.get(id)?.filter((call) => call.op === op) ?? [];
   for (const row of ledger.reservations) {
     const events = eventsOf.get(row.id) ?? [];
     if (events.at(-1)?.status !== row.status) yield `${row.id} is ${row.status}, which is not its last event`;
     for (const [index, { status, at }] of events.entries()) {
-      if (status === "expired" || (index === 0 && granted.has(row.id))) continue;
+      if (status === "expired" || (index === 0 && queueOf.has(row.id))) continue;
       const op = status === "released" ? "release" : "confirm";
-      const askers =
-        index === 0 ? reservesByKey.get(keyOf(row)) : changesById.get(row.id)?.filter((call) => call.op === op);
+      // Leaving a queue releases the hold that it granted.
+      const leavers = op === "release" ? callsOf(queueOf.get(row.id), "leave") : [];
+      const changers = [...callsOf(row.id, op), ...leavers.filter(({ userId }) => userId === row.userId)];
+      const askers = index === 0 ? reservesByKey.get(keyOf(row)) : changers;
       const wasTold = (call) => (isFirstWin(call) || call.code === "refund_due") && call.endedAt >= at;
       if (!askers?.some((call) => call.startedAt <= at && (wasTold(call) || isUncertain(call)))) {
         const replies = askers?.map((call) => call.code).join(", ") || "none";
