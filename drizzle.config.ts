@@ -1,3 +1,3 @@
 import { defineConfig } from "drizzle-kit";
 
-export default defineConfig({ dialect: "mysql", schema: "./src/store/schema.ts", out: "./drizzle" });
+export default defineConfig({ dialect: "mysql", schema: "./src/features/**/tables.ts", out: "./drizzle" });

@@ -2,7 +2,7 @@ import { execSync } from "node:child_process";
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
-const CONSOLE = "http/pages/console";
+const CONSOLE = "console";
 const BUNDLED = ["preact", "uplot"];
 
 rmSync("dist", { recursive: true, force: true });

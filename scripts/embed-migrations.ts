@@ -9,10 +9,10 @@ const migrations = readMigrationFiles({ migrationsFolder: "drizzle" }).map(({ fo
 }));
 
 writeFileSync(
-  "src/store/migrations.ts",
+  "src/gateway/migrations.ts",
   `// Written from drizzle/ by \`npm run migrations:generate\`. Do not edit it.
 
-import type { Migration } from "../mysql/migrator.js";
+import type { Migration } from "../platform/mysql/migrator.js";
 
 export const MIGRATIONS: readonly Migration[] = ${JSON.stringify(migrations, null, 2)};
 `,

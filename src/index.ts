@@ -1,30 +1,19 @@
-export type { ConsumeOptions, ConsumerStatus, SetAsidePage, WebhookSettings } from "./domain/consumers.js";
+export type { ConsumeOptions, ConsumerStatus, SetAsidePage, WebhookSettings } from "./features/feed/consumers.js";
+export type { ListEventsQuery } from "./features/feed/inputs.js";
 export type {
-  ArchiveResult,
-  CancelResult,
-  EndingInput,
-  EraseResult,
-  PruneInput,
-  PruneResult,
-} from "./domain/ending.js";
-export { type ErrorCode, StockgateError } from "./domain/errors.js";
-export type { Event, EventOf, EventPage, EventType, TypedEvent } from "./domain/events.js";
-export type { Given } from "./domain/given.js";
-export type {
-  AmendInput,
-  ConfirmInput,
-  ExtendInput,
-  ListEventsQuery,
+  AdjustInput,
+  CreateItemInput,
   ListItemsQuery,
-  ListReservationsQuery,
-  RehearsalInput,
   SetStockInput,
-  UnitInput,
   UpdateItemInput,
-} from "./domain/inputs.js";
-export type { LockMode, LockOptions, LockOutcome, LockRecord, OnceOptions } from "./domain/lock-options.js";
-export type { Logger } from "./domain/logger.js";
-export type { CreateQueueInput, JoinInput, ListQueuesQuery, UpdateQueueInput } from "./domain/queues/inputs.js";
+} from "./features/items/inputs.js";
+export type { AdjustResult, ItemPage, ItemResult, RebalanceResult, SetStockResult } from "./features/items/types.js";
+export type { LockOptions, OnceOptions } from "./features/locks/lock-options.js";
+export type { OnceResult } from "./features/locks/once.js";
+export { defineStateMachine, type StateMachine } from "./features/locks/state-machine.js";
+export type { TransitionResult } from "./features/locks/transition.js";
+export { updateVersioned } from "./features/locks/update-versioned.js";
+export type { CreateQueueInput, JoinInput, ListQueuesQuery, UpdateQueueInput } from "./features/queues/inputs.js";
 export type {
   Entry,
   EntryResult,
@@ -33,30 +22,29 @@ export type {
   QueueAudit,
   QueuePage,
   QueueResult,
-} from "./domain/queues/types.js";
+} from "./features/queues/types.js";
+export type { RehearsalInput } from "./features/retention/rehearsals.js";
 export type {
-  Match,
-  Matches,
-  PayBack,
-  PayBackPage,
-  PayBackQuery,
-  SettleInput,
-  SettleResult,
-} from "./domain/support.js";
+  ArchiveResult,
+  CancelResult,
+  EndingInput,
+  EraseResult,
+  PruneInput,
+  PruneResult,
+} from "./features/retention/types.js";
 export type {
-  AdjustResult,
+  AmendInput,
+  ConfirmInput,
+  ExtendInput,
+  ListReservationsQuery,
+  RefundInput,
+  ReserveInput,
+} from "./features/sales/inputs.js";
+export type {
   AmendResult,
-  Audit,
-  AuditProblem,
-  AuditResult,
   ConfirmResult,
   ExtendResult,
-  Item,
-  ItemPage,
-  ItemResult,
-  RebalanceResult,
   RefundResult,
-  Refusal,
   ReleaseResult,
   Reservation,
   ReservationLine,
@@ -64,35 +52,40 @@ export type {
   ReservationResult,
   ReservationStatus,
   ReserveResult,
-  SetStockResult,
-} from "./domain/types.js";
-export type { Availability, Unit, UnitPlan } from "./domain/units/types.js";
-export type { WriterChange } from "./domain/writers.js";
+  Writer,
+  WriterChange,
+} from "./features/sales/types.js";
+export type { UnitInput } from "./features/seats/new-units.js";
+export type { Availability, Unit, UnitPlan } from "./features/seats/types.js";
+export type {
+  Audit,
+  AuditProblem,
+  AuditResult,
+  Match,
+  Matches,
+  PayBack,
+  PayBackPage,
+  PayBackQuery,
+  SettleInput,
+  SettleResult,
+} from "./features/support/types.js";
 export type { CallOptions } from "./gateway/call-options.js";
 export { createGateway } from "./gateway/create-gateway.js";
 export type { RunningConsumer } from "./gateway/feed-calls.js";
 export type { Gateway } from "./gateway/gateway.js";
-export type {
-  AdjustInput,
-  AdjustRequest,
-  CreateItemInput,
-  CreateItemRequest,
-  RefundInput,
-  RefundRequest,
-  ReserveInput,
-  ReserveRequest,
-} from "./gateway/input-types.js";
 export { migrate } from "./gateway/migrate.js";
 export type { GatewayOptions, LockSettings, MigrateOptions } from "./gateway/options.js";
-export type { OnceResult } from "./locks/once.js";
-export { defineStateMachine, type StateMachine } from "./locks/state-machine.js";
-export type { TransitionResult } from "./locks/transition.js";
-export { updateVersioned } from "./locks/update-versioned.js";
-export type { Fleet, FleetGateway } from "./metrics/fleet.js";
-export type { Health, HealthLine, NextStage } from "./metrics/health.js";
-export type { Stats, SubjectStats } from "./metrics/stats.js";
-export type { LockTransaction } from "./mysql/user/user-drizzle.js";
-export type { Writer } from "./mysql/user/writers.js";
+export { type ErrorCode, StockgateError } from "./ledger/errors.js";
+export type { Event, EventOf, EventPage, EventType, TypedEvent } from "./ledger/events.js";
+export type { Item } from "./ledger/item.js";
+export type { Given } from "./ledger/parse.js";
+export type { Refusal } from "./ledger/refusals.js";
+export type { Logger } from "./platform/logger.js";
+export type { Fleet, FleetGateway } from "./platform/metrics/fleet.js";
+export type { Health, HealthLine, NextStage } from "./platform/metrics/health.js";
+export type { LockMode, LockOutcome, LockRecord } from "./platform/metrics/lock-record.js";
+export type { Stats, SubjectStats } from "./platform/metrics/stats.js";
+export type { LockTransaction } from "./platform/mysql/user/user-drizzle.js";
 export type { OpenTransaction } from "./tools/lock-waits/connections.js";
 export type { CurrentWaits } from "./tools/lock-waits/current-waits.js";
 export type { LockWait } from "./tools/lock-waits/lock-waits.js";

@@ -5,7 +5,7 @@ const SYSTEMS = [
   "test/{systems,chaos}/*.test.ts",
   "test/http/flash-sale.test.ts",
   "test/engine/{outages,locked-rows}.test.ts",
-  "test/store/migrate.test.ts",
+  "test/gateway/migrate.test.ts",
   "test/project/docs.test.ts",
   "test/tools/{sql-review,review-against-server}.test.ts",
 ];

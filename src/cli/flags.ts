@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { StockgateError } from "../domain/errors.js";
-import type { Units } from "../domain/types.js";
+import { StockgateError } from "../ledger/errors.js";
+import type { Units } from "../ledger/item.js";
 import { UsageError } from "./settings.js";
 
 export function integer(text: string): number {

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { codeOf, messageOf, StockgateError } from "../domain/errors.js";
+import { codeOf, messageOf, StockgateError } from "../ledger/errors.js";
 import { addConsumerCommands } from "./commands/consumers.js";
 import { addDiagnosticCommands } from "./commands/diagnostics.js";
 import { addEndingCommands } from "./commands/endings.js";

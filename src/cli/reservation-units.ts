@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from "commander";
-import type { Reservation } from "../domain/types.js";
+import type { Reservation } from "../features/sales/types.js";
 
 export type NamedLine = { sku: string; units: string[] };
 

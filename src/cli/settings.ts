@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { createSecureContext } from "node:tls";
 import { type Logger, pino } from "pino";
-import type { WebhookSettings } from "../domain/consumers.js";
-import { codeOf } from "../domain/errors.js";
-import { isLoopback } from "../domain/loopback.js";
-import { name as nameRule } from "../domain/values.js";
+import type { WebhookSettings } from "../features/feed/consumers.js";
 import { type AccessKeys, type NamedKey, ROLES } from "../http/access.js";
+import { codeOf } from "../ledger/errors.js";
+import { name as nameRule } from "../ledger/values.js";
+import { isLoopback } from "../platform/loopback.js";
 
 /** The command was called or configured wrongly: exit 2. */
 export class UsageError extends Error {}

@@ -1,5 +1,7 @@
-import type { StillLive } from "../domain/ending.js";
-import type { AdjustResult, Item, Refusal, Reservation, ReservationResult } from "../domain/types.js";
+import type { AdjustResult } from "../features/items/types.js";
+import type { Reservation, ReservationResult } from "../features/sales/types.js";
+import type { Item } from "../ledger/item.js";
+import type { Refusal, StillLive } from "../ledger/refusals.js";
 import { printable, printJson, table } from "./terminal.js";
 
 export type JsonOption = { json?: boolean | undefined };

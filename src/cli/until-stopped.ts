@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { CleanUp } from "../domain/clean-up.js";
+import { CleanUp } from "../platform/clean-up.js";
 
 /**
  * Runs `start`, waits for a signal to stop, then undoes what `start` registered.

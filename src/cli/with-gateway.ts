@@ -1,5 +1,5 @@
+import type { Importer } from "../features/items/import/importer.js";
 import type { Gateway } from "../gateway/gateway.js";
-import type { Importer } from "../inventory/importer.js";
 import { mysqlUrl } from "./settings.js";
 
 /** For commands that end by themselves. They need no Redis: the next buyer repairs a counter that they outdate. */

@@ -1,6 +1,6 @@
-import { ConnectionPool } from "../mysql/connection-pool.js";
-import { toStartupError } from "../mysql/failure.js";
-import { toDriverOptions } from "../mysql/target.js";
+import { ConnectionPool } from "../platform/mysql/connection-pool.js";
+import { toStartupError } from "../platform/mysql/failure.js";
+import { toDriverOptions } from "../platform/mysql/target.js";
 import { mysqlUrl } from "./settings.js";
 
 /** For commands that must work where a gateway would not start, such as on an unmigrated database. */

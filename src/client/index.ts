@@ -1,13 +1,12 @@
 import { z } from "zod";
-import { fields } from "../domain/inputs.js";
-import { parse } from "../domain/parse.js";
-import { REMOTE_CALLS, type RemoteCall } from "../domain/remote-calls.js";
-import { text, wholeNumber } from "../domain/values.js";
+import { REMOTE_CALLS, type RemoteCall } from "../gateway/remote-calls.js";
+import { parse } from "../ledger/parse.js";
+import { fields, text, wholeNumber } from "../ledger/values.js";
 import { Batches } from "./batches.js";
 import { callUntilAnswered } from "./retry.js";
 import type { Client } from "./types.js";
 
-export { StockgateError } from "../domain/errors.js";
+export { StockgateError } from "../ledger/errors.js";
 export type { Client, ClientError } from "./types.js";
 
 const DEFAULT_DEADLINE_MS = 30_000;

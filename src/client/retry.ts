@@ -1,6 +1,6 @@
-import { type ErrorCode, invalidRequest, StockgateError } from "../domain/errors.js";
-import { type CallRules, ownArguments, REMOTE_CALLS, type RemoteCall } from "../domain/remote-calls.js";
-import { DEFAULT_WAIT_MS, toJson } from "../domain/values.js";
+import { type CallRules, ownArguments, REMOTE_CALLS, type RemoteCall } from "../gateway/remote-calls.js";
+import { type ErrorCode, invalidRequest, StockgateError } from "../ledger/errors.js";
+import { DEFAULT_WAIT_MS, toJson } from "../ledger/values.js";
 import type { Attempt, Batches } from "./batches.js";
 
 const FIRST_PAUSE_MS = 100;

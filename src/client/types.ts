@@ -1,6 +1,6 @@
-import type { StockgateError } from "../domain/errors.js";
-import type { REMOTE_CALLS, RemoteCall, RemoteErrorCode } from "../domain/remote-calls.js";
 import type { Gateway } from "../gateway/gateway.js";
+import type { REMOTE_CALLS, RemoteCall, RemoteErrorCode } from "../gateway/remote-calls.js";
+import type { StockgateError } from "../ledger/errors.js";
 
 type Leading<Args extends unknown[], Count> = Count extends 1
   ? [Args[0]]

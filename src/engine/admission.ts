@@ -1,10 +1,9 @@
-import { rulesOf } from "../domain/command.js";
-import type { Snapshot } from "../domain/command-rules.js";
-import { groupBy } from "../domain/group-by.js";
-import { sumOf } from "../domain/records.js";
-import { anyNotOnSale } from "../domain/refusals.js";
-import { poolsBeyond } from "../domain/routing.js";
-import { Rows } from "../domain/rows.js";
+import type { Snapshot } from "../ledger/command.js";
+import { groupBy } from "../ledger/group-by.js";
+import { sumOf } from "../ledger/item.js";
+import { anyNotOnSale } from "../ledger/refusals.js";
+import { poolsBeyond } from "../ledger/routing.js";
+import { Rows } from "../ledger/rows.js";
 import { type Call, failCalls } from "./call.js";
 import type { Scheduler } from "./scheduler.js";
 import type { Services } from "./services.js";
@@ -33,8 +32,8 @@ export async function admit(services: Services, routed: readonly Call[], schedul
 async function screen(services: Services, calls: readonly Call[], alsoRead: string[] = []): Promise<Call[]> {
   const rows = new Rows();
   const skus = new Set(alsoRead);
-  for (const { command, claims } of calls) {
-    rulesOf(command).screen?.reads(rows, command);
+  for (const { command, rules, claims } of calls) {
+    rules.screen?.reads(rows, command);
     for (const { item } of claims) skus.add(item.sku);
   }
   // Keys are read after stock, and never deleted, so a key that is absent was absent when stock was read.
@@ -46,7 +45,7 @@ async function screen(services: Services, calls: readonly Call[], alsoRead: stri
 
   const settings = services.catalog.learn(items);
   const mayWin = calls.filter((call) => {
-    const answer = call.route(settings) && rulesOf(call.command).screen?.decide(snapshot, call.command, call.claims);
+    const answer = call.route(settings) && call.rules.screen?.decide(snapshot, call.command, call.claims);
     if (answer) call.answer(answer);
     return !call.answered;
   });

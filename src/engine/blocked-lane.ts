@@ -1,18 +1,16 @@
-import { CommitUnknown, isFailure } from "../domain/failure.js";
+import { CommitUnknown, isFailure } from "../ledger/failure.js";
 import { type Batcher, batchLength } from "./batcher.js";
 import { type Call, shardsOf, unanswered } from "./call.js";
 import { findStuckCalls } from "./find-stuck-calls.js";
-import { BRIEF_WAIT_MS, type Terms } from "./retries.js";
 import { ROUND_TIMEOUT_MS } from "./round.js";
-import type { Scheduler } from "./scheduler.js";
+import type { Obstacle, RoundPlayer } from "./round-player.js";
+import { BRIEF_WAIT_MS, type Terms } from "./round-player.js";
 import type { Services } from "./services.js";
 
 /** How long an item keeps its own lane after it was last found blocked. */
 const SET_ASIDE_MS = 2000;
 /** It waits for rows in slices, so that blocked items share a few connections, and free calls get a turn. */
 const LONG_WAIT_MS = 250;
-
-export type Obstacle = "gate" | "rows";
 
 /** The lane of one item whose gate or rows somebody else has kept. */
 export class BlockedLane {
@@ -23,7 +21,10 @@ export class BlockedLane {
 
   constructor(
     private readonly services: Services,
-    private readonly scheduler: Scheduler,
+    private readonly scheduler: {
+      player: RoundPlayer;
+      openQueue(serve: (calls: Call[]) => Promise<void>): Batcher<Call>;
+    },
     readonly itemId: number,
   ) {
     this.queue = scheduler.openQueue((calls) => this.serveFreeFirst(calls));
@@ -74,7 +75,7 @@ export class BlockedLane {
     // Stuck calls keep their places, and can fill the batch. So those behind are looked at too, the newest first.
     const behind = unanswered(queue.waiting).sort((a, b) => (stuckAt.get(a) ?? 0) - (stuckAt.get(b) ?? 0));
     const looked = [...batch, ...behind.slice(0, batchLength(behind))];
-    const stuck = await findStuckCalls(this.services.store, looked, true);
+    const stuck = await findStuckCalls(this.services, looked, true);
     const now = this.services.clock.now();
     for (const call of stuck.keys()) stuckAt.set(call, now);
     const queued = new Set([...batch, ...queue.waiting]);
@@ -85,7 +86,7 @@ export class BlockedLane {
   }
 
   private async serve(batch: readonly Call[]): Promise<void> {
-    const { retries } = this.scheduler;
+    const { player } = this.scheduler;
     const calls = unanswered(batch);
     const terms: Terms = {
       rowWaitMs: calls.some((call) => !call.oneAttempt) ? LONG_WAIT_MS : BRIEF_WAIT_MS,
@@ -96,10 +97,10 @@ export class BlockedLane {
     try {
       if (this.isStillBlocked) await this.awaitOwnRows(calls, terms.rowWaitMs);
     } catch (error) {
-      if (isFailure(error, "lock_wait")) return retries.setAside(calls, [this.itemId], "rows");
-      return retries.recover(calls, error, terms);
+      if (isFailure(error, "lock_wait")) return player.setAside(calls, [this.itemId], "rows");
+      return player.recover(calls, error, terms);
     }
-    retries.deliver(await retries.play(calls, terms));
+    player.deliver(await player.play(calls, terms));
   }
 
   /** A round holds other items' rows while it waits, so carts first wait for the blocked item alone. */

@@ -1,11 +1,12 @@
-import { type Answer, type Command, isOnWholeItems, rulesOf } from "../domain/command.js";
-import { StockgateError } from "../domain/errors.js";
-import { toStockgateError } from "../domain/failure.js";
-import { type Fence, mayDecide, ownerWentSilent } from "../domain/fence.js";
-import { type Claim, type ItemSettings, isSoldWhole, type ShardSet } from "../domain/records.js";
-import { busy, overloaded } from "../domain/refusals.js";
-import { route } from "../domain/routing.js";
-import { weightOf } from "../domain/writers.js";
+import type { Answer, Command, Rules } from "../ledger/command.js";
+import { needsAllShards } from "../ledger/command.js";
+import { StockgateError } from "../ledger/errors.js";
+import { toStockgateError } from "../ledger/failure.js";
+import { type Fence, mayDecide, ownerWentSilent } from "../ledger/fence.js";
+import { type Claim, type ItemSettings, isSoldWhole, type ShardSet } from "../ledger/item.js";
+import { busy, overloaded } from "../ledger/refusals.js";
+import { route } from "../ledger/routing.js";
+import { weightOf } from "../ledger/writers.js";
 import { MAX_BATCH_WEIGHT } from "./batcher.js";
 import type { Deadline, Deadlines } from "./deadlines.js";
 
@@ -34,6 +35,7 @@ export class Call {
 
   constructor(
     private asked: Command,
+    readonly rules: Rules,
     private waitMs: number,
     private readonly deadlines: Deadlines,
     private readonly settle: Settle,
@@ -85,7 +87,7 @@ export class Call {
   /** Whether passing it, or letting it pass, is expected to change nobody's answer. */
   get inAnyOrder(): boolean {
     if (this.hasBorrowed || this.claims.some(({ item }) => isSoldWhole(item))) return false;
-    return this.isCovered || rulesOf(this.command).inAnyOrder === true;
+    return this.isCovered || this.rules.inAnyOrder === true;
   }
 
   /** Works out its claims, or answers it if an item is unknown. Returns whether it goes on. */
@@ -111,7 +113,7 @@ export class Call {
   }
 
   needsAllShardsOf(item: ItemSettings): boolean {
-    return isOnWholeItems(this.command) || isSoldWhole(item) || this.lenders.includes(item.id);
+    return needsAllShards(this, item) || this.lenders.includes(item.id);
   }
 
   /** Its home shard of these items was short. */
@@ -186,7 +188,7 @@ export class Call {
    * Half of `waitMs`, since the backlog is an estimate. Returns whether the call was refused.
    */
   refuseIfBehind(backlogMs: number, itemIsLocked: boolean): boolean {
-    if (backlogMs <= (this.waitMs || ONE_ATTEMPT_MS) / 2 || rulesOf(this.command).traffic !== "purchases") return false;
+    if (backlogMs <= (this.waitMs || ONE_ATTEMPT_MS) / 2 || this.rules.traffic !== "purchases") return false;
     if (this.fenced?.side === "sender") return false;
     const isOverload = backlogMs > OVERLOAD_FROM_MS && !itemIsLocked;
     this.answer(isOverload ? overloaded(Math.ceil(backlogMs)) : busy("The queue is longer than waitMs allows."));

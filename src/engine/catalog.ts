@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { ItemSettings, ItemState } from "../domain/records.js";
-import { Plans } from "./plans.js";
-import type { Store } from "./ports.js";
+import type { Routed } from "../ledger/command.js";
+import type { ItemSettings, ItemState } from "../ledger/item.js";
+import type { View } from "../ledger/ledger.js";
+import type { PlanSource, Store } from "./ports.js";
 
 const MAX_CACHED_ITEMS = 50_000;
 /** Keeps a statement well under the least `max_allowed_packet`, however long the skus are. */
@@ -9,12 +10,27 @@ const SKUS_AT_ONCE = 2000;
 
 /** Remembers items' settings for routing. An entry may be stale: rounds check it against the rows they lock. */
 export class Catalog {
-  readonly plans: Plans;
   private readonly cache = new LRUCache<string, ItemSettings>({ max: MAX_CACHED_ITEMS });
   private readonly loadingPlans = new Map<string, Promise<void>>();
 
-  constructor(private readonly store: Store) {
-    this.plans = new Plans(store);
+  constructor(
+    private readonly store: Store,
+    private readonly plans: PlanSource,
+  ) {}
+
+  knowsPlansFor({ claims }: Routed): boolean {
+    return claims.every(({ item }) => this.plans.isKnownFor(item));
+  }
+
+  /** By item id. The commands must agree on each item's plan. */
+  async plansFor(commands: readonly Routed[]): Promise<View["plans"]> {
+    const items = new Map<number, ItemSettings>();
+    for (const { claims } of commands) {
+      for (const { item } of claims) if (item.unitCount !== null) items.set(item.id, item);
+    }
+    const plans = new Map<number, object>();
+    for (const item of items.values()) plans.set(item.id, await this.plans.of(item));
+    return plans;
   }
 
   /** The settings of those items that exist, and of their pools, by sku. */

@@ -1,18 +1,16 @@
-import { validate as isUuid } from "uuid";
-import { type Answer, type Change, type Command, changeOf, type Result, rulesOf } from "../domain/command.js";
-import type { Traffic } from "../domain/command-rules.js";
-import { StockgateError } from "../domain/errors.js";
-import { toStockgateError } from "../domain/failure.js";
-import type { Fence } from "../domain/fence.js";
-import type { StoredReservation } from "../domain/records.js";
-import { unknownReservation } from "../domain/refusals.js";
-import { skusOf } from "../domain/routing.js";
+import type { Answer, Command, Result, Routed, Traffic } from "../ledger/command.js";
+import { rulesIn } from "../ledger/command.js";
+import { StockgateError } from "../ledger/errors.js";
+import type { Fence } from "../ledger/fence.js";
+import type { ItemSettings } from "../ledger/item.js";
+import type { UnknownItem } from "../ledger/refusals.js";
+import { route, skusOf } from "../ledger/routing.js";
+import type { Rulebook } from "../ledger/rulebook.js";
 import { admit } from "./admission.js";
 import { Batcher } from "./batcher.js";
 import { Call, failUndecided, type Settle, unanswered } from "./call.js";
 import { Catalog } from "./catalog.js";
 import { Deadlines } from "./deadlines.js";
-import { Finder } from "./finder.js";
 import { Gates } from "./gates.js";
 import { Owners, type Ownership } from "./owners/owners.js";
 import type { RunForwarded } from "./owners/server.js";
@@ -34,19 +32,25 @@ export class Engine {
   private readonly services: Services;
   private readonly deadlines: Deadlines;
   private readonly lanes: Record<Traffic, Lanes>;
-  private readonly reservations: Finder<StoredReservation>;
 
   constructor(
     readonly ports: Ports,
+    readonly rulebook: Rulebook,
     readonly maxWaiting: number,
   ) {
-    const { clock, store, redis } = ports;
-    this.catalog = new Catalog(store);
+    const { clock, store, plans, redis } = ports;
+    this.catalog = new Catalog(store, plans);
     this.deadlines = new Deadlines(clock);
     this.gates = new Gates(ports);
-    const runHere = (call: Call): void => this.lanes[rulesOf(call.command).traffic].intake.push(call);
+    const runHere = (call: Call): void => this.lanes[call.rules.traffic].intake.push(call);
     const owners = redis && new Owners(ports, redis.messages, this.gates, { runHere, runForwarded: this.runForwarded });
-    this.services = { ...ports, catalog: this.catalog, counter: new StockCounter(redis?.counter ?? null), owners };
+    this.services = {
+      ...ports,
+      rulebook,
+      catalog: this.catalog,
+      counter: new StockCounter(redis?.counter ?? null),
+      owners,
+    };
     this.lanes = {
       purchases: this.openLanes(true),
       changes: this.openLanes(false),
@@ -54,11 +58,6 @@ export class Engine {
       entries: this.openLanes(false),
       grants: this.openLanes(false),
     };
-    const findAll = async (ids: string[]): Promise<StoredReservation[]> => {
-      const { found } = await store.read([], [{ index: "reservations", keys: ids.map((id) => ({ id })) }]);
-      return found[0]?.rows as StoredReservation[];
-    };
-    this.reservations = new Finder(clock, findAll, ({ id }) => id, maxWaiting);
   }
 
   /** Calls that have no answer yet. Those on queues count as changes. */
@@ -88,20 +87,10 @@ export class Engine {
     }) as Promise<Result<C>>;
   }
 
-  /** A read without locks tells which rows to lock. The round notices if the reservation has been amended since. */
-  async change<C extends Change>(id: string, change: C, waitMs: number): Promise<Result<C>> {
-    const found = await this.findReservation(id).catch(toStockgateError);
-    if (found && !(found instanceof StockgateError)) {
-      return this.submit(changeOf(found, change), waitMs) as Promise<Result<C>>;
-    }
-    const outcome = found ?? unknownReservation();
-    this.services.observer.onAnswer({ command: change, claims: [] }, outcome, 0);
-    if (outcome instanceof StockgateError) throw outcome;
-    return outcome as Result<C>;
-  }
-
-  private async findReservation(id: string): Promise<StoredReservation | null> {
-    return isUuid(id) ? this.reservations.find(id.toLowerCase()) : null;
+  /** The command with its claims on these items, for whoever decides it outside a lane. */
+  route(command: Command, items: ReadonlyMap<string, ItemSettings>): Routed | UnknownItem {
+    const claims = route(command, items);
+    return Array.isArray(claims) ? { command, rules: rulesIn(this.rulebook, command), claims } : claims;
   }
 
   /** After the last of its own calls has been answered. It hands over the items that it owns. */
@@ -118,9 +107,10 @@ export class Engine {
   };
 
   private enter(command: Command, waitMs: number, fence: Fence | null, settle: Settle): Call {
-    const lanes = this.lanes[rulesOf(command).traffic];
+    const rules = rulesIn(this.rulebook, command);
+    const lanes = this.lanes[rules.traffic];
     if (lanes.waiting >= this.maxWaiting) lanes.scheduler.makeRoomFor(skusOf(command));
-    const call = new Call(command, waitMs, this.deadlines, settle, fence);
+    const call = new Call(command, rules, waitMs, this.deadlines, settle, fence);
     lanes.waiting += 1;
     if (lanes.waiting > this.maxWaiting) call.answer(lanes.scheduler.refusalWhenFull());
     else lanes.intake.push(call);
@@ -128,7 +118,7 @@ export class Engine {
   }
 
   private leave(call: Call): void {
-    this.lanes[rulesOf(call.command).traffic].waiting -= 1;
+    this.lanes[call.rules.traffic].waiting -= 1;
     this.services.counter.giveBack(call);
     this.services.owners?.sender.forget(call);
   }

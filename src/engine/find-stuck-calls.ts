@@ -1,16 +1,11 @@
-import { declareReads } from "../domain/decide.js";
-import { pairKey } from "../domain/records.js";
-import { type AnyRow, type Found, type Index, isLocked, keyText, type Read } from "../domain/tables.js";
+import { declareReads } from "../ledger/decide.js";
+import { Rows } from "../ledger/rows.js";
+import { type AnyRow, type Found, type Index, isLocked, keyText, pairKey, type Read } from "../ledger/tables.js";
 import { type Call, shardsOf } from "./call.js";
-import type { Store } from "./ports.js";
 import { NO_SHARDS, ROUND_TIMEOUT_MS } from "./round.js";
+import type { Services } from "./services.js";
 
-const lockedReadsOf = (calls: readonly Call[]): Read[] =>
-  declareReads(calls)
-    .takeReads()
-    .filter(({ index }) => isLocked(index));
-
-const nameOf = (index: Index, row: AnyRow): string => pairKey(index, keyText(index, row));
+const nameOf = (index: Index, row: AnyRow): string => pairKey(index.name, keyText(index, row));
 const namesOf = (found: readonly Found[]): Set<string> =>
   new Set(found.flatMap(({ index, rows }) => rows.map((row) => nameOf(index, row))));
 
@@ -19,11 +14,15 @@ const namesOf = (found: readonly Found[]): Set<string> =>
  * If the store cannot say, there are none.
  */
 export async function findStuckCalls(
-  store: Store,
+  { store, rulebook }: Services,
   calls: readonly Call[],
   expectsToWait: boolean,
 ): Promise<Map<Call, number[]>> {
   const stuck = new Map<Call, number[]>();
+  const lockedReadsOf = (some: readonly Call[]): Read[] =>
+    declareReads(rulebook, some, new Rows())
+      .takeReads()
+      .filter(({ index }) => isLocked(index));
   const reads = lockedReadsOf(calls);
   // Only a dirty read tells a key that is being inserted from one that is unused.
   const seen = await store
@@ -35,12 +34,12 @@ export async function findStuckCalls(
   if (!seen) return stuck;
 
   const existing = namesOf(seen.all.found);
-  const free = namesOf([...seen.free.found, { index: "shards", rows: seen.free.shards }]);
+  const free = namesOf([...seen.free.found, { index: rulebook.tables.shards, rows: seen.free.shards }]);
   const isTaken = (name: string): boolean => existing.has(name) && !free.has(name);
   for (const call of calls) {
     const wanted = [...shardsOf([call])];
     const onShards = wanted.filter(([itemId, shards]) =>
-      [...shards].some((shard) => !free.has(nameOf("shards", { itemId, shard }))),
+      [...shards].some((shard) => !free.has(nameOf(rulebook.tables.shards, { itemId, shard }))),
     );
     const onRow = lockedReadsOf([call]).some(({ index, keys }) => keys.some((key) => isTaken(nameOf(index, key))));
     const items = onShards.length === 0 && onRow ? wanted.slice(0, 1) : onShards;

@@ -1,4 +1,4 @@
-import { StockgateError } from "../domain/errors.js";
+import { StockgateError } from "../ledger/errors.js";
 import { Batcher } from "./batcher.js";
 import type { Clock } from "./ports.js";
 

@@ -1,4 +1,4 @@
-import type { ShardSet } from "../domain/records.js";
+import type { ShardSet } from "../ledger/item.js";
 import type { Clock, GateGroup, GateKeys, Ports } from "./ports.js";
 
 const LEASE_MS = 1000;

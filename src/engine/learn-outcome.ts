@@ -1,7 +1,8 @@
-import { SILENCE_LIMIT_MS } from "../domain/failure.js";
-import type { Read } from "../domain/tables.js";
-import { type Ports, sleep } from "./ports.js";
+import { SILENCE_LIMIT_MS } from "../ledger/failure.js";
+import type { Read } from "../ledger/tables.js";
+import { sleep } from "./ports.js";
 import { NO_SHARDS, type Written } from "./round.js";
+import type { Services } from "./services.js";
 
 /** Long enough for MySQL to end a transaction whose COMMIT never arrived. */
 const GIVE_UP_AFTER_MS = SILENCE_LIMIT_MS + 2000;
@@ -11,12 +12,12 @@ const RETRY_AFTER_MS = 100;
 
 /** Finds out what became of a round whose COMMIT got no reply. */
 export async function learnOutcome(
-  { store, clock }: Ports,
+  { store, clock, rulebook }: Services,
   { receipt, locked }: Written,
 ): Promise<"committed" | "run_again" | "unknown"> {
   // A round without events changed no item's totals, and whatever else it wrote can be written twice.
   if (!receipt) return "run_again";
-  const reads: Read[] = [{ index: "eventBatches", keys: [receipt] }];
+  const reads: Read[] = [{ index: rulebook.tables.events, keys: [receipt] }];
   const giveUpAt = clock.now() + GIVE_UP_AFTER_MS;
   while (clock.now() < giveUpAt) {
     try {

@@ -1,15 +1,16 @@
-import type { Answer, Command, Routed } from "../domain/command.js";
-import type { StockgateError } from "../domain/errors.js";
-import type { Random } from "../domain/random.js";
-import type { Claim, ItemSettings, ItemState, Shard, ShardSet, StoredReservation } from "../domain/records.js";
-import type { Found, Read, Write } from "../domain/tables.js";
-import type { WriterWork } from "../domain/writers.js";
+import type { Answer, Command, Routed } from "../ledger/command.js";
+import type { StockgateError } from "../ledger/errors.js";
+import type { Claim, ItemSettings, ItemState, Shard, ShardSet } from "../ledger/item.js";
+import type { Random } from "../ledger/random.js";
+import type { Found, Read, Write } from "../ledger/tables.js";
+import type { WriterWork } from "../ledger/writers.js";
 
 /** All that the engine takes from outside. A gateway passes in the real things, and the simulator its twins. */
 export type Ports = {
   clock: Clock;
   random: Random;
   store: Store;
+  plans: PlanSource;
   presence: Presence;
   redis: RedisPorts | null;
   observer: Observer;
@@ -36,7 +37,7 @@ export interface Store {
   read(skus: readonly string[], reads: readonly Read[]): Promise<{ items: ItemState[]; found: Found[]; now: string }>;
   /** 32 bytes that only the gateways on this database, or on a copy of it, know. */
   readSealKey(): Promise<Buffer>;
-  findOverdueHolds(page: OverduePage): Promise<OverdueHold[]>;
+
   /**
    * Commits when `work` returns and rolls back when it throws.
    * Throws `CommitUnknown` if COMMIT may have reached the store; after any other error nothing was written.
@@ -51,10 +52,12 @@ export interface Presence {
   isHere(address: string): Promise<boolean>;
 }
 
-export type OverdueHold = Pick<StoredReservation, "id" | "expiresAt" | "userId" | "lines">;
-
-/** In order of deadline and id: from just past `after`, or backwards for as long as the deadline is past `since`. */
-export type OverduePage = { limit: number } & ({ after: OverdueHold | undefined } | { since: string | null });
+/** The plans of the items that have named units. Only the commands know what is in one. */
+export interface PlanSource {
+  /** Whether `of` would answer at once. */
+  isKnownFor(item: ItemSettings): boolean;
+  of(item: ItemSettings): Promise<object>;
+}
 
 export type TransactOptions = {
   timeoutMs: number;

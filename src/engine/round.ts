@@ -1,12 +1,14 @@
-import type { Answer, Routed } from "../domain/command.js";
-import { decide, declareNextReads, declareReads, declareUnitStates } from "../domain/decide.js";
-import type { StockgateError } from "../domain/errors.js";
-import { CommitUnknown, isFailure } from "../domain/failure.js";
-import { groupBy } from "../domain/group-by.js";
-import type { View } from "../domain/ledger.js";
-import { type ShardSet, shardVersionOf } from "../domain/records.js";
-import type { Stock } from "../domain/stock.js";
-import { writesOf } from "../domain/writes.js";
+import type { Answer, Routed } from "../ledger/command.js";
+import { decide, declareItemRows, declareNextReads, declareReads } from "../ledger/decide.js";
+import type { StockgateError } from "../ledger/errors.js";
+import { CommitUnknown, isFailure } from "../ledger/failure.js";
+import { groupBy } from "../ledger/group-by.js";
+import type { ShardSet } from "../ledger/item.js";
+import type { View } from "../ledger/ledger.js";
+import type { Rows } from "../ledger/rows.js";
+import type { Rulebook } from "../ledger/rulebook.js";
+import type { Stock } from "../ledger/stock.js";
+import { writesOf } from "../ledger/writes.js";
 import { type Call, shardsOf, unanswered } from "./call.js";
 import type { Pass } from "./gates.js";
 import type { Locking, Ports, StoreTransaction } from "./ports.js";
@@ -60,7 +62,11 @@ class RollBack {
 }
 
 /** One transaction for a batch of calls: lock, read, decide, write, re-check the gates, COMMIT. It answers nobody. */
-export async function playRound(ports: Ports, calls: readonly Call[], options: RoundOptions): Promise<Round> {
+export async function playRound(
+  ports: Ports & { rulebook: Rulebook },
+  calls: readonly Call[],
+  options: RoundOptions,
+): Promise<Round> {
   const { pass, rowWaitMs, expectsToWait, guess } = options;
   const progress: Progress = { calls, stale: [], amended: [], decidedAt: null };
   let written: Written | undefined;
@@ -79,14 +85,14 @@ export async function playRound(ports: Ports, calls: readonly Call[], options: R
 }
 
 async function lockAndWrite(
-  { clock, random }: Ports,
+  { clock, random, rulebook }: Ports & { rulebook: Rulebook },
   tx: StoreTransaction,
   progress: Progress,
   { pass, rowWaitMs, expectsToWait, guess, plans }: RoundOptions,
 ): Promise<Written> {
   const locked = shardsOf(progress.calls);
-  const rows = declareUnitStates(progress.calls);
-  const view = await readView(tx, guess ? [] : progress.calls, locked, rowWaitMs, plans, rows);
+  const rows = declareItemRows(rulebook, progress.calls);
+  const view = await readView(tx, guess ? [] : progress.calls, locked, rowWaitMs, { rulebook, plans, rows });
   const clockAheadMs = Date.parse(view.now) - clock.now();
   for (const call of progress.calls) call.refuseOutsideFence(view.now);
   const isCurrent = checkVersions(view, locked);
@@ -95,7 +101,7 @@ async function lockAndWrite(
 
   let calls = unanswered(progress.calls);
   if (guess) {
-    declareReads(calls, rows);
+    declareReads(rulebook, calls, rows);
     declareNextReads(view, calls);
   }
   // Ids made here are neighbours, so two rounds at once write to different pages.
@@ -132,13 +138,12 @@ export async function readView(
   commands: readonly Routed[],
   wanted: ShardSet,
   locking: Locking,
-  plans: View["plans"],
-  rows = declareUnitStates(commands),
+  { rulebook, plans, rows = declareItemRows(rulebook, commands) }: Pick<View, "rulebook" | "plans"> & { rows?: Rows },
 ): Promise<View> {
-  declareReads(commands, rows);
+  declareReads(rulebook, commands, rows);
   const { shards, found, now } = await tx.read(wanted, rows.takeReads(), locking);
   rows.load(found);
-  const view = { now, shards, rows, plans };
+  const view = { rulebook, now, shards, rows, plans };
   for (declareNextReads(view, commands); rows.hasUnread; declareNextReads(view, commands)) {
     rows.load((await tx.read(NO_SHARDS, rows.takeReads(), locking)).found);
   }
@@ -153,5 +158,5 @@ export function checkVersions({ shards }: View, wanted: ShardSet): (routed: Pick
     const whole = rows.length === wanted.get(itemId)?.size && rows.every((row) => row.version === version);
     if (whole) versions.set(itemId, version);
   }
-  return ({ claims }) => claims.every(({ item }) => versions.get(item.id) === shardVersionOf(item));
+  return ({ claims }) => claims.every(({ item }) => versions.get(item.id) === item.version);
 }

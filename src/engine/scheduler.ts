@@ -1,10 +1,11 @@
-import { groupBy } from "../domain/group-by.js";
-import { busy } from "../domain/refusals.js";
-import type { Busy } from "../domain/types.js";
+import { groupBy } from "../ledger/group-by.js";
+import type { Busy } from "../ledger/refusals.js";
+import { busy } from "../ledger/refusals.js";
 import { Batcher, type Cutter } from "./batcher.js";
-import { BlockedLane, type Obstacle } from "./blocked-lane.js";
+import { BlockedLane } from "./blocked-lane.js";
 import { type Call, failUndecided, unanswered } from "./call.js";
-import { Retries } from "./retries.js";
+import type { Obstacle } from "./round-player.js";
+import { RoundPlayer } from "./round-player.js";
 import type { Services } from "./services.js";
 import { cutShared, serveAlone, serveShared } from "./shared-lane.js";
 
@@ -22,7 +23,7 @@ const BULKY_KEEPS_MS = 2000;
  * failing writers share another, so that other items do not queue behind those.
  */
 export class Scheduler {
-  readonly retries: Retries;
+  readonly player: RoundPlayer;
   private readonly shared: Batcher<Call>;
   private readonly bulky: Batcher<Call>;
   /** Until when each item keeps to the bulky lane, soonest first. */
@@ -35,15 +36,15 @@ export class Scheduler {
     passesGates: boolean,
     intake: Batcher<Call>,
   ) {
-    this.retries = new Retries(services, passesGates, this, intake);
+    this.player = new RoundPlayer(services, passesGates, this, intake);
     this.shared = this.openQueue(
       (calls) =>
         this.shared.running.length === 1
-          ? serveAlone(services, this.retries, calls, this.shared)
-          : serveShared(this.retries, calls, false),
+          ? serveAlone(services, this.player, calls, this.shared)
+          : serveShared(this.player, calls, false),
       cutShared,
     );
-    this.bulky = this.openQueue((calls) => serveShared(this.retries, calls, false));
+    this.bulky = this.openQueue((calls) => serveShared(this.player, calls, false));
   }
 
   push(calls: Iterable<Call>): void {

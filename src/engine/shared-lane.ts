@@ -1,9 +1,9 @@
-import { groupBy } from "../domain/group-by.js";
-import type { Claim } from "../domain/records.js";
-import { MAX_SHARDS } from "../domain/values.js";
+import { groupBy } from "../ledger/group-by.js";
+import type { Claim } from "../ledger/item.js";
+import { MAX_SHARDS } from "../ledger/values.js";
 import { type Batcher, batchLength, type Cutter, MAX_BATCH_WEIGHT } from "./batcher.js";
 import type { Call } from "./call.js";
-import { BRIEF_WAIT_MS, type Retries, type Terms } from "./retries.js";
+import { BRIEF_WAIT_MS, type RoundPlayer, type Terms } from "./round-player.js";
 import type { Services } from "./services.js";
 
 /** Below this, a second COMMIT costs more than the overlap saves. */
@@ -15,21 +15,21 @@ const LEAST_CALLS_BESIDE = 200;
 const TERMS: Terms = { rowWaitMs: BRIEF_WAIT_MS, blockedItemId: null, mayGuess: true };
 
 /** Serves a batch of the lane that all free items share. */
-export async function serveShared(retries: Retries, calls: Call[], isAlone: boolean): Promise<void> {
-  const rounds = await Promise.all((isAlone ? splitCrowd(calls) : [calls]).map((half) => retries.play(half, TERMS)));
+export async function serveShared(player: RoundPlayer, calls: Call[], isAlone: boolean): Promise<void> {
+  const rounds = await Promise.all((isAlone ? splitCrowd(calls) : [calls]).map((half) => player.play(half, TERMS)));
   // Callers who are answered together ask again together, which keeps the next rounds large.
-  for (const written of rounds) retries.deliver(written);
+  for (const written of rounds) player.deliver(written);
 }
 
 /** Serves the lane's only batch. If that was mostly other gateways' calls, the next waits until those are back. */
 export async function serveAlone(
   { clock, owners }: Services,
-  retries: Retries,
+  player: RoundPlayer,
   calls: Call[],
   lane: Pick<Batcher<Call>, "waiting">,
 ): Promise<void> {
   const startedAt = clock.now();
-  await serveShared(retries, calls, true);
+  await serveShared(player, calls, true);
   // To wait for fewer calls than it holds up, or for longer than a round takes, would cost more than it saves.
   await owners?.server.waitForRegulars({
     leastCalls: (calls.length + lane.waiting.length) / 2,

@@ -1,6 +1,6 @@
-import { groupBy } from "../domain/group-by.js";
-import type { Claim } from "../domain/records.js";
-import type { Stock } from "../domain/stock.js";
+import { groupBy } from "../ledger/group-by.js";
+import type { Claim } from "../ledger/item.js";
+import type { Stock } from "../ledger/stock.js";
 import type { Call } from "./call.js";
 import type { Counter } from "./ports.js";
 

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { invalidRequest } from "../domain/errors.js";
-import { fields } from "../domain/inputs.js";
-import { parse } from "../domain/parse.js";
-import { toWriteRequest } from "../domain/writers.js";
-import type { Way } from "../inventory/reservations.js";
-import { isTransaction, type Transaction } from "../mysql/user/caller-transaction.js";
+import type { Way } from "../features/sales/reservations.js";
+import { invalidRequest } from "../ledger/errors.js";
+import { parse } from "../ledger/parse.js";
+import { fields } from "../ledger/values.js";
+import { toWriteRequest } from "../ledger/writers.js";
+import { isTransaction, type Transaction } from "../platform/mysql/user/caller-transaction.js";
 
 export type NoWriters = Record<never, never>;
 

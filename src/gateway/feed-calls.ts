@@ -1,8 +1,14 @@
-import type { ConsumeOptions, ConsumerId, ConsumerStatus, ResendInput, SetAsidePage } from "../domain/consumers.js";
-import type { Given } from "../domain/given.js";
-import type { EventPaging } from "../domain/inputs.js";
-import type { ConsumerCallback } from "../feed/consumer.js";
-import type { AnySchema } from "../mysql/user/user-drizzle.js";
+import type { ConsumerCallback } from "../features/feed/consumer.js";
+import type {
+  ConsumeOptions,
+  ConsumerId,
+  ConsumerStatus,
+  ResendInput,
+  SetAsidePage,
+} from "../features/feed/consumers.js";
+import type { EventPaging } from "../features/feed/inputs.js";
+import type { Given } from "../ledger/parse.js";
+import type { AnySchema } from "../platform/mysql/user/user-drizzle.js";
 
 export type RunningConsumer = {
   /** Resolves once the batch under way has ended. The cursor stays. */

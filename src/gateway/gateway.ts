@@ -1,43 +1,40 @@
-import type { Attributed } from "../domain/attribution.js";
-import type { EventPage, TypedEvent } from "../domain/events.js";
-import type { Given } from "../domain/given.js";
+import type { ListEventsQuery } from "../features/feed/inputs.js";
 import type {
   AdjustInput,
-  AmendInput,
-  ConfirmInput,
   CreateItemInput,
-  ExtendInput,
-  ListEventsQuery,
   ListItemsQuery,
-  ListReservationsQuery,
-  RefundInput,
-  RehearsalInput,
-  ReserveInput,
   SetStockInput,
   UpdateItemInput,
-} from "../domain/inputs.js";
+} from "../features/items/inputs.js";
+import type { Adjusted, ItemPage, ItemResult, RebalanceResult, SetStockResult } from "../features/items/types.js";
+import type { RehearsalInput } from "../features/retention/rehearsals.js";
 import type {
-  Adjusted,
+  AmendInput,
+  ConfirmInput,
+  ExtendInput,
+  ListReservationsQuery,
+  RefundInput,
+  ReserveInput,
+} from "../features/sales/inputs.js";
+import type {
   AmendResult,
-  AuditResult,
   ConfirmResult,
   ExtendResult,
-  Item,
-  ItemPage,
-  ItemResult,
-  RebalanceResult,
   RefundResult,
-  Refusal,
   ReleaseResult,
   Reservation,
   ReservationPage,
   ReserveResult,
-  SetStockResult,
-} from "../domain/types.js";
-import type { Availability, UnitPlan } from "../domain/units/types.js";
-import type { Fleet } from "../metrics/fleet.js";
-import type { Stats } from "../metrics/stats.js";
-import type { AnySchema, NoSchema } from "../mysql/user/user-drizzle.js";
+} from "../features/sales/types.js";
+import type { Availability, UnitPlan } from "../features/seats/types.js";
+import type { AuditResult } from "../features/support/types.js";
+import type { Attributed, EventPage, TypedEvent } from "../ledger/events.js";
+import type { Item } from "../ledger/item.js";
+import type { Given } from "../ledger/parse.js";
+import type { Refusal } from "../ledger/refusals.js";
+import type { Fleet } from "../platform/metrics/fleet.js";
+import type { Stats } from "../platform/metrics/stats.js";
+import type { AnySchema, NoSchema } from "../platform/mysql/user/user-drizzle.js";
 import type { CurrentWaits } from "../tools/lock-waits/current-waits.js";
 import type { CallOptions, NoWriters } from "./call-options.js";
 import type { EndingCalls, ItemEndings } from "./ending-calls.js";

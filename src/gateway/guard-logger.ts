@@ -1,4 +1,4 @@
-import type { Logger } from "../domain/logger.js";
+import type { Logger } from "../platform/logger.js";
 
 /** The user's logger runs inside timers and event handlers, where a throw or a rejection would end the process. */
 export function guardLogger(logger: Logger): Logger {

@@ -1,8 +1,8 @@
-import { StockgateError } from "../domain/errors.js";
-import { toStockgateError } from "../domain/failure.js";
-import type { Busy } from "../domain/types.js";
-import { WriterFailure } from "../domain/writers.js";
-import { withoutCaller } from "../mysql/without-caller.js";
+import { StockgateError } from "../ledger/errors.js";
+import { toStockgateError } from "../ledger/failure.js";
+import type { Busy } from "../ledger/refusals.js";
+import { WriterFailure } from "../ledger/writers.js";
+import { withoutCaller } from "../platform/without-caller.js";
 
 /**
  * The library's boundary: counts the calls under way so that closing can wait, and throws only `StockgateError`.

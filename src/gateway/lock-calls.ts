@@ -1,12 +1,12 @@
 import type { MySqlTable } from "drizzle-orm/mysql-core";
-import type { Given } from "../domain/given.js";
-import type { LockOptions, OnceOptions } from "../domain/lock-options.js";
-import type { OnceResult } from "../locks/once.js";
-import type { StateMachine } from "../locks/state-machine.js";
-import type { TransitionResult } from "../locks/transition.js";
-import type { CallbackContext } from "../mysql/user/run-callback.js";
-import type { AnySchema, LockTransaction } from "../mysql/user/user-drizzle.js";
-import type { Row, RowId } from "../mysql/user/user-table.js";
+import type { LockOptions, OnceOptions } from "../features/locks/lock-options.js";
+import type { OnceResult } from "../features/locks/once.js";
+import type { StateMachine } from "../features/locks/state-machine.js";
+import type { TransitionResult } from "../features/locks/transition.js";
+import type { Given } from "../ledger/parse.js";
+import type { CallbackContext } from "../platform/mysql/user/run-callback.js";
+import type { AnySchema, LockTransaction } from "../platform/mysql/user/user-drizzle.js";
+import type { Row, RowId } from "../platform/mysql/user/user-table.js";
 
 /**
  * Locks on your own data. A callback's `tx` commits when it returns and rolls back when it throws, and the lock lasts

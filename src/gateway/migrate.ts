@@ -1,8 +1,8 @@
-import type { Given } from "../domain/given.js";
-import { parse } from "../domain/parse.js";
-import { toDriverOptions } from "../mysql/target.js";
-import { migrateDatabase } from "../store/migrate.js";
+import type { Given } from "../ledger/parse.js";
+import { parse } from "../ledger/parse.js";
+import { toDriverOptions } from "../platform/mysql/target.js";
 import { guardLogger } from "./guard-logger.js";
+import { migrateDatabase } from "./migrate-database.js";
 import { gatewayOptions, type MigrateOptions, standardErrorLogger } from "./options.js";
 
 /**

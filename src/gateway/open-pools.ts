@@ -1,8 +1,8 @@
 import type { PoolOptions } from "mysql2";
-import type { CleanUp } from "../domain/clean-up.js";
-import { ConnectionPool, FOR_ROUNDS, PRIMARY_ONLY } from "../mysql/connection-pool.js";
-import { Server } from "../mysql/connections.js";
-import type { StorePools } from "../store/mysql-store.js";
+import type { CleanUp } from "../platform/clean-up.js";
+import { ConnectionPool, FOR_ROUNDS, PRIMARY_ONLY } from "../platform/mysql/connection-pool.js";
+import { Server } from "../platform/mysql/connections.js";
+import type { StorePools } from "./mysql-store.js";
 
 /** The engine has pools of its own, so that a flood of reads cannot take the connections that sales need. */
 export type Pools = StorePools & {

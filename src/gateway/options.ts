@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { type WebhookSettings, webhookList } from "../domain/consumers.js";
-import { fields } from "../domain/inputs.js";
-import { aFunction, type LockMode, type LockRecord, lockMode, oneOf } from "../domain/lock-options.js";
-import type { Logger } from "../domain/logger.js";
-import { flag, wholeNumber } from "../domain/values.js";
-import type { MysqlTarget } from "../mysql/target.js";
-import type { AnySchema, Casing } from "../mysql/user/user-drizzle.js";
-import type { Writer } from "../mysql/user/writers.js";
-import type { RedisTarget } from "../redis/target.js";
+import { type WebhookSettings, webhookList } from "../features/feed/consumers.js";
+import { lockMode } from "../features/locks/lock-options.js";
+import type { Writer } from "../features/sales/types.js";
+import { aFunction, fields, flag, oneOf, wholeNumber } from "../ledger/values.js";
+import type { Logger } from "../platform/logger.js";
+import type { LockMode, LockRecord } from "../platform/metrics/lock-record.js";
+import type { MysqlTarget } from "../platform/mysql/target.js";
+import type { AnySchema, Casing } from "../platform/mysql/user/user-drizzle.js";
+import type { RedisTarget } from "../platform/redis/target.js";
 
 export type MigrateOptions = {
   /** A `mysql://` URL that names the database, or mysql2's connection options. */

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { touchKeyRow } from "../locks/lock-queries.js";
-import type { ConnectionPool } from "../mysql/connection-pool.js";
-import type { Server } from "../mysql/connections.js";
-import { readClock } from "../mysql/query.js";
+import { touchKeyRow } from "../features/locks/lock-queries.js";
+import type { ConnectionPool } from "../platform/mysql/connection-pool.js";
+import type { Server } from "../platform/mysql/connections.js";
+import { readClock } from "../platform/mysql/query.js";
 
 const READY_TIMEOUT_MS = 2000;
 /** However often it is asked, the check costs a gateway one commit in this time. */

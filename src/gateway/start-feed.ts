@@ -1,20 +1,19 @@
-import type { CleanUp } from "../domain/clean-up.js";
-import * as rules from "../domain/consumers.js";
-import { StockgateError } from "../domain/errors.js";
-import { aFunction } from "../domain/lock-options.js";
-import type { Logger } from "../domain/logger.js";
-import { parse } from "../domain/parse.js";
-import { name as nameRule } from "../domain/values.js";
-import { Consumer, type ConsumerCallback } from "../feed/consumer.js";
-import { listConsumers } from "../feed/consumer-status.js";
-import { type Follower, follow, register, type Surroundings, titleOf } from "../feed/follow.js";
-import { pageOfSetAside, removeConsumer, resend } from "../feed/manage-consumers.js";
-import { PAGE_SIZE, Shift } from "../feed/webhooks/shift.js";
-import { markRunning, registerTarget, TEND_EVERY_MS, tendTarget } from "../feed/webhooks/targets.js";
-import { startSweep } from "../jobs/repeat.js";
-import { ConnectionPool, PRIMARY_ONLY } from "../mysql/connection-pool.js";
-import { CallbackPool } from "../mysql/user/callback-pool.js";
-import { type AnySchema, UserDrizzle } from "../mysql/user/user-drizzle.js";
+import { Consumer, type ConsumerCallback } from "../features/feed/consumer.js";
+import { listConsumers } from "../features/feed/consumer-status.js";
+import { consumeOptions, consumerId, resendInput, setAsideQuery } from "../features/feed/consumers.js";
+import { type Follower, follow, register, type Surroundings, titleOf } from "../features/feed/follow.js";
+import { pageOfSetAside, removeConsumer, resend } from "../features/feed/manage-consumers.js";
+import { PAGE_SIZE, Shift } from "../features/feed/webhooks/shift.js";
+import { markRunning, registerTarget, TEND_EVERY_MS, tendTarget } from "../features/feed/webhooks/targets.js";
+import { StockgateError } from "../ledger/errors.js";
+import { parse } from "../ledger/parse.js";
+import { aFunction, name as nameRule } from "../ledger/values.js";
+import type { CleanUp } from "../platform/clean-up.js";
+import type { Logger } from "../platform/logger.js";
+import { ConnectionPool, PRIMARY_ONLY } from "../platform/mysql/connection-pool.js";
+import { CallbackPool } from "../platform/mysql/user/callback-pool.js";
+import { type AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
+import { startSweep } from "../platform/repeat.js";
 import type { Consume, FeedCalls, RunningConsumer } from "./feed-calls.js";
 import type { InFlight } from "./in-flight.js";
 import type { Pools } from "./open-pools.js";
@@ -56,7 +55,7 @@ export async function startFeed<Schema extends AnySchema>(
   for (const settings of webhooks ?? []) {
     const id = { kind: "webhook", name: settings.name } as const;
     // Loading undici replaces the agent behind the program's own `fetch`, so only a webhook does it.
-    const { Endpoint } = await import("../feed/webhooks/endpoint.js");
+    const { Endpoint } = await import("../features/feed/webhooks/endpoint.js");
     const endpoint = new Endpoint(settings, installationId);
     const row = await calls.read(() => registerTarget(pools.reads, settings));
     start(async (parts) => {
@@ -77,7 +76,7 @@ export async function startFeed<Schema extends AnySchema>(
     consume(name, givenCallback, givenOptions) {
       const id = { kind: "consumer", name: nameOf(name) } as const;
       const callback = parse(callbackRule, givenCallback, "callback");
-      const options = parse(rules.consumeOptions, givenOptions ?? {}, "options");
+      const options = parse(consumeOptions, givenOptions ?? {}, "options");
       if (isClosed) throw new StockgateError("unavailable", "The gateway is closed.");
       const drizzle = new UserDrizzle(locks?.schema ?? undefined, locks?.casing ?? undefined);
       const callbacks = new CallbackPool(1, pool);
@@ -91,15 +90,13 @@ export async function startFeed<Schema extends AnySchema>(
     consumers: {
       list: () => calls.read(() => listConsumers(pools.reads)),
       remove: (name, kind) =>
-        calls.read(() =>
-          removeConsumer(pools.longWork, parse(rules.consumerId, { name, kind: kind ?? "consumer" }, "name")),
-        ),
+        calls.read(() => removeConsumer(pools.longWork, parse(consumerId, { name, kind: kind ?? "consumer" }, "name"))),
     },
     webhooks: {
       listSetAside: (name, query) =>
-        calls.read(() => pageOfSetAside(pools.reads, nameOf(name), parse(rules.setAsideQuery, query ?? {}, "query"))),
+        calls.read(() => pageOfSetAside(pools.reads, nameOf(name), parse(setAsideQuery, query ?? {}, "query"))),
       resend: (name, input) =>
-        calls.read(() => resend(pools.longWork, nameOf(name), parse(rules.resendInput, input ?? {}, "input"))),
+        calls.read(() => resend(pools.longWork, nameOf(name), parse(resendInput, input ?? {}, "input"))),
     },
   };
 }

@@ -1,32 +1,34 @@
-import { CleanUp } from "../domain/clean-up.js";
 import { Engine } from "../engine/engine.js";
-import { expireHolds, SWEEP_PAUSE_MS } from "../engine/expire-holds.js";
 import type { Ports } from "../engine/ports.js";
-import { QUEUES_PAUSE_MS, serveQueues } from "../engine/serve-queues.js";
-import { CallerRounds } from "../inventory/caller-rounds.js";
-import { findSkusRunningLow, rebalanceItem } from "../inventory/rebalance.js";
-import { Reservations } from "../inventory/reservations.js";
-import { type RebalanceWork, startRebalanceWorker } from "../jobs/rebalance-worker.js";
-import { startSweep } from "../jobs/repeat.js";
-import { sweepKeys } from "../locks/named-keys.js";
-import { RollCall } from "../metrics/fleet.js";
-import { Meter } from "../metrics/meter.js";
-import { statsOf } from "../metrics/stats.js";
-import { toDriverOptions } from "../mysql/target.js";
-import { type AnySchema, UserDrizzle } from "../mysql/user/user-drizzle.js";
-import { Writers } from "../mysql/user/writers.js";
-import { redisPorts } from "../redis/ports.js";
-import { checkRedisTarget } from "../redis/target.js";
-import { requireMigrated } from "../store/migrate.js";
-import { mysqlStore } from "../store/mysql-store.js";
-import { MysqlPresence } from "../store/presence.js";
+import { findSkusRunningLow, rebalanceItem } from "../features/items/rebalance.js";
+import { type RebalanceWork, startRebalanceWorker } from "../features/items/rebalance-worker.js";
+import { sweepKeys } from "../features/locks/named-keys.js";
+import { QUEUES_PAUSE_MS, serveQueues } from "../features/queues/serve-queues.js";
+import { CallerRounds } from "../features/sales/caller-rounds.js";
+import { expireHolds, SWEEP_PAUSE_MS } from "../features/sales/expire-holds.js";
+import { Reservations } from "../features/sales/reservations.js";
+import { PlanCache } from "../features/seats/plan-cache.js";
+import { CleanUp } from "../platform/clean-up.js";
+import { RollCall } from "../platform/metrics/fleet.js";
+import { Meter } from "../platform/metrics/meter.js";
+import { statsOf } from "../platform/metrics/stats.js";
+import { MysqlPresence } from "../platform/mysql/presence.js";
+import { toDriverOptions } from "../platform/mysql/target.js";
+import { type AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
+import { Writers } from "../platform/mysql/user/writers.js";
+import { redisPorts } from "../platform/redis/ports.js";
+import { checkRedisTarget } from "../platform/redis/target.js";
+import { startSweep } from "../platform/repeat.js";
 import type { Consume, FeedCalls } from "./feed-calls.js";
 import { guardLogger } from "./guard-logger.js";
 import { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
+import { requireMigrated } from "./migrate-database.js";
+import { mysqlStore } from "./mysql-store.js";
 import { openPools, type Pools } from "./open-pools.js";
 import { DEFAULT_MAX_WAITING, type GatewayOptions, standardErrorLogger } from "./options.js";
 import { checkReadiness } from "./readiness.js";
+import { RULEBOOK } from "./rulebook.js";
 import { startFeed } from "./start-feed.js";
 import { startLocks } from "./start-locks.js";
 import { type QueueCalls, startQueues } from "./start-queues.js";
@@ -74,10 +76,15 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       ...engine.ownership,
     }));
     const drizzle = new UserDrizzle(options.locks?.schema ?? undefined, options.locks?.casing ?? undefined);
+    const store = mysqlStore(
+      pools,
+      new Writers(new Map(Object.entries(options.writers ?? {})), drizzle, pools.control),
+    );
     const ports: Ports = {
       clock: systemClock,
       random: systemRandom,
-      store: mysqlStore(pools, new Writers(new Map(Object.entries(options.writers ?? {})), drizzle, pools.control)),
+      store,
+      plans: new PlanCache(store),
       presence,
       redis: redis && redisPorts(redis.link),
       observer: meter,
@@ -85,7 +92,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
     };
     const rollCall = new RollCall(ports, () => ({ ...statsOf(meter), ordersShed: meter.ordersShed }));
     cleanUp.add(() => rollCall.close());
-    const engine = new Engine(ports, maxWaiting);
+    const engine = new Engine(ports, RULEBOOK, maxWaiting);
     cleanUp.add(() => engine.close());
     const surroundings = {
       control: pools.control,

@@ -1,7 +1,25 @@
-import type { CleanUp } from "../domain/clean-up.js";
-import type { Given } from "../domain/given.js";
-import { parse } from "../domain/parse.js";
-import * as inputs from "../domain/queues/inputs.js";
+import type { Engine } from "../engine/engine.js";
+import { Finder } from "../engine/finder.js";
+import { sleep } from "../engine/ports.js";
+import { findAll } from "../features/items/item-reads.js";
+import { auditQueue } from "../features/queues/audit-queue.js";
+import { findEntries, findEntriesByToken } from "../features/queues/entry-queries.js";
+import {
+  type CreateQueueInput,
+  createQueueInput,
+  entryToken,
+  type JoinInput,
+  joinInput,
+  type ListQueuesQuery,
+  listQueuesQuery,
+  type PollOptions,
+  pollOptions,
+  type UpdateQueueInput,
+  updateQueueInput,
+} from "../features/queues/inputs.js";
+import { type FindItems, findQueues, pageOfQueues, readOverviews } from "../features/queues/queue-reads.js";
+import { type QueueReads, Queues } from "../features/queues/queues.js";
+import { serveQueues } from "../features/queues/serve-queues.js";
 import type {
   Entry,
   EntryResult,
@@ -10,19 +28,13 @@ import type {
   QueueAudit,
   QueuePage,
   QueueResult,
-} from "../domain/queues/types.js";
-import { pairKey } from "../domain/records.js";
-import { name, userId } from "../domain/values.js";
-import type { Engine } from "../engine/engine.js";
-import { Finder } from "../engine/finder.js";
-import { sleep } from "../engine/ports.js";
-import { serveQueues } from "../engine/serve-queues.js";
-import { findAll } from "../inventory/item-reads.js";
-import { ReadPacer } from "../inventory/read-pacer.js";
-import { auditQueue } from "../queues/audit-queue.js";
-import { findEntries, findEntriesByToken } from "../queues/entry-queries.js";
-import { type FindItems, findQueues, pageOfQueues, readOverviews } from "../queues/queue-reads.js";
-import { type QueueReads, Queues } from "../queues/queues.js";
+} from "../features/queues/types.js";
+import type { Given } from "../ledger/parse.js";
+import { parse } from "../ledger/parse.js";
+import { pairKey } from "../ledger/tables.js";
+import { name, userId } from "../ledger/values.js";
+import type { CleanUp } from "../platform/clean-up.js";
+import { ReadPacer } from "../platform/read-pacer.js";
 import type { InFlight } from "./in-flight.js";
 import type { Pools } from "./open-pools.js";
 
@@ -33,18 +45,18 @@ const BETWEEN_PASSES_MS = 50;
 /** Waiting rooms, raffles, presales and waiting lists. */
 export interface QueueCalls {
   /** From its answer on, every gateway enforces the queue. */
-  create(input: Given<inputs.CreateQueueInput>): Promise<QueueResult>;
+  create(input: Given<CreateQueueInput>): Promise<QueueResult>;
   get(name: string): Promise<Queue | null>;
   /** In order of name. Pass a page's `next` as `after` for the following one. */
-  list(query?: inputs.ListQueuesQuery | null): Promise<QueuePage>;
+  list(query?: ListQueuesQuery | null): Promise<QueuePage>;
   /** `null` restores a default. Open grants stay as they are. */
-  update(name: string, changes: inputs.UpdateQueueInput): Promise<QueueResult>;
+  update(name: string, changes: UpdateQueueInput): Promise<QueueResult>;
   /** A user with a live entry gets that one again. A new entry is always `waiting`, until it is polled. */
-  join(name: string, input: Given<inputs.JoinInput>): Promise<EntryResult>;
+  join(name: string, input: Given<JoinInput>): Promise<EntryResult>;
   /** Polls the user's entry. In a waiting room this also says that the user is still there, unless you `peek`. */
-  entry(name: string, userId: string | number, options?: inputs.PollOptions | null): Promise<Entry | null>;
+  entry(name: string, userId: string | number, options?: PollOptions | null): Promise<Entry | null>;
   /** The same, for the buyer's browser. */
-  entryByToken(token: string, options?: inputs.PollOptions | null): Promise<PublicEntry | null>;
+  entryByToken(token: string, options?: PollOptions | null): Promise<PublicEntry | null>;
   /** Gives up the place, the turn or the hold. */
   leave(name: string, userId: string | number): Promise<EntryResult>;
   /** Checks the queue's counts against its entries and their holds. Takes no lock. */
@@ -57,20 +69,18 @@ export function startQueues(engine: Engine, pools: Pools, calls: InFlight, clean
   const queues = new Queues(engine, reads, serverOfQueues(engine, cleanUp));
   const nameOf = (given: string): string => parse(name, given, "name");
   const userOf = (given: string | number): string => String(parse(userId, given, "userId"));
-  const peeks = (options: unknown): boolean => parse(inputs.pollOptions, options ?? {}, "options").peek ?? false;
+  const peeks = (options: unknown): boolean => parse(pollOptions, options ?? {}, "options").peek ?? false;
   return {
-    create: (input) => calls.write(() => queues.create(parse(inputs.createQueueInput, input, "input"))),
+    create: (input) => calls.write(() => queues.create(parse(createQueueInput, input, "input"))),
     get: (name) => calls.read(async () => (await reads.overview(nameOf(name)))?.toQueue() ?? null),
     list: (query) =>
-      calls.read(() => pageOfQueues(pools.reads, findItems, parse(inputs.listQueuesQuery, query ?? {}, "query"))),
+      calls.read(() => pageOfQueues(pools.reads, findItems, parse(listQueuesQuery, query ?? {}, "query"))),
     update: (name, changes) =>
-      calls.write(() => queues.update(nameOf(name), parse(inputs.updateQueueInput, changes, "changes"))),
-    join: (name, input) => calls.write(() => queues.join(nameOf(name), parse(inputs.joinInput, input, "input"))),
+      calls.write(() => queues.update(nameOf(name), parse(updateQueueInput, changes, "changes"))),
+    join: (name, input) => calls.write(() => queues.join(nameOf(name), parse(joinInput, input, "input"))),
     entry: (name, user, options) => calls.read(() => queues.entry(nameOf(name), userOf(user), peeks(options))),
     entryByToken: (token, options) =>
-      calls.read(async () =>
-        inputs.entryToken.safeParse(token).success ? queues.entryByToken(token, peeks(options)) : null,
-      ),
+      calls.read(async () => (entryToken.safeParse(token).success ? queues.entryByToken(token, peeks(options)) : null)),
     leave: (name, user) => calls.write(() => queues.leave(nameOf(name), userOf(user))),
     audit: (name) => calls.read(() => auditQueue(pools.longWork, nameOf(name))),
   };

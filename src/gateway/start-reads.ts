@@ -1,22 +1,29 @@
 import { validate as isUuid } from "uuid";
-import type { EventPage, TypedEvent } from "../domain/events.js";
-import type { ListEventsQuery, ListItemsQuery, ListReservationsQuery } from "../domain/inputs.js";
-import { type StoredReservation, toReservation } from "../domain/records.js";
-import type { AuditResult, Item, ItemPage, Reservation, ReservationPage } from "../domain/types.js";
-import type { Availability, UnitPlan } from "../domain/units/types.js";
 import type { Engine } from "../engine/engine.js";
 import { Finder } from "../engine/finder.js";
-import { pageOfEvents } from "../feed/events.js";
-import { catchUp } from "../feed/feed-index.js";
-import type { Pace } from "../feed/pace.js";
-import { pageOfFilteredEvents } from "../feed/search-events.js";
-import { auditItem } from "../inventory/audit.js";
-import { copyOf, findAll, pageOfItems } from "../inventory/item-reads.js";
-import { pageOfReservations } from "../inventory/lookups.js";
-import { PlanLoader } from "../inventory/plan-loader.js";
-import { ReadPacer } from "../inventory/read-pacer.js";
-import { findUnitFigures, readPlan, toAvailability } from "../inventory/units.js";
-import { readRows } from "../store/row-queries.js";
+import type { FeedIndex } from "../features/feed/feed-index.js";
+import { catchUp } from "../features/feed/feed-index.js";
+import type { ListEventsQuery } from "../features/feed/inputs.js";
+import { pageOfEvents } from "../features/feed/read-events.js";
+import { pageOfFilteredEvents } from "../features/feed/search-events.js";
+import type { ListItemsQuery } from "../features/items/inputs.js";
+import { copyOf, findAll, pageOfItems } from "../features/items/item-reads.js";
+import type { ItemPage } from "../features/items/types.js";
+import { findUnitFigures, readPlan, toAvailability } from "../features/items/units.js";
+import type { ListReservationsQuery } from "../features/sales/inputs.js";
+import { type StoredReservation, toReservation } from "../features/sales/reservation.js";
+import { pageOfReservations } from "../features/sales/storage/lookups.js";
+import { RESERVATIONS } from "../features/sales/storage/tables.js";
+import type { Reservation, ReservationPage } from "../features/sales/types.js";
+import { planCacheOf } from "../features/seats/plan-cache.js";
+import { PlanLoader } from "../features/seats/plan-loader.js";
+import type { Availability, UnitPlan } from "../features/seats/types.js";
+import { auditItem } from "../features/support/audit.js";
+import type { AuditResult } from "../features/support/types.js";
+import type { EventPage, TypedEvent } from "../ledger/events.js";
+import type { Item } from "../ledger/item.js";
+import { readRows } from "../platform/mysql/row-queries.js";
+import { ReadPacer } from "../platform/read-pacer.js";
 import type { Pools } from "./open-pools.js";
 
 const MAX_WAITING_READS = 50_000;
@@ -35,7 +42,7 @@ export type Reads = {
 };
 
 /** Each kind is paced apart, so that a product page waits behind no list, and the feed behind no audit. */
-export function startReads(engine: Engine, { reads, longWork }: Pools, indexing: Pace): Reads {
+export function startReads(engine: Engine, { reads, longWork }: Pools, indexing: FeedIndex): Reads {
   const [byKey, lists, feed] = [new ReadPacer(engine), new ReadPacer(engine), new ReadPacer(engine)];
   const audits = new ReadPacer(engine, AUDIT_WAIT_MS);
   const finderOf = <Found>(
@@ -43,7 +50,7 @@ export function startReads(engine: Engine, { reads, longWork }: Pools, indexing:
     keyOf: (found: Found) => string,
   ): Finder<Found> => new Finder(engine.ports.clock, (keys) => byKey.run(() => find(keys)), keyOf, MAX_WAITING_READS);
   const findReservations = async (ids: string[]): Promise<StoredReservation[]> =>
-    (await reads.one(readRows({ index: "reservations", keys: ids.map((id) => ({ id })) }, "none")))
+    (await reads.one(readRows({ index: RESERVATIONS, keys: ids.map((id) => ({ id })) }, "none")))
       .rows as StoredReservation[];
   const items = finderOf(
     (skus) => findAll(reads, skus),
@@ -51,7 +58,7 @@ export function startReads(engine: Engine, { reads, longWork }: Pools, indexing:
   );
   const reservations = finderOf(findReservations, ({ id }) => id);
 
-  const planLoader = new PlanLoader(engine.catalog, new ReadPacer(engine));
+  const planLoader = new PlanLoader(engine.catalog, planCacheOf(engine), new ReadPacer(engine));
   const availabilities = finderOf(
     async (skus) => {
       const found = await reads.one(findUnitFigures(skus));

@@ -1,12 +1,12 @@
-import type { CleanUp } from "../domain/clean-up.js";
-import type { Logger } from "../domain/logger.js";
-import { RebalanceQueue } from "../jobs/rebalance-queue.js";
-import { startSweep } from "../jobs/repeat.js";
-import { toStartupError } from "../mysql/failure.js";
-import { Keys } from "../redis/keys.js";
-import { RedisLink } from "../redis/link.js";
-import type { RedisTarget } from "../redis/target.js";
-import type { MysqlPresence } from "../store/presence.js";
+import { RebalanceQueue } from "../features/items/rebalance-queue.js";
+import type { CleanUp } from "../platform/clean-up.js";
+import type { Logger } from "../platform/logger.js";
+import { toStartupError } from "../platform/mysql/failure.js";
+import type { MysqlPresence } from "../platform/mysql/presence.js";
+import { Keys } from "../platform/redis/keys.js";
+import { RedisLink } from "../platform/redis/link.js";
+import type { RedisTarget } from "../platform/redis/target.js";
+import { startSweep } from "../platform/repeat.js";
 
 const RENEW_PAUSE_MS = 1000;
 

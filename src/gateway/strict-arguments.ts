@@ -1,4 +1,4 @@
-import { ownArguments, REMOTE_CALLS } from "../domain/remote-calls.js";
+import { ownArguments, REMOTE_CALLS } from "./remote-calls.js";
 
 type Method = (...args: unknown[]) => unknown;
 

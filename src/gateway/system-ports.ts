@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { v7 } from "uuid";
-import type { Random } from "../domain/random.js";
 import type { Clock } from "../engine/ports.js";
+import type { Random } from "../ledger/random.js";
 
 export const systemClock: Clock = {
   now: () => performance.now(),

@@ -1,7 +1,7 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { FastifyRequest } from "fastify";
-import { isLoopback } from "../domain/loopback.js";
-import type { Access } from "../domain/remote-calls.js";
+import type { Access } from "../gateway/remote-calls.js";
+import { isLoopback } from "../platform/loopback.js";
 import type { Problem } from "./problem.js";
 
 export const ROLES = ["shop", "support", "admin"] as const;

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { CallRules } from "../domain/remote-calls.js";
+import type { CallRules } from "../gateway/remote-calls.js";
 
 // What a caller's key decides besides access, for routes and for the calls of a batch alike.
 

@@ -1,5 +1,5 @@
-import { invalidRequest } from "../domain/errors.js";
-import { MAX_UNITS } from "../domain/values.js";
+import { invalidRequest } from "../ledger/errors.js";
+import { MAX_UNITS } from "../ledger/values.js";
 import { BODY_BYTES } from "./large-bodies.js";
 
 /** Room for the largest plan and the rest of its batch. */

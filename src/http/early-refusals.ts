@@ -1,7 +1,7 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import type { FastifyInstance } from "fastify";
-import { codeOf } from "../domain/errors.js";
+import { codeOf } from "../ledger/errors.js";
 import { PROBLEM_TYPE, type Problem, problemDocument, sendProblem } from "./problem.js";
 
 // Node refuses some requests before any route sees them. Left alone, it and Fastify do so in formats of their own.

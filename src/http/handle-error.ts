@@ -1,5 +1,5 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
-import { StockgateError } from "../domain/errors.js";
+import { StockgateError } from "../ledger/errors.js";
 import { sendProblem } from "./problem.js";
 
 const OUTAGE_LOG_EVERY_MS = 1000;

@@ -1,6 +1,6 @@
 import { Transform } from "node:stream";
 import { errorCodes, type FastifyInstance } from "fastify";
-import { StockgateError } from "../domain/errors.js";
+import { StockgateError } from "../ledger/errors.js";
 import type { ShedOrders } from "./shed-orders.js";
 
 /** Ordinary orders are far smaller, and so are never refused here. */

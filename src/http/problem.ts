@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { FastifyReply } from "fastify";
-import type { ErrorCode, LockErrorCode } from "../domain/errors.js";
-import type { Refusal } from "../domain/types.js";
+import type { ErrorCode, LockErrorCode } from "../ledger/errors.js";
+import type { Refusal } from "../ledger/refusals.js";
 
 export type ProblemCode =
   Refusal["code"] | Exclude<ErrorCode, LockErrorCode> | "unauthorized" | "forbidden" | "not_found";

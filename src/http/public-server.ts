@@ -1,5 +1,5 @@
 import fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
-import { codeOf } from "../domain/errors.js";
+import { codeOf } from "../ledger/errors.js";
 import { listenerOptions } from "./listener-options.js";
 import { readWaitPage } from "./pages/wait-page.js";
 import { type Problem, sendProblem } from "./problem.js";

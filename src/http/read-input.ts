@@ -1,7 +1,7 @@
 import { errorCodes, type FastifyInstance, type FastifyRequest } from "fastify";
 import type { z } from "zod";
-import { invalidRequest } from "../domain/errors.js";
-import { parse } from "../domain/parse.js";
+import { invalidRequest } from "../ledger/errors.js";
+import { parse } from "../ledger/parse.js";
 import { refuseCrowdedJson } from "./crowded-json.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });

@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { Counter, Registry } from "prom-client";
-import type { Busy } from "../domain/types.js";
 import type { Gateway } from "../gateway/gateway.js";
-import { type Meter, meters } from "../metrics/meter.js";
+import type { Busy } from "../ledger/refusals.js";
+import { type Meter, meters } from "../platform/metrics/meter.js";
 import { sendProblem } from "./problem.js";
 
 /** Far shorter than the backlog that starts the shedding, so the rounds never run out of work. */

@@ -1,20 +1,21 @@
 import { randomBytes } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { validate as isUuid } from "uuid";
-import { invalidRequest } from "../domain/errors.js";
-import type { Reservation } from "../domain/types.js";
-import { DEFAULT_WAIT_MS } from "../domain/values.js";
+import { changeReservation } from "../features/sales/change-reservation.js";
+import { reservations } from "../features/sales/storage/tables.js";
+import type { Reservation } from "../features/sales/types.js";
 import type { NoWriters } from "../gateway/call-options.js";
 import { startGateway } from "../gateway/create-gateway.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { migrate } from "../gateway/migrate.js";
 import type { DataOf, GatewayOptions, WritersFor } from "../gateway/options.js";
-import { ConnectionPool } from "../mysql/connection-pool.js";
-import { toStartupError } from "../mysql/failure.js";
-import { uuidBytes, write } from "../mysql/query.js";
-import { toDriverOptions } from "../mysql/target.js";
-import type { AnySchema, NoSchema } from "../mysql/user/user-drizzle.js";
-import { reservations } from "../store/schema.js";
+import { invalidRequest } from "../ledger/errors.js";
+import { DEFAULT_WAIT_MS } from "../ledger/values.js";
+import { ConnectionPool } from "../platform/mysql/connection-pool.js";
+import { toStartupError } from "../platform/mysql/failure.js";
+import { uuidBytes, write } from "../platform/mysql/query.js";
+import { toDriverOptions } from "../platform/mysql/target.js";
+import type { AnySchema, NoSchema } from "../platform/mysql/user/user-drizzle.js";
 
 const DDL_TIMEOUT_MS = 60_000;
 
@@ -61,7 +62,7 @@ export async function createTestGateway<
         if (!isUuid(id)) throw invalidRequest("id", "must be the id of a hold");
         await run(sql`update ${sql.identifier(database)}.${reservations} set expires_at = utc_timestamp(3)
           where id = ${uuidBytes(id)} and status = 'held'`);
-        const result = await engine.change(id, { kind: "expire" }, DEFAULT_WAIT_MS);
+        const result = await changeReservation(engine, id, { kind: "expire" }, DEFAULT_WAIT_MS);
         // The sweep may have been first.
         if ("reservation" in result && result.reservation.status === "expired") return result.reservation;
         throw invalidRequest("id", "must be the id of a hold");

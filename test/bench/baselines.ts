@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { createPool } from "mysql2/promise";
-import { toDriverOptions } from "../../src/mysql/target.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
 import { ITEMS, zipfCart } from "./carts.js";
 import { measure, userOf } from "./measure.mjs";
 

@@ -9,7 +9,7 @@ import { promisify } from "node:util";
 import { char, int, mysqlTable } from "drizzle-orm/mysql-core";
 import { drizzle } from "drizzle-orm/mysql2";
 import { createPool } from "mysql2/promise";
-import { toDriverOptions } from "../../dist/mysql/target.js";
+import { toDriverOptions } from "../../dist/platform/mysql/target.js";
 import { drive } from "../../dist/tools/rehearsal/drive.js";
 import { ITEMS, zipfCart } from "./carts.js";
 import { measure, userOf, won } from "./measure.mjs";

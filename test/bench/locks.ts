@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { sql } from "drizzle-orm";
 import { createPool } from "mysql2/promise";
 import { createGateway, migrate } from "../../dist/index.js";
-import { toDriverOptions } from "../../src/mysql/target.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { measure } from "./measure.mjs";
 import { median, printRows, shown } from "./show.js";

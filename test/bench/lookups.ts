@@ -1,8 +1,8 @@
 // What support asks, of a small table and of a large one.
 import assert from "node:assert/strict";
 import { hash, randomInt } from "node:crypto";
-import { CleanUp } from "../../dist/domain/clean-up.js";
 import { createGateway } from "../../dist/index.js";
+import { CleanUp } from "../../dist/platform/clean-up.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { pastUser, storeHistory } from "./history.js";
 import { median, printRows, shown } from "./show.js";

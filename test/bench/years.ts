@@ -1,8 +1,8 @@
 // Support's lookups on a small and a large history, and sales beside each job that ends things.
 import assert from "node:assert/strict";
 import { randomInt } from "node:crypto";
-import { CleanUp } from "../../dist/domain/clean-up.js";
 import { createGateway } from "../../dist/index.js";
+import { CleanUp } from "../../dist/platform/clean-up.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { storeHistory } from "./history.js";
 import { headline, withGateway } from "./library.js";

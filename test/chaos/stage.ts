@@ -1,5 +1,5 @@
 import { migrate } from "../../src/index.js";
-import { SERVER_RUN } from "../../src/store/presence.js";
+import { SERVER_RUN } from "../../src/platform/mysql/presence.js";
 import { openProxy } from "../support/tcp-proxy.js";
 import { startBuyers } from "./buyers.js";
 import { readLedger } from "./checker/ledger.js";

@@ -6,9 +6,9 @@ import fc from "fast-check";
 import { readItems } from "../../src/cli/files/read-items.js";
 import { readUnitFile } from "../../src/cli/files/units/read-units.js";
 import { UsageError } from "../../src/cli/settings.js";
-import { groupBy } from "../../src/domain/group-by.js";
-import { createItemInput } from "../../src/domain/inputs.js";
-import { toNewItem } from "../../src/domain/item-settings.js";
+import { createItemInput } from "../../src/features/items/inputs.js";
+import { toNewItem } from "../../src/features/items/new-item.js";
+import { groupBy } from "../../src/ledger/group-by.js";
 import { parseStatement, Unreviewable } from "../../src/tools/common/statement/sql-tree.js";
 import { readScript } from "../../src/tools/sql-review/read-script.js";
 

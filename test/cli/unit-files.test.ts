@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { placeSeats } from "../../src/cli/files/units/place-seats.js";
 import { readUnitFile } from "../../src/cli/files/units/read-units.js";
-import { toUnits } from "../../src/domain/units/new-units.js";
-import { Plan } from "../../src/domain/units/plan.js";
+import { toUnits } from "../../src/features/seats/new-units.js";
+import { Plan } from "../../src/features/seats/plan.js";
 import { saved } from "../support/files.js";
 import { times } from "../support/world.js";
 

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Gates } from "../../src/engine/gates.js";
 import { systemClock, systemRandom } from "../../src/gateway/system-ports.js";
-import { RedisLink } from "../../src/redis/link.js";
-import { redisPorts } from "../../src/redis/ports.js";
+import { RedisLink } from "../../src/platform/redis/link.js";
+import { redisPorts } from "../../src/platform/redis/ports.js";
 import { silentLogger, together, useWorld } from "../support/world.js";
 
 const world = useWorld();

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { writeBriefly } from "../../src/mysql/brief-write.js";
-import { ConnectionPool } from "../../src/mysql/connection-pool.js";
-import { toDriverOptions } from "../../src/mysql/target.js";
+import { writeBriefly } from "../../src/platform/mysql/brief-write.js";
+import { ConnectionPool } from "../../src/platform/mysql/connection-pool.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
 import { signal } from "../support/proxy.js";
 import { order, tally, times, together, useWorld } from "../support/world.js";
 

@@ -1,7 +1,7 @@
 import { drizzle } from "drizzle-orm/mysql2";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { expireHolds } from "../../src/engine/expire-holds.js";
+import { expireHolds } from "../../src/features/sales/expire-holds.js";
 import { startParts } from "../../src/gateway/start-parts.js";
 import { booksFrom, readFeed } from "../support/books-from-events.js";
 import { useWorld } from "../support/world.js";

@@ -165,7 +165,7 @@ describe("shard rows", () => {
     await world.hold(sku, 1);
     const id = await world.idOf(sku);
     await world.sql("update sg_items set version = 2, per_user_limit = 1 where id = ?", [id]);
-    await world.sql("update sg_shards set version = 2 where item_id = ?", [id]);
+    await world.sql("update sg_shards set item_version = 2 where item_id = ?", [id]);
     expect(await world.gateway.reserve(order(sku, 1))).toMatchObject({ code: "limit_reached", limit: 1, used: 1 });
   });
 

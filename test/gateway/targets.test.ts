@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { explainConnectError } from "../../src/mysql/explain-connect-error.js";
-import { toDriverOptions } from "../../src/mysql/target.js";
-import { parseRedisUrl } from "../../src/redis/parse-url.js";
-import { addressOf, checkRedisTarget } from "../../src/redis/target.js";
-import { withTlsSettings } from "../../src/redis/tls-settings.js";
+import { explainConnectError } from "../../src/platform/mysql/explain-connect-error.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
+import { parseRedisUrl } from "../../src/platform/redis/parse-url.js";
+import { addressOf, checkRedisTarget } from "../../src/platform/redis/target.js";
+import { withTlsSettings } from "../../src/platform/redis/tls-settings.js";
 
 const at = (host, port) => ({ host, port });
 

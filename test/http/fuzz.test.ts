@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listenSettings, UsageError } from "../../src/cli/settings.js";
-import { REMOTE_CALLS } from "../../src/domain/remote-calls.js";
+import { REMOTE_CALLS } from "../../src/gateway/remote-calls.js";
 import { ROLES } from "../../src/http/access.js";
 import { refuseCrowdedJson } from "../../src/http/crowded-json.js";
 import { serveGateway } from "../support/service.js";

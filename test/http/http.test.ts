@@ -4,8 +4,8 @@ import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { validate } from "@readme/openapi-parser";
 import { describe, expect, test } from "vitest";
-import { key as keyRule, name as nameRule } from "../../src/domain/values.js";
 import { idempotencyHeaders } from "../../src/http/routes/schemas.js";
+import { key as keyRule, name as nameRule } from "../../src/ledger/values.js";
 import { serveGateway } from "../support/service.js";
 import { cart, order, useWorld } from "../support/world.js";
 

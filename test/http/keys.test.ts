@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
-import { REMOTE_CALLS } from "../../src/domain/remote-calls.js";
+import { REMOTE_CALLS } from "../../src/gateway/remote-calls.js";
 import { readPage } from "../support/docs.js";
 import { serveGateway } from "../support/service.js";
 import { useWorld } from "../support/world.js";

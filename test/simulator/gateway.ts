@@ -1,13 +1,16 @@
-import { toAmend } from "../../src/domain/commands/amend.js";
-import { toReserve } from "../../src/domain/commands/reserve.js";
-import { StockgateError } from "../../src/domain/errors.js";
-import { toStockgateError } from "../../src/domain/failure.js";
-import { withDefaults } from "../../src/domain/queues/settings.js";
-import { toWriteRequest, WriterFailure } from "../../src/domain/writers.js";
 import { Engine } from "../../src/engine/engine.js";
-import { expireHolds, SWEEP_PAUSE_MS } from "../../src/engine/expire-holds.js";
 import { sleep } from "../../src/engine/ports.js";
-import { QUEUES_PAUSE_MS, serveQueues } from "../../src/engine/serve-queues.js";
+import { QUEUES_PAUSE_MS, serveQueues } from "../../src/features/queues/serve-queues.js";
+import { withDefaults } from "../../src/features/queues/settings.js";
+import { changeReservation } from "../../src/features/sales/change-reservation.js";
+import { toAmend } from "../../src/features/sales/commands/amend.js";
+import { toReserve } from "../../src/features/sales/commands/reserve.js";
+import { expireHolds, SWEEP_PAUSE_MS } from "../../src/features/sales/expire-holds.js";
+import { PlanCache } from "../../src/features/seats/plan-cache.js";
+import { RULEBOOK } from "../../src/gateway/rulebook.js";
+import { StockgateError } from "../../src/ledger/errors.js";
+import { toStockgateError } from "../../src/ledger/failure.js";
+import { toWriteRequest, WriterFailure } from "../../src/ledger/writers.js";
 import { presenceOf, storeOf } from "./mysql/store.js";
 import { Process } from "./process.js";
 import { redisPortsOf } from "./redis/ports.js";
@@ -21,9 +24,11 @@ const OPS = {
     const write = writer && toWriteRequest("orders", writer);
     return engine.submit({ ...toReserve({ ...order, idempotencyKey: key }), write }, waitMs);
   },
-  amend: (engine, { id, key, lines, waitMs }) => engine.change(id, toAmend({ idempotencyKey: key, lines }), waitMs),
-  confirm: (engine, { id, waitMs }) => engine.change(id, { kind: "confirm", paymentId: `pay-${id}` }, waitMs),
-  release: (engine, { id, waitMs }) => engine.change(id, { kind: "release" }, waitMs),
+  amend: (engine, { id, key, lines, waitMs }) =>
+    changeReservation(engine, id, toAmend({ idempotencyKey: key, lines }), waitMs),
+  confirm: (engine, { id, waitMs }) =>
+    changeReservation(engine, id, { kind: "confirm", paymentId: `pay-${id}` }, waitMs),
+  release: (engine, { id, waitMs }) => changeReservation(engine, id, { kind: "release" }, waitMs),
   createQueue(engine, { name, skus, grants, ...input }) {
     const settings = { name, skus, grants, ...withDefaults(grants, input) };
     return engine.submit({ kind: "createQueue", skus, settings, seed: `seed of ${name}` }, 3000);
@@ -33,7 +38,7 @@ const OPS = {
   async leave(engine, wish) {
     const left = await onEntry(engine, wish);
     if (left.entry?.state !== "granted") return left;
-    return engine.change(left.entry.reservationId, { kind: "leaveHold", queue: wish.id }, wish.waitMs);
+    return changeReservation(engine, left.entry.reservationId, { kind: "leaveHold", queue: wish.id }, wish.waitMs);
   },
   rebalance: (engine, { id, waitMs }) => engine.submit({ kind: "rebalance", sku: id }, waitMs),
   reshard: (engine, { id, shards, waitMs }) => engine.submit({ kind: "update", sku: id, changes: { shards } }, waitMs),
@@ -90,16 +95,18 @@ export class Gateway {
   #start() {
     const { world, name } = this;
     const process = new Process(world, name);
+    const store = storeOf(process, this.hasWriter ? ["orders"] : []);
     const ports = {
       clock: process.clock,
       random: process.random,
-      store: storeOf(process, this.hasWriter ? ["orders"] : []),
+      store,
+      plans: new PlanCache(store),
       presence: presenceOf(process),
       redis: this.hasRedis ? redisPortsOf(process) : null,
       observer,
       onShardRanDry: (item) => world.onShardRanDry?.(item),
     };
-    Object.assign(this, { process, engine: new Engine(ports, this.maxWaiting) });
+    Object.assign(this, { process, engine: new Engine(ports, RULEBOOK, this.maxWaiting) });
     process.onDeath.add(() => {
       const downMs = world.dice.spread(5, 500);
       world.history.excuse("dead", downMs, name);

@@ -1,11 +1,15 @@
-import { ownedIn } from "../../src/domain/units/blocks.js";
+import { EVENT_BATCHES } from "../../src/features/feed/tables.js";
+import { ITEMS, SHARDS } from "../../src/features/items/tables.js";
+import { RESERVATIONS, USER_TOTALS } from "../../src/features/sales/storage/tables.js";
+import { ownedIn } from "../../src/features/seats/blocks.js";
+import { UNIT_OWNERS, UNITS } from "../../src/features/seats/tables.js";
 import { describe, groupBy, keyOf } from "../chaos/checker/case-file.js";
 import { check } from "../chaos/checker/check.js";
 
 /** The findings against each broken promise. The six are judged by the fault harness's checker, times included. */
 export function judge(world) {
   const { history, mysql, gateways } = world;
-  const items = new Map(mysql.slots.committedRows("items").map((item) => [item.sku, item]));
+  const items = new Map(mysql.slots.committedRows(ITEMS).map((item) => [item.sku, item]));
   // The checker knows no pools, so it is given a line for each pool behind a line.
   const withPools = (lines) =>
     lines?.flatMap(({ sku, quantity }) => [sku, ...items.get(sku).pools].map((each) => ({ sku: each, quantity })));
@@ -60,10 +64,10 @@ function* saleTimes(calls, ledger, items) {
 /** The twin's rows, in the form of `test/chaos/checker/ledger.ts`. */
 function readLedger({ mysql, scheduler }, items, withPools) {
   const rowsOf = (table) => mysql.slots.committedRows(table);
-  const shards = rowsOf("shards");
+  const shards = rowsOf(SHARDS);
   const sum = (id, column) => shards.reduce((total, shard) => total + (shard.itemId === id ? shard[column] : 0), 0);
   const skus = new Map(items.map(({ id, sku }) => [id, sku]));
-  const events = rowsOf("eventBatches")
+  const events = rowsOf(EVENT_BATCHES)
     .flatMap(({ id: batch, at, events }) =>
       events
         .filter(({ type }) => type.startsWith("reservation."))
@@ -80,12 +84,12 @@ function readLedger({ mysql, scheduler }, items, withPools) {
   return {
     readAt: scheduler.date,
     isSettled: true,
-    feed: rowsOf("eventBatches")
+    feed: rowsOf(EVENT_BATCHES)
       .sort((a, b) => a.id - b.id)
       .flatMap(({ at, events }) => events.map((event) => ({ ...event, at: Date.parse(at) }))),
-    owned: rowsOf("unitOwners").flatMap(({ itemId, ...block }) => {
+    owned: rowsOf(UNIT_OWNERS).flatMap(({ itemId, ...block }) => {
       const keys = ownedIn(block).map((ordinal) => ({ itemId, ordinal }));
-      return mysql.peek("units", keys).map(({ id }) => ({ sku: skus.get(itemId), unit: id }));
+      return mysql.peek(UNITS, keys).map(({ id }) => ({ sku: skus.get(itemId), unit: id }));
     }),
     items: items.map(({ id, sku, stock, perUserLimit, pools, unitCount }) => {
       return {
@@ -99,7 +103,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
         sold: sum(id, "sold"),
       };
     }),
-    reservations: rowsOf("reservations").map((row) => ({
+    reservations: rowsOf(RESERVATIONS).map((row) => ({
       id: row.id,
       userId: row.userId,
       key: row.idempotencyKey,
@@ -110,7 +114,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
       createdAt: Date.parse(row.createdAt),
       expiresAt: row.expiresAt && Date.parse(row.expiresAt),
     })),
-    totals: rowsOf("userTotals").map(({ itemId, userId, units }) => ({ sku: skus.get(itemId), userId, units })),
+    totals: rowsOf(USER_TOTALS).map(({ itemId, userId, units }) => ({ sku: skus.get(itemId), userId, units })),
     events: events.filter(({ status }) => status !== "amended"),
     amendments: events.filter(({ status }) => status === "amended"),
   };

@@ -1,6 +1,6 @@
 import { Redis } from "ioredis";
 import { createConnection } from "mysql2/promise";
-import { toDriverOptions } from "../../src/mysql/target.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
 import { redisVersionIn, startServers } from "./servers.js";
 
 async function versionsOf({ mysql, redis }) {

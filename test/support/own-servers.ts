@@ -6,7 +6,7 @@ import { join } from "node:path";
 import getPort, { portNumbers } from "get-port";
 import { Redis } from "ioredis";
 import { createConnection } from "mysql2/promise";
-import { CleanUp } from "../../src/domain/clean-up.js";
+import { CleanUp } from "../../src/platform/clean-up.js";
 import { findInConda, findOnPath } from "../../src/tools/dev-servers/find-servers.js";
 import { runProgram } from "../../src/tools/dev-servers/run-program.js";
 import { startProcess } from "../../src/tools/dev-servers/server-process.js";

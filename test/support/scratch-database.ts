@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { Redis } from "ioredis";
 import { createConnection, createPool } from "mysql2/promise";
-import { toDriverOptions } from "../../src/mysql/target.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
 
 /** A new, empty database on the given servers. `drop` removes it and its Redis keys, and touches nothing else. */
 export async function createScratchDatabase(servers) {

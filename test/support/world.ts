@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
-import { Keys } from "../../src/redis/keys.js";
-import { SERVER_RUN } from "../../src/store/presence.js";
+import { SERVER_RUN } from "../../src/platform/mysql/presence.js";
+import { Keys } from "../../src/platform/redis/keys.js";
 import { startProxy } from "./proxy.js";
 import { createScratchDatabase } from "./scratch-database.js";
 

@@ -15,7 +15,7 @@ describe("the list of items", () => {
     await world.sql(`insert into sg_items (sku, version, stock, shards, paused, pools)
       with recursive upto (n) as (select 0 union all select n + 1 from upto where n < 249)
       select concat('sku-', lpad(a.n * 200 + b.n, 5, '0')), 1, 7, 1, false, '[]' from upto a join upto b on b.n < 200`);
-    await world.sql(`insert into sg_shards (item_id, shard, version, available, held, sold, demand)
+    await world.sql(`insert into sg_shards (item_id, shard, item_version, available, held, sold, demand)
       select id, 0, 1, 7, 0, 0, 0 from sg_items`);
     await together(70, (index) => world.gateway.items.create({ sku: skuOf(100 + index), stock: 10, shards: 2 }));
   });

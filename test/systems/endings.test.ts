@@ -1,9 +1,9 @@
 import { drizzle } from "drizzle-orm/mysql2";
 import { describe, expect, test } from "vitest";
 import { createClient } from "../../src/client/index.js";
-import { lotOf } from "../../src/domain/queues/places.js";
-import { subjectOf } from "../../src/feed/batches.js";
-import { MIGRATIONS } from "../../src/store/migrations.js";
+import { subjectOf } from "../../src/features/feed/batches.js";
+import { lotOf } from "../../src/features/queues/places.js";
+import { MIGRATIONS } from "../../src/gateway/migrations.js";
 import { envOf, runCli, startCli } from "../support/processes.js";
 import { startReceiver } from "../support/receiver.js";
 import { serveGateway } from "../support/service.js";

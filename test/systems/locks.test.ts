@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
 import { findServers } from "../../src/tools/dev-servers/find-servers.js";
-import { startWorker, useLockWorld } from "../locks/support.js";
+import { startWorker, useLockWorld } from "../features/locks/support.js";
 import { scratchFolder } from "../support/processes.js";
 import { times } from "../support/world.js";
 

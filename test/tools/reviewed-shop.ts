@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, inject } from "vitest";
-import { ConnectionPool } from "../../src/mysql/connection-pool.js";
-import { toDriverOptions } from "../../src/mysql/target.js";
+import { ConnectionPool } from "../../src/platform/mysql/connection-pool.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
 import { splitStatements, textOf } from "../../src/tools/common/sql-tokens.js";
 import { reviewSql } from "../../src/tools/sql-review/review-sql.js";
 import { createScratchDatabase } from "../support/scratch-database.js";

@@ -1,7 +1,7 @@
 import { createConnection } from "mysql2/promise";
 import { expect, onTestFinished } from "vitest";
-import { ConnectionPool } from "../../src/mysql/connection-pool.js";
-import { toDriverOptions } from "../../src/mysql/target.js";
+import { ConnectionPool } from "../../src/platform/mysql/connection-pool.js";
+import { toDriverOptions } from "../../src/platform/mysql/target.js";
 
 export function poolOn(url) {
   const pool = new ConnectionPool(toDriverOptions(url), 2);

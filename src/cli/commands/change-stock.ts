@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { UnitInput } from "../../domain/inputs.js";
+import type { UnitInput } from "../../features/seats/new-units.js";
 import { addAttribution, addKey, collect, integer, withKey } from "../flags.js";
 import { UsageError } from "../settings.js";
 import { type JsonOption, showResult } from "../show.js";

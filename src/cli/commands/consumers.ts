@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { ConsumerId, ConsumerStatus, SetAsideEvent } from "../../domain/consumers.js";
+import type { ConsumerId, ConsumerStatus, SetAsideEvent } from "../../features/feed/consumers.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { type JsonOption, showPage } from "../show.js";
 import { printable, printJson, table } from "../terminal.js";

@@ -1,5 +1,5 @@
-import { groupBy } from "../../domain/group-by.js";
-import { checkRedisTarget } from "../../redis/target.js";
+import { groupBy } from "../../ledger/group-by.js";
+import { checkRedisTarget } from "../../platform/redis/target.js";
 import { type Diagnosis, diagnose } from "../../tools/doctor/doctor.js";
 import { redisUrl } from "../settings.js";
 import { printable, printJson } from "../terminal.js";

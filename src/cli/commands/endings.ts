@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import type { Attributed } from "../../domain/attribution.js";
-import type { EndingInput, PruneResult } from "../../domain/ending.js";
+import type { EndingInput, PruneResult } from "../../features/retention/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import type { Attributed } from "../../ledger/events.js";
 import { addAttribution } from "../flags.js";
 import type { JsonOption } from "../show.js";
 import { showResult } from "../show.js";

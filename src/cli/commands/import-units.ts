@@ -1,8 +1,8 @@
-import { groupBy } from "../../domain/group-by.js";
-import { createItemInput, updateItemInput } from "../../domain/inputs.js";
-import { parse } from "../../domain/parse.js";
-import { name } from "../../domain/values.js";
-import type { UnitImportPlan, UnitImportRules, UnitsOfItem } from "../../inventory/import-units.js";
+import type { UnitImportPlan, UnitImportRules, UnitsOfItem } from "../../features/items/import/import-units.js";
+import { createItemInput, updateItemInput } from "../../features/items/inputs.js";
+import { groupBy } from "../../ledger/group-by.js";
+import { parse } from "../../ledger/parse.js";
+import { name } from "../../ledger/values.js";
 import { refuseFile } from "../files/report-errors.js";
 import { errorAt, type FileUnit } from "../files/units/file-unit.js";
 import { readUnitFile, type UnitFileFlags } from "../files/units/read-units.js";

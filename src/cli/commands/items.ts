@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
-import type { ListItemsQuery, UpdateItemInput } from "../../domain/inputs.js";
-import { unknownItem } from "../../domain/refusals.js";
-import { COUNTED_FIGURES } from "../../domain/stock-count.js";
-import type { Item } from "../../domain/types.js";
+import type { ListItemsQuery, UpdateItemInput } from "../../features/items/inputs.js";
+import { COUNTED_FIGURES } from "../../features/items/stock-count.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import type { Item } from "../../ledger/item.js";
+import { unknownItem } from "../../ledger/refusals.js";
 import { namesCell } from "../files/cells.js";
 import { exportRows } from "../files/export-rows.js";
 import { CELL_READERS, FIGURES } from "../files/item-cells.js";

@@ -1,10 +1,9 @@
-import { pageSize } from "../../domain/inputs.js";
-import { parse } from "../../domain/parse.js";
-import { unknownItem } from "../../domain/refusals.js";
-import { Bitmap } from "../../domain/units/bitmap.js";
-import type { Unit } from "../../domain/units/types.js";
-import { DEFAULT_PAGE_SIZE } from "../../domain/values.js";
+import { Bitmap } from "../../features/seats/bitmap.js";
+import type { Unit } from "../../features/seats/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import { parse } from "../../ledger/parse.js";
+import { unknownItem } from "../../ledger/refusals.js";
+import { DEFAULT_PAGE_SIZE, pageSize } from "../../ledger/values.js";
 import { exportRows } from "../files/export-rows.js";
 import { UsageError } from "../settings.js";
 import { type JsonOption, showPage } from "../show.js";

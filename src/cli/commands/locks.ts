@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../domain/errors.js";
-import { groupBy } from "../../domain/group-by.js";
+import { messageOf } from "../../ledger/errors.js";
+import { groupBy } from "../../ledger/group-by.js";
 import type { Connection, LockView } from "../../tools/lock-waits/connections.js";
 import type { Deadlock } from "../../tools/lock-waits/deadlock.js";
 import { type LockPart, type LockReport, reportLocks } from "../../tools/lock-waits/lock-report.js";

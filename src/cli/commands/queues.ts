@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import type { CreateQueueInput, ListQueuesQuery, UpdateQueueInput } from "../../domain/queues/inputs.js";
-import type { Entry, EntryResult, Queue, QueueResult } from "../../domain/queues/types.js";
-import { unknownEntry, unknownQueue } from "../../domain/refusals.js";
-import type { Units } from "../../domain/types.js";
+import type { CreateQueueInput, ListQueuesQuery, UpdateQueueInput } from "../../features/queues/inputs.js";
+import { unknownEntry, unknownQueue } from "../../features/queues/refusals.js";
+import type { Entry, EntryResult, Queue, QueueResult } from "../../features/queues/types.js";
+import type { Units } from "../../ledger/item.js";
 import { addAttribution, addPaging, changesOf, collect, collectLine, integer } from "../flags.js";
 import { describeFields, type JsonOption, showPage, showResult } from "../show.js";
 import { printJson, table } from "../terminal.js";

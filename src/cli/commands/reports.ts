@@ -1,4 +1,4 @@
-import type { Queue } from "../../domain/queues/types.js";
+import type { Queue } from "../../features/queues/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { mysqlUrl } from "../settings.js";
 import type { JsonOption } from "../show.js";

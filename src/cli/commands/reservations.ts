@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
-import type { Attributed } from "../../domain/attribution.js";
-import type { ListReservationsQuery } from "../../domain/inputs.js";
-import { unknownReservation } from "../../domain/refusals.js";
-import { RESERVATION_STATUSES, type Reservation, type Units } from "../../domain/types.js";
+import type { ListReservationsQuery } from "../../features/sales/inputs.js";
+import { unknownReservation } from "../../features/sales/refusals.js";
+import { RESERVATION_STATUSES, type Reservation } from "../../features/sales/types.js";
+import type { Attributed } from "../../ledger/events.js";
+import type { Units } from "../../ledger/item.js";
 import { namesCell } from "../files/cells.js";
 import { exportRows } from "../files/export-rows.js";
 import { addAttribution, addKey, addPaging, collectLine, withKey } from "../flags.js";

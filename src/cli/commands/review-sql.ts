@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { codeOf } from "../../domain/errors.js";
+import { codeOf } from "../../ledger/errors.js";
 import { reviewSql, type SqlFile, type SqlReview, type StatementReview } from "../../tools/sql-review/review-sql.js";
 import { UsageError } from "../settings.js";
 import { printable, printJson } from "../terminal.js";

@@ -1,12 +1,12 @@
 import { setFlagsFromString } from "node:v8";
 import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
-import type { CleanUp } from "../../domain/clean-up.js";
-import { codeOf } from "../../domain/errors.js";
 import { createGateway } from "../../gateway/create-gateway.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { createPublicServer } from "../../http/public-server.js";
 import { createServer } from "../../http/server.js";
+import { codeOf } from "../../ledger/errors.js";
+import type { CleanUp } from "../../platform/clean-up.js";
 import {
   createLogger,
   type ListenSettings,

@@ -1,8 +1,7 @@
 import type { Command } from "commander";
-import type { Attributed } from "../../domain/attribution.js";
-import type { Event } from "../../domain/events.js";
-import { unknownReservation } from "../../domain/refusals.js";
-import type { Match, PayBack } from "../../domain/support.js";
+import { unknownReservation } from "../../features/sales/refusals.js";
+import type { Match, PayBack } from "../../features/support/types.js";
+import type { Attributed, Event } from "../../ledger/events.js";
 import { addAttribution } from "../flags.js";
 import { withoutSecrets } from "../reservation-units.js";
 import { describe, type JsonOption, linesOf, showPage, showResult } from "../show.js";

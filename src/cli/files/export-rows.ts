@@ -3,7 +3,7 @@ import { createWriteStream } from "node:fs";
 import { rename, rm, stat } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { stringify } from "csv-stringify/sync";
-import { codeOf } from "../../domain/errors.js";
+import { codeOf } from "../../ledger/errors.js";
 import { startProgress } from "../progress.js";
 import { printable, withoutControls } from "../terminal.js";
 import { count } from "../words.js";

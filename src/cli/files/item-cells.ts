@@ -1,4 +1,4 @@
-import type { CreateItemInput } from "../../domain/inputs.js";
+import type { CreateItemInput } from "../../features/items/inputs.js";
 import { type CellReader, flag, name, names, time, wholeNumber } from "./cells.js";
 
 export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secret">, CellReader> = {

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { codeOf } from "../../domain/errors.js";
+import { codeOf } from "../../ledger/errors.js";
 import { UsageError } from "../settings.js";
 import { UnreadableFile } from "./file-errors.js";
 

@@ -1,6 +1,6 @@
-import { groupBy } from "../../domain/group-by.js";
-import { createItemInput } from "../../domain/inputs.js";
-import type { ImportedItem } from "../../inventory/import-items.js";
+import type { ImportedItem } from "../../features/items/import/import-items.js";
+import { createItemInput } from "../../features/items/inputs.js";
+import { groupBy } from "../../ledger/group-by.js";
 import { flag, name } from "./cells.js";
 import { quote, readTable, type SheetFlags, type SheetKind } from "./columns.js";
 import { errorsOf, type FileError, gather, TooManyErrors } from "./file-errors.js";

@@ -1,5 +1,5 @@
-import type { ItemSettings } from "../../domain/records.js";
-import type { Stock } from "../../domain/stock.js";
+import type { ItemSettings } from "../../ledger/item.js";
+import type { Stock } from "../../ledger/stock.js";
 import type { Clock } from "../ports.js";
 import { EVERYBODY, type Letter, type Post } from "./post.js";
 

@@ -1,4 +1,4 @@
-import { allShardsOf, type ItemSettings } from "../../domain/records.js";
+import { allShardsOf, type ItemSettings } from "../../ledger/item.js";
 import { type GatePass, type Gates, isPass, type Pass } from "../gates.js";
 import type { Clock } from "../ports.js";
 

@@ -1,4 +1,4 @@
-import type { ItemSettings } from "../../domain/records.js";
+import type { ItemSettings } from "../../ledger/item.js";
 import { type Call, shardsOf } from "../call.js";
 import { type Gates, isPass, type Pass } from "../gates.js";
 import type { Messages, Ports } from "../ports.js";

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { Answer, Command } from "../../domain/command.js";
-import { seal, unseal } from "../../domain/seal.js";
+import type { Answer, Command } from "../../ledger/command.js";
 import type { Messages, Ports } from "../ports.js";
+import { seal, unseal } from "./seal.js";
 
 /** The recipient that stands for every gateway. */
 export const EVERYBODY = "all";

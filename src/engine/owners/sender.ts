@@ -1,5 +1,4 @@
-import { isOnWholeItems, rulesOf } from "../../domain/command.js";
-import { groupBy } from "../../domain/group-by.js";
+import { groupBy } from "../../ledger/group-by.js";
 import type { Call } from "../call.js";
 import type { Ports } from "../ports.js";
 import type { Directory, Owner } from "./directory.js";
@@ -67,8 +66,8 @@ export class Sender {
 
   /** A cart goes to the owner with the lowest address, as every gateway would send it. */
   private ownerFor(call: Call, isAdmitted: boolean): Owner | undefined {
-    if (call.hasTravelled || !call.undecided || isOnWholeItems(call.command)) return undefined;
-    const needsPlenty = !isAdmitted && rulesOf(call.command).traffic === "purchases";
+    if (call.hasTravelled || !call.undecided || !call.rules.settleFence) return undefined;
+    const needsPlenty = !isAdmitted && call.rules.traffic === "purchases";
     let chosen: Owner | undefined;
     for (const { item } of call.claims) {
       const owner = this.directory.ownerOf(item.id);

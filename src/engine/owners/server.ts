@@ -1,6 +1,6 @@
-import { type Answer, type Command, rulesOf } from "../../domain/command.js";
-import { StockgateError } from "../../domain/errors.js";
-import type { Fence } from "../../domain/fence.js";
+import type { Answer, Command } from "../../ledger/command.js";
+import { StockgateError } from "../../ledger/errors.js";
+import type { Fence } from "../../ledger/fence.js";
 import type { Clock } from "../ports.js";
 import type { Letter, Post } from "./post.js";
 import { Regulars, type WaitTerms } from "./regulars.js";
@@ -27,8 +27,7 @@ export class Server {
 
   hear(sender: string, { from, until, calls }: Extract<Letter, { type: "calls" }>, isNeighbour: boolean): void {
     for (const [tag, command, waitMs, inAnyOrder, isCounted] of calls) {
-      // A later release may have more commands.
-      if (!isNeighbour || this.onIdle || !rulesOf(command)) {
+      if (!isNeighbour || this.onIdle) {
         this.reply(sender, tag, null);
         continue;
       }

@@ -2,7 +2,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { extname, join } from "node:path";
 import type { FastifyPluginAsync } from "fastify";
 
-const FOLDER = join(import.meta.dirname, "console");
+const FOLDER = join(import.meta.dirname, "../../console");
 const TYPES: Record<string, string> = {
   ".html": "text/html",
   ".css": "text/css",

@@ -1,6 +1,6 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { CONSUMER_KINDS, type ConsumerStatus, consumerId, resendInput } from "../../domain/consumers.js";
+import { CONSUMER_KINDS, type ConsumerStatus, consumerId, resendInput } from "../../features/feed/consumers.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { event, eventPagingString, nothing, problems, utcTime } from "./schemas.js";
 

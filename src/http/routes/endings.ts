@@ -1,11 +1,10 @@
 import type { FastifyReply } from "fastify";
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { CONSUMER_KINDS } from "../../domain/consumers.js";
-import { endingInput, pruneInput, reopenInput } from "../../domain/ending.js";
-import { fields } from "../../domain/inputs.js";
-import { name } from "../../domain/values.js";
+import { CONSUMER_KINDS } from "../../features/feed/consumers.js";
+import { endingInput, pruneInput, reopenInput } from "../../features/retention/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import { fields, name } from "../../ledger/values.js";
 import { type Problem, sendProblem } from "../problem.js";
 import { item, nothing, problems, skuParams } from "./schemas.js";
 import { REPLAY_NOTE, sendResult } from "./send-result.js";

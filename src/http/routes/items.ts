@@ -1,7 +1,8 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
-import { adjustBody, createItemRequest, rehearsalInput, updateItemInput } from "../../domain/inputs.js";
-import { unknownItem } from "../../domain/refusals.js";
+import { adjustBody, createItemRequest, updateItemInput } from "../../features/items/inputs.js";
+import { rehearsalInput } from "../../features/retention/rehearsals.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import { unknownItem } from "../../ledger/refusals.js";
 import { PLAN_BODY_BYTES } from "../large-bodies.js";
 import { sendProblem } from "../problem.js";
 import {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Fleet } from "../../metrics/fleet.js";
-import type { Stats } from "../../metrics/stats.js";
+import type { Fleet } from "../../platform/metrics/fleet.js";
+import type { Stats } from "../../platform/metrics/stats.js";
 import type { CurrentWaits } from "../../tools/lock-waits/current-waits.js";
 import { utcTime } from "./schemas.js";
 

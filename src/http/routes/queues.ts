@@ -1,11 +1,11 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { fields, line } from "../../domain/inputs.js";
-import { createQueueInput, joinInput, listQueuesQuery, updateQueueInput } from "../../domain/queues/inputs.js";
-import { ENTRY_STATES, type Entry, QUEUE_CHECKS, type Queue, WAIT_REASONS } from "../../domain/queues/types.js";
-import { unknownEntry, unknownQueue } from "../../domain/refusals.js";
-import { name } from "../../domain/values.js";
+import { createQueueInput, joinInput, listQueuesQuery, updateQueueInput } from "../../features/queues/inputs.js";
+import { unknownEntry, unknownQueue } from "../../features/queues/refusals.js";
+import { ENTRY_STATES, type Entry, QUEUE_CHECKS, type Queue, WAIT_REASONS } from "../../features/queues/types.js";
+import { line } from "../../features/sales/inputs.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import { fields, name } from "../../ledger/values.js";
 import { onlyPeeks } from "../callers.js";
 import { sendProblem } from "../problem.js";
 import { limit, nothing, problems, utcTime } from "./schemas.js";

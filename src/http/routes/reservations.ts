@@ -1,6 +1,6 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
-import { amendBody, confirmInput, extendInput, refundBody, reserveBody } from "../../domain/inputs.js";
-import { unknownReservation } from "../../domain/refusals.js";
+import { amendBody, confirmInput, extendInput, refundBody, reserveBody } from "../../features/sales/inputs.js";
+import { unknownReservation } from "../../features/sales/refusals.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { type ProblemCode, sendProblem } from "../problem.js";
 import { idempotencyHeaders, idParams, nothing, problems, reservation } from "./schemas.js";

@@ -1,25 +1,13 @@
 import { z } from "zod";
-import type { Event } from "../../domain/events.js";
-import { groupBy } from "../../domain/group-by.js";
-import {
-  eventPaging,
-  eventTypes,
-  fields,
-  listEventsQuery,
-  listItemsQuery,
-  listReservationsQuery,
-  pageSize,
-  skuList,
-} from "../../domain/inputs.js";
-import {
-  AUDIT_CHECKS,
-  type Audit,
-  ITEM_STATES,
-  type Item,
-  RESERVATION_STATUSES,
-  type Reservation,
-} from "../../domain/types.js";
-import { key, metadata, name, text } from "../../domain/values.js";
+import { eventPaging, eventTypes, listEventsQuery } from "../../features/feed/inputs.js";
+import { listItemsQuery, skuList } from "../../features/items/inputs.js";
+import { listReservationsQuery } from "../../features/sales/inputs.js";
+import { RESERVATION_STATUSES, type Reservation } from "../../features/sales/types.js";
+import { AUDIT_CHECKS, type Audit } from "../../features/support/types.js";
+import type { Event } from "../../ledger/events.js";
+import { groupBy } from "../../ledger/group-by.js";
+import { ITEM_STATES, type Item } from "../../ledger/item.js";
+import { fields, key, metadata, name, pageSize, text } from "../../ledger/values.js";
 import { PROBLEM_TYPE, type ProblemCode, STATUS_OF } from "../problem.js";
 
 export const nothing = fields({});

@@ -1,6 +1,7 @@
 import type { FastifyReply } from "fastify";
-import type { EntryResult, QueueResult } from "../../domain/queues/types.js";
-import type { AdjustResult, ReservationResult } from "../../domain/types.js";
+import type { AdjustResult } from "../../features/items/types.js";
+import type { EntryResult, QueueResult } from "../../features/queues/types.js";
+import type { ReservationResult } from "../../features/sales/types.js";
 import { type ReplyHeader, sendProblem } from "../problem.js";
 
 export const REPLAY_NOTE = "A repeat has the same status, the resource as it is now, and Idempotent-Replayed: true.";

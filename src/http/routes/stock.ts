@@ -1,6 +1,6 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { setStockBody } from "../../domain/inputs.js";
+import { setStockBody } from "../../features/items/inputs.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { sendProblem } from "../problem.js";
 import { idempotencyHeaders, item, nothing, problems, skuParams } from "./schemas.js";

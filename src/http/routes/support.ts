@@ -1,11 +1,10 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { fields } from "../../domain/inputs.js";
-import { unknownReservation } from "../../domain/refusals.js";
-import { MATCHED_FIELDS, payBackQuery, settleInput } from "../../domain/support.js";
-import { PAY_BACK_CAUSES } from "../../domain/types.js";
-import { key } from "../../domain/values.js";
+import { unknownReservation } from "../../features/sales/refusals.js";
+import { PAY_BACK_CAUSES } from "../../features/sales/types.js";
+import { MATCHED_FIELDS, payBackQuery, settleInput } from "../../features/support/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import { fields, key } from "../../ledger/values.js";
 import { sendProblem } from "../problem.js";
 import { event, idParams, limit, nothing, problems, reservation, utcTime } from "./schemas.js";
 import { REPLAY_NOTE, sendResult } from "./send-result.js";

@@ -2,9 +2,9 @@ import { hash } from "node:crypto";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { unknownItem } from "../../domain/refusals.js";
-import type { Availability, UnitPlan } from "../../domain/units/types.js";
+import type { Availability, UnitPlan } from "../../features/seats/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import { unknownItem } from "../../ledger/refusals.js";
 import { sendProblem } from "../problem.js";
 import { nothing, problems, skuParams } from "./schemas.js";
 

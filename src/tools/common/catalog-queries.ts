@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
-import { groupBy } from "../../domain/group-by.js";
-import { type Query, query, select, write } from "../../mysql/query.js";
-import type { Session } from "../../mysql/session.js";
+import { groupBy } from "../../ledger/group-by.js";
+import { type Query, query, select, write } from "../../platform/mysql/query.js";
+import type { Session } from "../../platform/mysql/session.js";
 
 export type TableName = { schema: string; name: string };
 /** `length` is the declared one of a string, in characters. */

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { type Query, select } from "../../mysql/query.js";
+import { type Query, select } from "../../platform/mysql/query.js";
 
 /** By name in lower case. A name that this server lacks is absent. */
 export type Settings = Readonly<Record<string, string | undefined>>;

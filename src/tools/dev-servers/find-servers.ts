@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { CleanUp } from "../../domain/clean-up.js";
+import { CleanUp } from "../../platform/clean-up.js";
 import { findCondaPrograms } from "./conda.js";
 import { isSupportedMysql, startLocalMysql } from "./local-mysql.js";
 import { startLocalRedis } from "./local-redis.js";

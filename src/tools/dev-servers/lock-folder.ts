@@ -2,7 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { lock } from "proper-lockfile";
-import { codeOf } from "../../domain/errors.js";
+import { codeOf } from "../../ledger/errors.js";
 
 /** A killed holder's lock lapses after this long. */
 export const STALE_LOCK_MS = 4000;

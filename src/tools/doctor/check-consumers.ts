@@ -1,8 +1,8 @@
-import type { ConsumerStatus } from "../../domain/consumers.js";
-import { codeOf } from "../../domain/errors.js";
-import { listConsumers } from "../../feed/consumer-status.js";
-import { titleOf } from "../../feed/follow.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
+import { listConsumers } from "../../features/feed/consumer-status.js";
+import type { ConsumerStatus } from "../../features/feed/consumers.js";
+import { titleOf } from "../../features/feed/follow.js";
+import { codeOf } from "../../ledger/errors.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import { Unreadable } from "../lock-waits/unreadable.js";
 import { advice, type Finding } from "./finding.js";
 

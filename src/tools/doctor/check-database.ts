@@ -1,8 +1,8 @@
-import { codeOf } from "../../domain/errors.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
-import { transact } from "../../mysql/transaction.js";
-import { requireMigrated } from "../../store/migrate.js";
-import { readPushGuard } from "../../store/push-guard.js";
+import { requireMigrated } from "../../gateway/migrate-database.js";
+import { readPushGuard } from "../../gateway/push-guard.js";
+import { codeOf } from "../../ledger/errors.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { transact } from "../../platform/mysql/transaction.js";
 import { findTablesWithoutRowLocks, readReservationIndexBytes } from "../common/catalog-queries.js";
 import { quoteName } from "../common/quote-name.js";
 import { findReplicationSources, findRowToTestOn, lockTestRow, type Settings } from "../common/server-queries.js";

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { Cluster, type Redis } from "ioredis";
-import { codeOf, messageOf } from "../../domain/errors.js";
-import { Keys } from "../../redis/keys.js";
-import { NO_CHANNELS, REFUSALS, refusalIn } from "../../redis/refusals.js";
-import { openClient, type RedisClient, type RedisTarget } from "../../redis/target.js";
+import { codeOf, messageOf } from "../../ledger/errors.js";
+import { Keys } from "../../platform/redis/keys.js";
+import { NO_CHANNELS, REFUSALS, refusalIn } from "../../platform/redis/refusals.js";
+import { openClient, type RedisClient, type RedisTarget } from "../../platform/redis/target.js";
 import { Unreadable } from "../lock-waits/unreadable.js";
 import { advice, checkClock, danger, type Finding } from "./finding.js";
 

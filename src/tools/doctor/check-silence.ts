@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { StoreFailure } from "../../domain/failure.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
-import { write } from "../../mysql/query.js";
+import { StoreFailure } from "../../ledger/failure.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { write } from "../../platform/mysql/query.js";
 import { danger, type Finding } from "./finding.js";
 
 const SILENCE_MS = 2500;

@@ -1,7 +1,7 @@
-import { codeOf } from "../../domain/errors.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
-import { readClock } from "../../mysql/query.js";
-import type { RedisTarget } from "../../redis/target.js";
+import { codeOf } from "../../ledger/errors.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { readClock } from "../../platform/mysql/query.js";
+import type { RedisTarget } from "../../platform/redis/target.js";
 import { readDefaults, readStatus, readVariables } from "../common/server-queries.js";
 import { whyUnreadable } from "../lock-waits/unreadable.js";
 import { checkConsumers } from "./check-consumers.js";

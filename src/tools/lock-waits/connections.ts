@@ -1,6 +1,6 @@
-import { groupBy } from "../../domain/group-by.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
-import type { Session } from "../../mysql/session.js";
+import { groupBy } from "../../ledger/group-by.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import type { Session } from "../../platform/mysql/session.js";
 import { hideValues } from "../common/sql-tokens.js";
 import { requirePerformanceSchema } from "./unreadable.js";
 import { type ConnectionRow, findConnections, findInnodbTransactions, findLastPrepared } from "./wait-queries.js";

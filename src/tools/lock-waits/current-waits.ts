@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isFailure } from "../../domain/failure.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
+import { isFailure } from "../../ledger/failure.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import { findOpenTransactions, OPEN_OVER_MS, type OpenTransaction } from "./connections.js";
 import { findLockWaits, type LockWaits } from "./lock-waits.js";
 import { whyUnreadable } from "./unreadable.js";

@@ -1,4 +1,4 @@
-import type { Session } from "../../mysql/session.js";
+import type { Session } from "../../platform/mysql/session.js";
 import { findChangingFunctions } from "../common/catalog-queries.js";
 import { tokenize } from "../common/sql-tokens.js";
 import { findObstructions, type Obstruction } from "../common/statement/obstacles.js";

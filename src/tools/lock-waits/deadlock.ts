@@ -1,4 +1,4 @@
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import { isInView, type LockView, shownStatement } from "./connections.js";
 import { type Diagnosis, diagnose } from "./deadlock-kind.js";
 import { parseDeadlock, type RecordLock } from "./parse-deadlock.js";

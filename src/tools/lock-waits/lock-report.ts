@@ -1,6 +1,6 @@
-import { isFailure } from "../../domain/failure.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
-import { toStartupError } from "../../mysql/failure.js";
+import { isFailure } from "../../ledger/failure.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { toStartupError } from "../../platform/mysql/failure.js";
 import {
   findOpenTransactions,
   type LockView,

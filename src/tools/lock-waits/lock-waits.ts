@@ -1,4 +1,4 @@
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import { type Connection, describerOf, isInView, type LockView } from "./connections.js";
 import { type MetadataWait, pairFlushWaits, pairMetadataLocks } from "./metadata-waits.js";
 import { findRowBlockers, MAX_PAIRS, type RowBlocker } from "./row-blockers.js";

@@ -1,4 +1,4 @@
-import { groupBy } from "../../domain/group-by.js";
+import { groupBy } from "../../ledger/group-by.js";
 import type { ConnectionRow, MetadataLock } from "./wait-queries.js";
 
 /** `blockingThread` is undefined where nobody in the way can be named. */

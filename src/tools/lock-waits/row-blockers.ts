@@ -1,5 +1,5 @@
-import { groupBy } from "../../domain/group-by.js";
-import type { Session } from "../../mysql/session.js";
+import { groupBy } from "../../ledger/group-by.js";
+import type { Session } from "../../platform/mysql/session.js";
 import { findWaitPairs, type InnodbTransaction, type WaitPair } from "./wait-queries.js";
 
 /** `waitingThread` is null for a waiter that was paired by way of another in its queue. */

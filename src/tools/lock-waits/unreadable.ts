@@ -1,6 +1,6 @@
-import { isFailure } from "../../domain/failure.js";
-import { toStartupError } from "../../mysql/failure.js";
-import type { Session } from "../../mysql/session.js";
+import { isFailure } from "../../ledger/failure.js";
+import { toStartupError } from "../../platform/mysql/failure.js";
+import type { Session } from "../../platform/mysql/session.js";
 import { isPerformanceSchemaOn } from "./wait-queries.js";
 
 /** Something that a report needs cannot be read. The message says why, and how to change that. */

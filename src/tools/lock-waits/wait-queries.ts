@@ -1,5 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
-import { list, type Query, query, select } from "../../mysql/query.js";
+import { list, type Query, query, select } from "../../platform/mysql/query.js";
 
 // Each of these reads one table. The joins in `sys` read data_locks whole, which takes seconds under a large scan.
 

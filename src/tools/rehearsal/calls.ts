@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../../domain/errors.js";
+import { codeOf } from "../../ledger/errors.js";
 import { Latencies, type Percentiles } from "./latencies.js";
 
 const TRIES = 3;

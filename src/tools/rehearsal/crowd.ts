@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { ReserveInput } from "../../domain/inputs.js";
+import type { ReserveInput } from "../../features/sales/inputs.js";
 import { type Calls, IN_DOUBT } from "./calls.js";
 import type { Behaviour, Plan } from "./plan.js";
 import type { Stage } from "./stage.js";

@@ -1,7 +1,7 @@
-import { QUEUES_PAUSE_MS, serveQueues } from "../../engine/serve-queues.js";
+import { QUEUES_PAUSE_MS, serveQueues } from "../../features/queues/serve-queues.js";
 import { startGateway } from "../../gateway/create-gateway.js";
-import { startSweep } from "../../jobs/repeat.js";
-import { toDriverOptions } from "../../mysql/target.js";
+import { toDriverOptions } from "../../platform/mysql/target.js";
+import { startSweep } from "../../platform/repeat.js";
 import type { Stage } from "./stage.js";
 
 /** A gateway in this process. It runs no jobs, since they would act on real items. */

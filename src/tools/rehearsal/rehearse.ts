@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { messageOf, StockgateError } from "../../domain/errors.js";
-import type { Item } from "../../domain/types.js";
+import { messageOf, StockgateError } from "../../ledger/errors.js";
+import type { Item } from "../../ledger/item.js";
 import { Calls, MAX_SILENCE_MS } from "./calls.js";
 import { Crowd } from "./crowd.js";
 import { drive, type Load } from "./drive.js";

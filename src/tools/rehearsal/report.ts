@@ -1,4 +1,4 @@
-import type { Item } from "../../domain/types.js";
+import type { Item } from "../../ledger/item.js";
 import type { ByStep } from "./calls.js";
 import type { Percentiles } from "./latencies.js";
 import type { Plan } from "./plan.js";

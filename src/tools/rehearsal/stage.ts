@@ -1,7 +1,7 @@
 import { Pool } from "undici";
-import { codeOf, StockgateError } from "../../domain/errors.js";
-import type { Item } from "../../domain/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import { codeOf, StockgateError } from "../../ledger/errors.js";
+import type { Item } from "../../ledger/item.js";
 
 /** What a rehearsal needs of a gateway, be it in this process or behind a URL. */
 export type Stage = Pick<Gateway, "reserve" | "confirm" | "release" | "rehearsals" | "lockWaits" | "close"> & {

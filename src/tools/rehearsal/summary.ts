@@ -1,4 +1,5 @@
 import type { Report } from "./report.js";
+import { whole } from "./verdict.js";
 
 export type Summary = {
   heading: string;
@@ -7,7 +8,6 @@ export type Summary = {
   lines: string[];
 };
 
-export const whole = (value: number): string => Math.round(value).toLocaleString("en-US");
 const ms = (value: number): string => (value < 100 ? value.toFixed(1) : whole(value));
 
 function queueLines(queue: NonNullable<Report["queue"]>): string[] {

@@ -1,6 +1,5 @@
-import type { Item } from "../../domain/types.js";
+import type { Item } from "../../ledger/item.js";
 import type { Crowd } from "./crowd.js";
-import { whole } from "./summary.js";
 import type { QueueFigures } from "./waiting-room.js";
 
 export type Verdict = {
@@ -73,3 +72,5 @@ export function judge(
     `Not sold out: ${available} units are left, and ${refusedAtLast + unservedAtLast} buyers got none.`,
   );
 }
+
+export const whole = (value: number): string => Math.round(value).toLocaleString("en-US");

@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { StockgateError } from "../../domain/errors.js";
-import type { Entry, Queue } from "../../domain/queues/types.js";
-import { DEFAULT_WAIT_MS } from "../../domain/values.js";
+import type { Entry, Queue } from "../../features/queues/types.js";
+import { StockgateError } from "../../ledger/errors.js";
+import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { Crowd } from "./crowd.js";
 import { drive, type Load } from "./drive.js";
 import { countOvertaken, type Wait } from "./order.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../domain/errors.js";
+import { messageOf } from "../../ledger/errors.js";
 import type { Crowd } from "./crowd.js";
 import type { Stage } from "./stage.js";
 

@@ -1,4 +1,4 @@
-import type { Session } from "../../mysql/session.js";
+import type { Session } from "../../platform/mysql/session.js";
 import type { Table } from "../common/statement/column-tests.js";
 import type { ResolvedSearch } from "../common/statement/resolve-statement.js";
 import { type Access, accessTo, lookUp, scanOf } from "../common/statement/table-access.js";

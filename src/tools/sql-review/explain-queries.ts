@@ -1,6 +1,6 @@
 import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import mysql from "mysql2";
-import { type Query, query } from "../../mysql/query.js";
+import { type Query, query } from "../../platform/mysql/query.js";
 import type { TableName } from "../common/catalog-queries.js";
 
 /** `table` is a position among the probe's tables. */

@@ -1,7 +1,7 @@
 import { sql } from "drizzle-orm";
-import { groupBy } from "../../domain/group-by.js";
-import { select } from "../../mysql/query.js";
-import type { Session } from "../../mysql/session.js";
+import { groupBy } from "../../ledger/group-by.js";
+import { select } from "../../platform/mysql/query.js";
+import type { Session } from "../../platform/mysql/session.js";
 import type { TableName } from "../common/catalog-queries.js";
 
 export type ForeignKey = { name: string; parent: TableName; parts: { column: string; parentColumn: string }[] };

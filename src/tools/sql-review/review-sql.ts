@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
-import { isFailure } from "../../domain/failure.js";
-import type { ConnectionPool } from "../../mysql/connection-pool.js";
-import { toStartupError } from "../../mysql/failure.js";
-import { write } from "../../mysql/query.js";
+import { isFailure } from "../../ledger/failure.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { toStartupError } from "../../platform/mysql/failure.js";
+import { write } from "../../platform/mysql/query.js";
 import { findChangingFunctions, findDatabases } from "../common/catalog-queries.js";
 import { readDefaults } from "../common/server-queries.js";
 import { type Token, textOf } from "../common/sql-tokens.js";

@@ -1,4 +1,4 @@
-import type { Session } from "../../mysql/session.js";
+import type { Session } from "../../platform/mysql/session.js";
 import type { Token } from "../common/sql-tokens.js";
 import type { ResolvedSearch, ResolvedStatement, StatementContext } from "../common/statement/resolve-statement.js";
 import { assignmentsTo, resolveStatement } from "../common/statement/resolve-statement.js";

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { SILENCE_LIMIT_MS } from "../../../src/domain/failure.js";
+import { RESERVATIONS } from "../../../src/features/sales/storage/tables.js";
+import { SILENCE_LIMIT_MS } from "../../../src/ledger/failure.js";
 import { SIDES, until } from "./sides.js";
 import {
   availableOf,
@@ -63,15 +64,15 @@ describe.each(Object.entries(SIDES))("row locks, on %s", (_, useSide) => {
 
   contract("a reservation is locked by either key, an open insert is too, and an absent key is not", async (side) => {
     const [stored, inserted, absent] = [reservation(side), reservation(side), reservation(side)];
-    await commit(side, insert("reservations", stored));
+    await commit(side, insert(RESERVATIONS, stored));
     const [holder, other] = [await begin(side), await begin(side)];
     await holder.read(NO_SHARDS, [...byKey(stored), ...byKey(absent)], LONG_MS);
-    await holder.write([insert("reservations", inserted)], null);
+    await holder.write([insert(RESERVATIONS, inserted)], null);
     for (const reads of [byId(stored), byKey(stored), byId(inserted), byKey(inserted)]) {
       expect((await other.read(NO_SHARDS, reads, "skip_locked")).found[0].rows).toEqual([]);
       expect(await outcomeOf(other.read(NO_SHARDS, reads, 20))).toBe("lock_wait");
     }
-    expect(await outcomeOf(commit(side, insert("reservations", absent)))).toBe("ok");
+    expect(await outcomeOf(commit(side, insert(RESERVATIONS, absent)))).toBe("ok");
     await Promise.all([holder.rollBack(), other.rollBack()]);
   });
 
@@ -81,8 +82,8 @@ describe.each(Object.entries(SIDES))("row locks, on %s", (_, useSide) => {
   ]) {
     contract(`an insert waits for an open transaction's key, and after its ${end} is ${outcome}`, async (side) => {
       const [row, first] = [reservation(side), await begin(side)];
-      await first.write([insert("reservations", row)], null);
-      const second = outcomeOf(commit(side, insert("reservations", { ...row, id: side.random.newId() })));
+      await first.write([insert(RESERVATIONS, row)], null);
+      const second = outcomeOf(commit(side, insert(RESERVATIONS, { ...row, id: side.random.newId() })));
       await side.rowWaiters(1);
       await first[end]();
       expect(await second).toBe(outcome);

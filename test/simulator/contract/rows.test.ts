@@ -1,5 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { blockChanges, ownedIn } from "../../../src/domain/units/blocks.js";
+import { EVENT_BATCHES } from "../../../src/features/feed/tables.js";
+import { ENTRIES } from "../../../src/features/queues/tables.js";
+import { RESERVATIONS, USER_TOTALS } from "../../../src/features/sales/storage/tables.js";
+import { blockChanges, ownedIn } from "../../../src/features/seats/blocks.js";
+import { UNIT_OWNERS } from "../../../src/features/seats/tables.js";
 import { SIDES } from "./sides.js";
 import {
   availableOf,
@@ -39,7 +43,7 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
       const { shards, found } = await tx.read(shardsOf(side, 0), byKey(row), "none");
       return [shards[0].available, found[0].rows];
     };
-    await writer.write([insert("reservations", row), setAvailable(side, 0, 4)], null);
+    await writer.write([insert(RESERVATIONS, row), setAvailable(side, 0, 4)], null);
     expect(await Promise.all([writer, dirty, reader].map(seenBy))).toEqual([
       [4, [row]],
       [4, [row]],
@@ -53,14 +57,14 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
 
   contract("a rollback leaves nothing, and its id is not given again", async (side) => {
     const row = reservation(side);
-    const batch = insert("eventBatches", { token: 7, at: row.createdAt, count: 0, events: [] });
+    const batch = insert(EVENT_BATCHES, { token: 7, at: row.createdAt, count: 0, events: [] });
     const tx = await begin(side);
-    const id = await tx.write([batch, insert("reservations", row), setAvailable(side, 0, 0)], null);
+    const id = await tx.write([batch, insert(RESERVATIONS, row), setAvailable(side, 0, 0)], null);
     await tx.rollBack();
     expect(await commit(side, batch)).toBe(id + 1);
     const { found } = await side.store.read(
       [],
-      [...byId(row), { index: "eventBatches", keys: [{ id }, { id: id + 1 }] }],
+      [...byId(row), { index: EVENT_BATCHES, keys: [{ id }, { id: id + 1 }] }],
     );
     expect(found).toMatchObject([{ rows: [] }, { rows: [{ id: id + 1, token: 7 }] }]);
     expect(await availableOf(side)).toEqual([5, 5]);
@@ -68,9 +72,9 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
 
   contract("each unique key refuses a second row, and `available` cannot go below zero", async (side) => {
     const row = reservation(side);
-    await commit(side, insert("reservations", row));
+    await commit(side, insert(RESERVATIONS, row));
     for (const clash of [{ id: row.id }, { idempotencyKey: row.idempotencyKey }]) {
-      expect(await outcomeOf(commit(side, insert("reservations", reservation(side, clash))))).toBe("duplicate");
+      expect(await outcomeOf(commit(side, insert(RESERVATIONS, reservation(side, clash))))).toBe("duplicate");
     }
     expect(await outcomeOf(commit(side, setAvailable(side, 1, 0), setAvailable(side, 0, -1)))).toBe("statement");
     expect(await availableOf(side)).toEqual([5, 5]);
@@ -79,7 +83,7 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
   contract("a unit cannot gain a second owner, or lose one that it does not have", async (side) => {
     const change = (sign, ...ordinals) => {
       const [op, rows] = [sign > 0 ? "save" : "update", blockChanges(side.itemId, ordinals, sign)];
-      return { table: "unitOwners", op, rows, columns: ["owned", "owners"], relative: true };
+      return { table: UNIT_OWNERS, op, rows, columns: ["owned", "owners"], relative: true };
     };
     const taken = [0, 1, 5, 31, 32, 499_999];
     await commit(side, change(1, ...taken));
@@ -89,25 +93,25 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
     expect(await outcomeOf(commit(side, change(1, 70, 70)))).toBe("statement");
     await commit(side, change(-1, 1, 31, 32), change(1, 2, 31));
     const keys = [0, 32, 64, 499_968].map((firstOrdinal) => ({ itemId: side.itemId, firstOrdinal }));
-    const { found } = await side.store.read([], [{ index: "unitOwners", keys }]);
+    const { found } = await side.store.read([], [{ index: UNIT_OWNERS, keys }]);
     expect(found[0].rows.flatMap(ownedIn)).toEqual([0, 2, 5, 31, 499_999]);
   });
 
   contract("save, update and delete change only what they name", async (side) => {
     const total = (op, userId, units, relative = false) => {
-      return { table: "userTotals", op, rows: [{ itemId: side.itemId, userId, units }], columns: ["units"], relative };
+      return { table: USER_TOTALS, op, rows: [{ itemId: side.itemId, userId, units }], columns: ["units"], relative };
     };
     await commit(side, ...["a", "b", "c", "d"].map((userId) => total("save", userId, 2)));
     await commit(side, total("save", "a", 5), total("save", "b", -1, true), total("update", "c", 7, true));
     expect(await commit(side, total("delete", "d", 0), total("update", "e", 1))).toBe(0);
     const keys = ["a", "b", "c", "d", "e"].map((userId) => ({ itemId: side.itemId, userId }));
-    const { found } = await side.store.read([], [{ index: "userTotals", keys }]);
+    const { found } = await side.store.read([], [{ index: USER_TOTALS, keys }]);
     expect(found[0].rows.map(({ userId, units }) => `${userId}${units}`)).toEqual(["a5", "b1", "c9"]);
   });
 
   contract("rows go in and come out as copies", async (side) => {
     const row = reservation(side);
-    await commit(side, insert("reservations", row));
+    await commit(side, insert(RESERVATIONS, row));
     row.lines[0].quantity = 8;
     const tx = await begin(side);
     for (const locking of [100, "none", 100]) {
@@ -132,7 +136,7 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
       entry("d", "waiting", 5, null),
     ];
     await store.transact({ timeoutMs: 5000, expectsToWait: false }, (tx) =>
-      tx.write([{ table: "entries", op: "insert", rows, columns: [] }], null),
+      tx.write([{ table: ENTRIES, op: "insert", rows, columns: [] }], null),
     );
     const usersOf = async (more) => {
       const scan = {
@@ -142,7 +146,7 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
         limit: 2,
         ...more,
       };
-      return (await store.read([], [{ index: "entries", keys: [], scan }])).found[0].rows
+      return (await store.read([], [{ index: ENTRIES, keys: [], scan }])).found[0].rows
         .map(({ userId }) => userId)
         .join("");
     };
@@ -156,7 +160,7 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
   contract("overdue holds come in pages, forwards and backwards", async (side) => {
     const hold = (year) => reservation(side, { status: "held", expiresAt: `${year}-01-01T00:00:00.000Z` });
     const rows = [hold(2001), hold(2002), hold(2002), hold(2003), hold(2999), { ...hold(2001), status: "expired" }];
-    await commit(side, insert("reservations", ...rows));
+    await commit(side, insert(RESERVATIONS, ...rows));
     const [a, b, c, d] = rows.map(({ id, userId, lines, expiresAt }) => ({ id, userId, lines, expiresAt }));
     expect(await side.store.findOverdueHolds({ after: undefined, limit: 2 })).toEqual([a, b]);
     expect(await side.store.findOverdueHolds({ after: b, limit: 9 })).toEqual([c, d]);

@@ -1,10 +1,12 @@
+import { SHARDS } from "../../../src/features/items/tables.js";
+import { RESERVATIONS, RESERVATIONS_BY_KEY } from "../../../src/features/sales/storage/tables.js";
 export const NO_SHARDS = new Map();
 export const OPTIONS = { timeoutMs: 10_000, expectsToWait: false };
 
 export const shardsOf = ({ itemId }, ...numbers) => new Map([[itemId, new Set(numbers)]]);
 export const insert = (table, ...rows) => ({ table, op: "insert", rows, columns: [] });
-export const byId = ({ id }) => [{ index: "reservations", keys: [{ id }] }];
-export const byKey = (row) => [{ index: "reservationsByKey", keys: [row] }];
+export const byId = ({ id }) => [{ index: RESERVATIONS, keys: [{ id }] }];
+export const byKey = (row) => [{ index: RESERVATIONS_BY_KEY, keys: [row] }];
 export const outcomeOf = (promise) =>
   promise.then(
     () => "ok",
@@ -12,7 +14,7 @@ export const outcomeOf = (promise) =>
   );
 
 export const setAvailable = ({ itemId }, shard, available) => ({
-  table: "shards",
+  table: SHARDS,
   op: "update",
   rows: [{ itemId, shard, available }],
   columns: ["available"],

@@ -1,4 +1,5 @@
-import { SILENCE_LIMIT_MS, StoreFailure } from "../../../src/domain/failure.js";
+import { SHARDS } from "../../../src/features/items/tables.js";
+import { SILENCE_LIMIT_MS, StoreFailure } from "../../../src/ledger/failure.js";
 import { Transaction } from "../mysql/transaction.js";
 
 const LONGEST_DEADLINE_MS = 5000;
@@ -77,9 +78,7 @@ export const MYSQL_FAULTS = {
     weight: 0.7,
     strike({ details: { shards, reads } }, { dice, mysql, scheduler, history }) {
       const slot = dice.pick([
-        ...[...shards].flatMap(([itemId, all]) =>
-          [...all].map((shard) => mysql.slots.find("shards", { itemId, shard })),
-        ),
+        ...[...shards].flatMap(([itemId, all]) => [...all].map((shard) => mysql.slots.find(SHARDS, { itemId, shard }))),
         ...reads.flatMap(({ index, keys }) => keys.map((key) => mysql.slots.find(index, key))),
       ]);
       if (!slot?.committed || slot.holder) return false;

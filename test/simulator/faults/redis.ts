@@ -1,4 +1,4 @@
-import { seal } from "../../../src/domain/seal.js";
+import { seal } from "../../../src/engine/owners/seal.js";
 import { counterOf } from "../redis/server.js";
 
 const delay = (trip, { dice }) => {

@@ -1,6 +1,9 @@
-import { StoreFailure } from "../../../src/domain/failure.js";
-import { evenShards } from "../../../src/domain/stock.js";
-import { INDEXES } from "../../../src/domain/tables.js";
+import { EVENT_BATCHES } from "../../../src/features/feed/tables.js";
+import { ITEMS, SHARDS } from "../../../src/features/items/tables.js";
+import { RESERVATIONS } from "../../../src/features/sales/storage/tables.js";
+import { UNIT_STATES, UNITS } from "../../../src/features/seats/tables.js";
+import { StoreFailure } from "../../../src/ledger/failure.js";
+import { evenShards } from "../../../src/ledger/stock.js";
 import { copy, Slots } from "./tables.js";
 
 const compare = (a, b) => Number(a > b) - Number(a < b);
@@ -40,7 +43,7 @@ export class Database {
   addItem({ units, ...added }) {
     const item = {
       ...added,
-      id: this.nextId("items"),
+      id: this.nextId(ITEMS),
       version: 1,
       ended: null,
       endedAt: null,
@@ -48,12 +51,12 @@ export class Database {
       shortOf: null,
       planToken: units && this.nextId("plans"),
     };
-    const rows = [["items", item], ...evenShards(item, item.stock).map((shard) => ["shards", shard])];
+    const rows = [[ITEMS, item], ...evenShards(item, item.stock).map((shard) => [SHARDS, shard])];
     if (units) {
       const free = Buffer.alloc(Math.ceil(units.length / 8));
       for (const ordinal of units.keys()) free[ordinal >> 3] |= 1 << (ordinal & 7);
-      rows.push(["unitStates", { itemId: item.id, free: free.toString("base64"), removed: "" }]);
-      rows.push(...units.map((unit, ordinal) => ["units", { ...unit, itemId: item.id, ordinal }]));
+      rows.push([UNIT_STATES, { itemId: item.id, free: free.toString("base64"), removed: "" }]);
+      rows.push(...units.map((unit, ordinal) => [UNITS, { ...unit, itemId: item.id, ordinal }]));
     }
     for (const [table, row] of rows) Object.assign(this.slots.findOrAdd(table, row), { committed: row, latest: row });
     this.#itemIds.set(item.sku, item.id);
@@ -61,8 +64,8 @@ export class Database {
   }
 
   onCommitted(index, row) {
-    if (index === "eventBatches") this.world.history.noteCommit(row);
-    if (index !== "reservations") return;
+    if (index === EVENT_BATCHES) this.world.history.noteCommit(row);
+    if (index !== RESERVATIONS) return;
     if (row.status === "held") this.holds.set(row.id, row);
     else this.holds.delete(row.id);
   }
@@ -74,7 +77,7 @@ export class Database {
 
   /** The committed rows with these keys, or for `tx`, those that it sees. */
   peek(index, keys, tx = null) {
-    const { table } = INDEXES[index];
+    const { table } = index;
     const seenIn = (slot) => (tx && (tx.dirty || slot?.holder === tx.locks) ? slot?.latest : slot?.committed);
     const rows = [];
     for (const key of keys) {
@@ -101,9 +104,9 @@ export class Database {
 
   findItems(skus) {
     const ids = skus.filter((sku) => this.#itemIds.has(sku)).map((sku) => ({ id: this.#itemIds.get(sku) }));
-    return this.peek("items", ids).map(({ stock, ...settings }) => {
+    return this.peek(ITEMS, ids).map(({ stock, ...settings }) => {
       const keys = Array.from({ length: settings.shards }, (_, shard) => ({ itemId: settings.id, shard }));
-      return { settings, stock, shards: this.peek("shards", keys) };
+      return { settings, stock, shards: this.peek(SHARDS, keys) };
     });
   }
 

@@ -1,4 +1,4 @@
-import { StoreFailure } from "../../../src/domain/failure.js";
+import { StoreFailure } from "../../../src/ledger/failure.js";
 
 /** `innodb_lock_wait_timeout`, as the pool sets it. */
 const LONGEST_WAIT_MS = 1000;

@@ -1,4 +1,4 @@
-import { SILENCE_LIMIT_MS, StoreFailure } from "../../../src/domain/failure.js";
+import { SILENCE_LIMIT_MS, StoreFailure } from "../../../src/ledger/failure.js";
 import { Wire } from "../wire.js";
 
 const lost = () => new StoreFailure("connection", "The connection to MySQL was lost.");

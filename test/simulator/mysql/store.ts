@@ -1,6 +1,6 @@
-import { CommitUnknown, isFailure, StoreFailure } from "../../../src/domain/failure.js";
-import { WriterFailure } from "../../../src/domain/writers.js";
 import { sleep } from "../../../src/engine/ports.js";
+import { CommitUnknown, isFailure, StoreFailure } from "../../../src/ledger/failure.js";
+import { WriterFailure } from "../../../src/ledger/writers.js";
 import { Session } from "./session.js";
 import { copy } from "./tables.js";
 import { Transaction } from "./transaction.js";
@@ -33,7 +33,7 @@ export function presenceOf(process) {
   };
 }
 
-/** The `Store` port of one process. It follows `src/store/mysql-store.ts` and `src/mysql/transaction.ts`. */
+/** The `Store` port of one process. It follows `src/gateway/mysql-store.ts` and `src/platform/mysql/transaction.ts`. */
 export function storeOf(process, writerNames = []) {
   const { mysql, scheduler, storm, latency } = process.world;
   return {
@@ -78,7 +78,7 @@ function statementsOf(session) {
       session.ask("mysql.lock", { shards, reads, locking }, () => tx.read(shards, reads, locking)),
 
     async write(given, waitMs, writerWork = []) {
-      const writes = copy(given);
+      const writes = given.map((write) => ({ ...write, rows: copy(write.rows) }));
       const id = await session
         .ask("mysql.write", { writes, waitMs }, () => tx.write(writes, waitMs))
         .catch((error) => {
@@ -95,7 +95,7 @@ function statementsOf(session) {
 /** The shop's writer stores each reservation's id, and then does as its data says. */
 async function runWriter(session, work) {
   const { tx, process, world } = session;
-  const ids = work.map(({ reservation }) => reservation.id);
+  const ids = work.map(({ subject }) => subject.id);
   await session.ask("mysql.write", { orders: ids, writes: [], waitMs: null }, () => tx.orders.push(...ids));
   const moods = work.map(({ json }) => JSON.parse(json));
   if (moods.includes("hangs")) {

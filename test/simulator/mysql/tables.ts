@@ -1,30 +1,27 @@
 import { getTableColumns } from "drizzle-orm";
-import { StoreFailure } from "../../../src/domain/failure.js";
-import { INDEXES, keyText } from "../../../src/domain/tables.js";
-import * as schema from "../../../src/store/schema.js";
+import { StoreFailure } from "../../../src/ledger/failure.js";
+import { keyText } from "../../../src/ledger/tables.js";
 
-const DRIZZLE_TABLES = { ...schema };
-const INDEX_NAMES = Object.keys(INDEXES);
+const shapes = new Map();
 
-/** What the twin knows of each table. It all comes from the product's own declarations. */
-export const TABLES = Object.fromEntries(
-  INDEX_NAMES.filter((index) => INDEXES[index].table === index).map((table) => {
-    const columns = Object.entries(getTableColumns(DRIZZLE_TABLES[table]));
+/** What the twin knows of a table. It all comes from the product's own declarations. */
+export function shapeOf(table) {
+  if (!shapes.has(table)) {
+    const columns = Object.entries(getTableColumns(table.storedIn));
     const fieldsThat = (test) => columns.filter(([, column]) => test(column)).map(([field]) => field);
-    const shape = {
-      indexes: INDEX_NAMES.filter((index) => INDEXES[index].table === table),
+    shapes.set(table, {
       unsigned: fieldsThat((column) => column.getSQLType().includes("unsigned")),
       autoIncrement: fieldsThat((column) => column.autoIncrement)[0],
-    };
-    return [table, shape];
-  }),
-);
+    });
+  }
+  return shapes.get(table);
+}
 
 export function checkRow(table, row) {
-  for (const field of TABLES[table].unsigned) {
-    if (row[field] < 0) throw new StoreFailure("statement", `${table}.${field} is out of range.`);
+  for (const field of shapeOf(table).unsigned) {
+    if (row[field] < 0) throw new StoreFailure("statement", `${table.name}.${field} is out of range.`);
   }
-  if (table === "unitOwners" && bitCount(row.owned) !== row.owners) {
+  if (table.name === "unitOwners" && bitCount(row.owned) !== row.owners) {
     throw new StoreFailure("statement", "A unit has not one owner.");
   }
   return row;
@@ -46,14 +43,19 @@ export function copy(value) {
  * A second index's slot only leads to the primary key. Rows are replaced, never changed.
  */
 export class Slots {
-  #byIndex = new Map(INDEX_NAMES.map((index) => [index, new Map()]));
+  #byIndex = new Map();
+
+  #of(index) {
+    if (!this.#byIndex.has(index)) this.#byIndex.set(index, new Map());
+    return this.#byIndex.get(index);
+  }
 
   find(index, key) {
-    return this.#byIndex.get(index).get(keyText(index, key));
+    return this.#of(index).get(keyText(index, key));
   }
 
   findOrAdd(index, key) {
-    const [slots, text] = [this.#byIndex.get(index), keyText(index, key)];
+    const [slots, text] = [this.#of(index), keyText(index, key)];
     let slot = slots.get(text);
     if (!slot) {
       slot = { index, committed: undefined, latest: undefined, holder: null, waiters: [] };
@@ -64,12 +66,12 @@ export class Slots {
 
   /** Every row that anybody may see. */
   latestRows(table) {
-    return [...this.#byIndex.get(table).values()].flatMap(({ latest, committed }) => latest ?? committed ?? []);
+    return [...this.#of(table).values()].flatMap(({ latest, committed }) => latest ?? committed ?? []);
   }
 
   committedRows(table) {
     const rows = [];
-    for (const { committed } of this.#byIndex.get(table).values()) if (committed) rows.push(committed);
+    for (const { committed } of this.#of(table).values()) if (committed) rows.push(committed);
     return rows;
   }
 }

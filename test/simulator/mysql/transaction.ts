@@ -1,7 +1,8 @@
-import { StoreFailure } from "../../../src/domain/failure.js";
-import { INDEXES, isLocked } from "../../../src/domain/tables.js";
+import { SHARDS } from "../../../src/features/items/tables.js";
+import { StoreFailure } from "../../../src/ledger/failure.js";
+import { isLocked } from "../../../src/ledger/tables.js";
 import { RowLocks } from "./row-locks.js";
-import { checkRow, copy, TABLES } from "./tables.js";
+import { checkRow, copy, shapeOf } from "./tables.js";
 
 const ascending = (a, b) => a - b;
 
@@ -22,7 +23,7 @@ export class Transaction {
     const keys = [...wanted.keys()]
       .sort(ascending)
       .flatMap((itemId) => [...wanted.get(itemId)].sort(ascending).map((shard) => ({ itemId, shard })));
-    const shards = await this.#select("shards", keys, locking);
+    const shards = await this.#select(SHARDS, keys, locking);
     const found = [];
     for (const { index, keys, scan } of reads) {
       if (scan) found.push(this.database.find({ index, scan }, this));
@@ -40,7 +41,7 @@ export class Transaction {
     let firstId = 0;
     for (const write of writes) {
       const { table, op } = write;
-      const { indexes, autoIncrement } = TABLES[table];
+      const [{ indexes }, { autoIncrement }] = [table, shapeOf(table)];
       for (const given of write.rows) {
         let row = given;
         if (op === "insert" && autoIncrement && row[autoIncrement] === undefined) {
@@ -58,7 +59,7 @@ export class Transaction {
         for (const index of indexes) {
           const entry = this.slots.findOrAdd(index, keyed);
           if (!this.locks.tryTake(entry)) await this.#waitFor(entry, until);
-          if (entry.latest && op !== "delete") throw new StoreFailure("duplicate", `A key of ${index} is taken.`);
+          if (entry.latest && op !== "delete") throw new StoreFailure("duplicate", `A key of ${index.name} is taken.`);
           entry.latest = op === "delete" ? undefined : row;
         }
       }
@@ -97,7 +98,7 @@ export class Transaction {
   async #select(index, keys, locking) {
     if (this.failure) throw this.failure;
     if (locking === "none") return this.database.peek(index, keys, this);
-    const { table } = INDEXES[index];
+    const { table } = index;
     const until = this.scheduler.now + locking;
     const rows = [];
     for (const key of keys) {
@@ -122,7 +123,7 @@ export class Transaction {
 
 /** MySQL goes through a list of single values in their order, and through a join in the order given. */
 function inScanOrder(index, keys) {
-  const [column, another] = INDEXES[index].key;
+  const [column, another] = index.key;
   return another ? keys : keys.toSorted((a, b) => (a[column] < b[column] ? -1 : 1));
 }
 

@@ -3,7 +3,7 @@ import { Wire } from "../wire.js";
 const COMMAND_TIMEOUT_MS = 500;
 const PROBE_AFTER_MS = 250;
 
-/** One process's way to Redis, behind a circuit breaker, as in `src/redis/link.ts`. */
+/** One process's way to Redis, behind a circuit breaker, as in `src/platform/redis/link.ts`. */
 class Link {
   #trippedUntil = 0;
 

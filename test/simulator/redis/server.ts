@@ -4,7 +4,7 @@ const lineOf = (group) => ("lockDigest" in group ? `lock ${group.lockDigest}` : 
 export const gatesOf = (group) => Array.from(group.shards ?? [0], (shard) => `${lineOf(group)} gate ${shard}`);
 export const counterOf = (itemId) => `item ${itemId} counter`;
 
-/** The Redis server's twin, with a method for each script of `src/redis/scripts.ts`. */
+/** The Redis server's twin, with a method for each script of `src/platform/redis/scripts.ts`. */
 export class RedisServer {
   /** Entries are replaced, never changed, so a copy of the map is a backup. */
   keys = new Map();

@@ -1,3 +1,4 @@
+import { ENTRIES } from "../../../src/features/queues/tables.js";
 import { EPOCH } from "../scheduler.js";
 import { settle } from "./actors.js";
 
@@ -48,7 +49,7 @@ async function fan(shop, { name, grants, skus, grantMs }) {
     });
     for (let polls = dice.pick([0, 5, 30]); polls > 0 && shop.isOpen; polls--) {
       await shop.pause(20, 300);
-      const [entry] = world.mysql.peek("entries", [{ queue: name, userId }]);
+      const [entry] = world.mysql.peek(ENTRIES, [{ queue: name, userId }]);
       if (entry?.state !== "granted") {
         if (grants === "turn") await shop.call({ ...wish, op: "visit" });
         continue;

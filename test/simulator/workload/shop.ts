@@ -1,4 +1,4 @@
-import { toNewItem } from "../../../src/domain/item-settings.js";
+import { toNewItem } from "../../../src/features/items/new-item.js";
 import { EPOCH } from "../scheduler.js";
 
 const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown", "no_reply", "not_accepted"];

@@ -1,4 +1,4 @@
-import type { UnitInput } from "../../../domain/inputs.js";
+import type { UnitInput } from "../../../features/seats/new-units.js";
 import type { FileError, Where } from "../file-errors.js";
 
 /** A unit as a file has it. `seat` is the number that is printed on it, from which its place may follow. */

@@ -1,5 +1,5 @@
-import { groupBy } from "../../../domain/group-by.js";
-import { unitInput } from "../../../domain/inputs.js";
+import { unitInput } from "../../../features/seats/new-units.js";
+import { groupBy } from "../../../ledger/group-by.js";
 import type { FileError } from "../file-errors.js";
 import { errorAt, type FileUnit, nameOf } from "./file-unit.js";
 import { doubtAbout, type Numbering, parseSeatNumber, placesByNumber, type SeatNumber } from "./places-by-number.js";

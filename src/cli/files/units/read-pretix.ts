@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { messageOf } from "../../../domain/errors.js";
-import { MAX_UNITS, name } from "../../../domain/values.js";
+import { messageOf } from "../../../ledger/errors.js";
+import { MAX_UNITS, name } from "../../../ledger/values.js";
 import { countMarks } from "../count-marks.js";
 import { gather, tooLarge, UnreadableFile } from "../file-errors.js";
 import { ENCODING_ADVICE } from "../read-file.js";

@@ -1,7 +1,7 @@
-import { groupBy } from "../../../domain/group-by.js";
-import { unitInput } from "../../../domain/inputs.js";
-import { likenessOf } from "../../../domain/likeness.js";
-import { MAX_UNITS, name as nameRule } from "../../../domain/values.js";
+import { likenessOf } from "../../../features/items/likeness.js";
+import { unitInput } from "../../../features/seats/new-units.js";
+import { groupBy } from "../../../ledger/group-by.js";
+import { MAX_UNITS, name as nameRule } from "../../../ledger/values.js";
 import { UsageError } from "../../settings.js";
 import { decimal, flag, name, narrow, wholeNumber } from "../cells.js";
 import { readTable, type SheetFlags, type SheetKind, type Table } from "../columns.js";

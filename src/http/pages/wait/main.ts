@@ -1,7 +1,7 @@
 /// <reference lib="dom" />
 
 // This script is put inside the page, so it can import only types.
-import type { PublicEntry, WaitReason } from "../../../domain/queues/types.js";
+import type { PublicEntry, WaitReason } from "../../../features/queues/types.js";
 
 const POLL_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 1000;

@@ -1,4 +1,4 @@
-import type { Session } from "../../../mysql/session.js";
+import type { Session } from "../../../platform/mysql/session.js";
 import { readTableShape, type TableShape } from "../catalog-queries.js";
 import type { Token } from "../sql-tokens.js";
 import { columnOf, type Scope, type Table } from "./column-tests.js";

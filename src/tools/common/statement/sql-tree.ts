@@ -1,5 +1,5 @@
 import { init, parse } from "@guanmingchiu/sqlparser-ts";
-import { messageOf } from "../../../domain/errors.js";
+import { messageOf } from "../../../ledger/errors.js";
 import { isBlank, type Token } from "../sql-tokens.js";
 
 /** The statement is beyond the review. The message is the reason. */

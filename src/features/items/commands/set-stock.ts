@@ -1,0 +1,77 @@
+import type { CommandRules } from "../../../ledger/command.js";
+import type { StockgateError } from "../../../ledger/errors.js";
+import { invalidRequest } from "../../../ledger/errors.js";
+import { sumOf } from "../../../ledger/item.js";
+import type { Ledger } from "../../../ledger/ledger.js";
+import type { Stock } from "../../../ledger/stock.js";
+import { MAX_STOCK } from "../../../ledger/values.js";
+import type { OnStock } from "../keyed.js";
+import { adjustmentKeyOf, decideOnce, wantRequest } from "../keyed.js";
+import type { CountMoment, StockCount } from "../stock-count.js";
+import { changeToReach } from "../stock-count.js";
+import { ITEMS } from "../tables.js";
+import type { SetStockResult } from "../types.js";
+import { adjustmentKeyReused } from "../types.js";
+import { tooMuchStock } from "./adjust.js";
+
+export type SetStock = OnStock &
+  StockCount & { kind: "setStock"; asOf?: CountMoment | null | undefined; actor: string | null; reason: string | null };
+
+export const setStock: CommandRules<SetStock, SetStockResult> = {
+  traffic: "changes",
+  // The commands before it were routed for an item that was not short, and may not have all its shards.
+  goesLast: true,
+
+  reads(rows, command, claims) {
+    wantRequest(rows, adjustmentKeyOf(command, claims));
+    if (command.asOf) for (const { item } of claims) rows.want(ITEMS, item);
+  },
+
+  decide(ledger, command, claims) {
+    const { sku, figure, count, asOf } = command;
+    const stock = ledger.wholeStockOf(claims);
+    if (stock.item.unitCount !== null)
+      return invalidRequest(figure, `cannot be set for "${sku}", which has named units: add or remove those instead`);
+    const done = (short: number, replayed: boolean): SetStockResult => ({
+      ok: true,
+      item: stock.toItem(ledger.now),
+      short,
+      replayed,
+    });
+    // The key is used up even if nothing changes, or a late retry would put back what has been sold since.
+    return decideOnce(ledger, adjustmentKeyOf(command, claims), `${figure}=${count}${asOf ? `@${asOf.at}` : ""}`, {
+      first: () => applyCount(ledger, stock, command) ?? done(stock.item.short, false),
+      keep: () => ({ short: stock.item.short }),
+      replay: ({ short }) => done(short, true),
+      reused: () => adjustmentKeyReused(sku),
+    });
+  },
+};
+
+function applyCount(
+  ledger: Ledger,
+  stock: Stock,
+  { sku, figure, count, asOf, actor, reason }: SetStock,
+): StockgateError | null {
+  const shortBefore = stock.item.short;
+  const soldSince = asOf && figure === "unsold" ? soldAfter(asOf, ledger, stock) : 0;
+  const { delta, short } = changeToReach({ figure, count: count - soldSince }, stock.toItem(ledger.now));
+  if (stock.total + delta > MAX_STOCK) return tooMuchStock(figure);
+  if (delta !== 0) stock.adjust(delta);
+  stock.setShort(short, figure);
+  if (delta !== 0 || short !== shortBefore) {
+    const set = { [figure]: count, ...(asOf && { asOf: asOf.at }) };
+    ledger.events.push({
+      type: "item.adjusted",
+      sku,
+      data: { delta, reason, ...(actor !== null && { actor }), set, short },
+    });
+  }
+  return null;
+}
+
+/** Less what refunds have restocked. An item that has taken over the sku meanwhile has made all its sales since. */
+function soldAfter({ itemId, gone }: CountMoment, { rows }: Ledger, stock: Stock): number {
+  const writtenOff = (rows.find(ITEMS, stock.item)?.writtenOff ?? 0) + stock.writtenOff;
+  return sumOf(stock.shards, "sold") + writtenOff - (itemId === stock.item.id ? gone : 0);
+}

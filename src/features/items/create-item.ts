@@ -1,0 +1,106 @@
+import { randomInt } from "node:crypto";
+import type { Engine } from "../../engine/engine.js";
+import { invalidRequest } from "../../ledger/errors.js";
+import { attribute, type By } from "../../ledger/events.js";
+import { isFailure } from "../../ledger/failure.js";
+import type { Item, ItemSettings } from "../../ledger/item.js";
+import { toItem, withPools } from "../../ledger/item.js";
+import { unknownItem } from "../../ledger/refusals.js";
+import { evenShards } from "../../ledger/stock.js";
+import { eventWrite, shardWrite } from "../../ledger/writes.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { readClock } from "../../platform/mysql/query.js";
+import { writeRows } from "../../platform/mysql/row-queries.js";
+import type { Session } from "../../platform/mysql/session.js";
+import { transact } from "../../platform/mysql/transaction.js";
+import { EVENT_BATCHES } from "../feed/tables.js";
+import { planCacheOf } from "../seats/plan-cache.js";
+import { refuseTakenCodes } from "./codes.js";
+import { findItems, insertItems } from "./item-queries.js";
+import { bySku } from "./item-reads.js";
+import type { NewItem } from "./new-item.js";
+import { nestingRule } from "./new-item.js";
+import { SHARDS } from "./tables.js";
+import type { ItemResult } from "./types.js";
+import { itemExists } from "./types.js";
+import { storeUnits } from "./units.js";
+
+/** And a millisecond more for each unit. */
+const CREATE_TIMEOUT_MS = 5000;
+
+/**
+ * A failover or a restore can lose an item, and MySQL then gives its id to the next. A process that remembers the lost
+ * one must not find its version on the other's rows.
+ */
+const firstVersion = (): number => randomInt(1, 2 ** 30);
+
+export async function createItem(
+  pool: ConnectionPool,
+  engine: Engine,
+  added: NewItem,
+  by: By = {},
+): Promise<ItemResult> {
+  // An item's pools never change, so they need no lock.
+  const [pools, now] = await pool.read((session) => session.all([findItems(added.pools), readClock]));
+  for (const sku of added.pools) {
+    const found = pools.find((state) => state.settings.sku === sku);
+    if (!found || found.settings.rehearsal || found.settings.ended === "archived") return unknownItem(sku);
+    const broken = nestingRule(found.settings);
+    if (broken) throw invalidRequest("pools", broken);
+  }
+
+  try {
+    const [stored] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS + (added.unitCount ?? 0) }, (session) =>
+      storeItems(session, [added], undefined, by),
+    );
+    if (!stored) return unknownItem(added.sku);
+    if (added.units) planCacheOf(engine).learn(stored.settings, added.units);
+    const poolItems = bySku(pools.map((state) => toItem(state, now)));
+    return { ok: true, item: withPools(stored.item, poolItems), replayed: false };
+  } catch (error) {
+    if (!isFailure(error, "duplicate")) throw error;
+    if (added.secret && (await pool.one(findItems([added.sku]))).length === 0)
+      await refuseTakenCodes(pool, added.units ?? []);
+    return itemExists(added.sku);
+  }
+}
+
+/** Writes new items with their shards and events. `session` must be in a transaction. */
+export async function storeItems(
+  session: Session,
+  added: readonly NewItem[],
+  onUnits?: (written: number) => void,
+  by: By = {},
+): Promise<{ item: Item; settings: ItemSettings }[]> {
+  const insert = insertItems(
+    added.map((item) => ({ ...item, version: firstVersion(), planToken: item.units && randomInt(2 ** 48 - 1) })),
+  );
+  const [, inserted, now] = await session.all([insert, findItems(added.map(({ sku }) => sku)), readClock]);
+  const states = inserted
+    .sort((a, b) => a.settings.id - b.settings.id)
+    .map((state) => ({ ...state, shards: evenShards(state.settings, state.stock) }));
+  const unitsBySku = new Map(added.map(({ sku, units }) => [sku, units]));
+  for (const { settings } of states) {
+    const units = unitsBySku.get(settings.sku);
+    if (units) await storeUnits(session, settings, units, onUnits);
+  }
+  const stored = states.map((state) => ({ item: toItem(state, now), settings: state.settings }));
+  // What depends on the moment and on other items is no part of the event.
+  const events = stored.map(({ item: { sellable, state, ...data } }) => ({
+    type: "item.created",
+    sku: data.sku,
+    data,
+  }));
+  attribute(events, by);
+  const batch = { at: now, token: randomInt(2 ** 48 - 1), rehearsal: added[0]?.rehearsal ?? false };
+  await session.all(
+    [
+      shardWrite(
+        SHARDS,
+        states.flatMap((state) => state.shards),
+      ),
+      eventWrite(EVENT_BATCHES, events, batch),
+    ].map(writeRows),
+  );
+  return stored;
+}

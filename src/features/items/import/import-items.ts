@@ -1,0 +1,185 @@
+import { StockgateError } from "../../../ledger/errors.js";
+import { isFailure } from "../../../ledger/failure.js";
+import type { ItemState } from "../../../ledger/item.js";
+import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
+import type { Session } from "../../../platform/mysql/session.js";
+import { transact } from "../../../platform/mysql/transaction.js";
+import { storeItems } from "../create-item.js";
+import type { CreateItemInput } from "../inputs.js";
+import { findItems } from "../item-queries.js";
+import type { NewItem } from "../new-item.js";
+import { nestingRule, toNewItem } from "../new-item.js";
+import { type SalesSince, salesSince } from "../sales-since.js";
+import type { StockCount } from "../stock-count.js";
+import { findSimilarSkus } from "./similar-skus.js";
+import { type PlannedChange, planChange } from "./sync-stock.js";
+
+const IMPORT_TIMEOUT_MS = 30 * 60_000;
+const ITEMS_AT_ONCE = 1000;
+/** Keeps a statement small where items have many shards. */
+const SHARDS_AT_ONCE = 16_000;
+
+/** An export says `hasUnits` of an item, without listing them. */
+export type ImportedItem = CreateItemInput & { hasUnits?: boolean };
+
+export type ImportRules = {
+  skipExisting?: boolean | undefined;
+  /** Plans without the inputs that conflict. */
+  skipConflicts?: boolean | undefined;
+  /** The figure of a stored item that an input's `stock` is a count of. */
+  set?: StockCount["figure"] | undefined;
+  /** When the unsold units were counted, unless that is now. */
+  asOf?: string | undefined;
+  /** Lists the skus that no item has as `unknown`, and creates none. */
+  onlyExisting?: boolean | undefined;
+  /** Creates an item even if its sku is nearly another's. */
+  allowSimilar?: boolean | undefined;
+};
+
+/** `index` is that of the input. */
+export type Conflict = { index: number; field: keyof ImportedItem; message: string };
+export type UnknownSku = { index: number; sku: string; similar: string | null };
+export type ImportPlan = {
+  toCreate: NewItem[];
+  toChange: PlannedChange[];
+  existing: number;
+  unknown: UnknownSku[];
+  conflicts: Conflict[];
+};
+
+type Fault = Omit<Conflict, "index">;
+type Wanted = { index: number; input: ImportedItem; item: NewItem };
+
+/** Checks inputs of different skus against the stored items. One that is stored as described is passed over. */
+export async function planImport(
+  pool: ConnectionPool,
+  inputs: readonly ImportedItem[],
+  rules: ImportRules,
+): Promise<ImportPlan> {
+  const skus = [...new Set(inputs.flatMap((input) => [input.sku, ...(input.pools ?? [])]))];
+  const stored = new Map<string, ItemState>();
+  for (let start = 0; start < skus.length; start += ITEMS_AT_ONCE) {
+    for (const state of await pool.one(findItems(skus.slice(start, start + ITEMS_AT_ONCE))))
+      stored.set(state.settings.sku, state);
+  }
+
+  const sales = rules.asOf ? await salesSince(pool, rules.asOf, [...stored.keys()]) : new Map<string, SalesSince>();
+  // Figures and sales must be of one moment.
+  for (const [sku, { state }] of sales) stored.set(sku, state);
+
+  const wanted = new Map(inputs.map((input, index) => [input.sku, { index, input, item: toNewItem(input) }]));
+  const similar = await findSimilarSkus(
+    pool,
+    [...wanted.keys()].filter((sku) => !stored.has(sku)),
+  );
+  const conflicts: Conflict[] = [];
+  // Pools go first, so that a reader of the feed knows each before an item names it, and a skipped one is missed.
+  const poolsFirst = [...wanted.values()].sort(
+    (a, b) => Math.sign(a.item.pools.length) - Math.sign(b.item.pools.length),
+  );
+  const plan: ImportPlan = { toCreate: [], toChange: [], existing: 0, unknown: [], conflicts };
+  for (const { index, input, item } of poolsFirst) {
+    const state = stored.get(item.sku);
+    const twin = similar.get(item.sku) ?? null;
+    if (!state && rules.onlyExisting) {
+      plan.unknown.push({ index, sku: item.sku, similar: twin });
+      continue;
+    }
+    const change =
+      state && rules.set && planChange(state, { figure: rules.set, count: item.stock }, sales.get(item.sku));
+    const faults = state
+      ? differences(state, { input, item }, rules, Boolean(change))
+      : obstacles(input, stored, wanted);
+    if (twin !== null && !rules.allowSimilar) {
+      const message = `"${item.sku}" would be a second item beside "${twin}". Spell them alike, or pass --allow-similar if they are two.`;
+      faults.push({ field: "sku", message });
+    }
+    conflicts.push(...faults.map((fault) => ({ index, ...fault })));
+    if (faults.length > 0) {
+      if (rules.skipConflicts) wanted.delete(item.sku);
+      continue;
+    }
+    if (change) plan.toChange.push(change);
+    else if (state) plan.existing += 1;
+    else plan.toCreate.push(item);
+  }
+  return plan;
+}
+
+/** Why a new item cannot be created. */
+function obstacles(
+  input: ImportedItem,
+  stored: ReadonlyMap<string, ItemState>,
+  wanted: ReadonlyMap<string, Wanted>,
+): Fault[] {
+  if (input.hasUnits) {
+    const message = `"${input.sku}" has named units, which this file does not list. Create it with \`units import\`.`;
+    return [{ field: "hasUnits", message }];
+  }
+  return (input.pools ?? []).flatMap((sku) => {
+    const found = stored.get(sku)?.settings ?? wanted.get(sku)?.item;
+    if (!found || found.rehearsal)
+      return { field: "pools", message: `No item has the sku "${sku}", in the file or the database.` };
+    const broken = nestingRule(found);
+    return broken ? { field: "pools", message: `Pools ${broken}.` } : [];
+  });
+}
+
+/** Only the settings that the input states are compared. */
+function differences(
+  state: ItemState,
+  { input, item }: Omit<Wanted, "index">,
+  rules: ImportRules,
+  isCountOff: boolean,
+): Fault[] {
+  if (rules.skipExisting) return [];
+  const existing = { ...state.settings, stock: state.stock };
+  const exists = `"${item.sku}" exists`;
+  const hasUnits = existing.unitCount !== null;
+  const { units, hasUnits: saysUnits = units ? true : hasUnits, ...stated } = input;
+  if (saysUnits !== hasUnits)
+    return [{ field: "hasUnits", message: `${exists}, ${hasUnits ? "with" : "without"} named units.` }];
+  if (units && existing.secret !== item.secret) {
+    const advice = existing.secret ? "are secret. Pass --secret." : "are not secret. Leave out --secret.";
+    return [{ field: "secret", message: `${exists}, and its units ${advice}` }];
+  }
+  if (hasUnits && isCountOff) {
+    const message = `"${item.sku}" has named units, so its stock cannot be set. Add or remove those instead.`;
+    return [{ field: "stock", message }];
+  }
+  const show = (value: unknown): string => JSON.stringify(Array.isArray(value) ? value.toSorted() : value);
+  return (Object.keys(stated) as (keyof typeof stated)[])
+    .filter((field) => show(existing[field]) !== show(item[field]) && !(field === "stock" && rules.set))
+    .map((field) => {
+      const advice =
+        field === "stock"
+          ? "Pass --set stock or --set unsold to change it, or --skip-existing."
+          : `An import changes no setting: use \`items update\`${units || rules.set ? "" : ", or pass --skip-existing"}.`;
+      return { field, message: `${exists}, with ${field} ${show(existing[field])}. ${advice}` };
+    });
+}
+
+/** All of it or nothing, in one transaction. */
+export async function inOneImport(pool: ConnectionPool, work: (session: Session) => Promise<void>): Promise<void> {
+  try {
+    await transact(pool, { timeoutMs: IMPORT_TIMEOUT_MS }, work);
+  } catch (error) {
+    if (!isFailure(error, "duplicate", "lock_wait", "deadlock")) throw error;
+    const message = "Somebody else is creating or changing some of these items. Nothing was imported; try again.";
+    throw new StockgateError("busy", message);
+  }
+}
+
+/** `onItems` is told how many are done in all, and `onUnits` how many more are. */
+export async function createItems(
+  session: Session,
+  items: readonly NewItem[],
+  { onItems, onUnits }: { onItems?: (done: number) => void; onUnits?: (written: number) => void },
+): Promise<void> {
+  const mostShards = items.reduce((most, item) => Math.max(most, item.shards), 1);
+  const step = Math.min(ITEMS_AT_ONCE, Math.floor(SHARDS_AT_ONCE / mostShards));
+  for (let start = 0; start < items.length; start += step) {
+    await storeItems(session, items.slice(start, start + step), onUnits);
+    onItems?.(Math.min(start + step, items.length));
+  }
+}

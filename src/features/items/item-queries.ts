@@ -1,0 +1,122 @@
+import { type SQL, sql } from "drizzle-orm";
+import mysql from "mysql2";
+import type { ItemSettings, ItemState } from "../../ledger/item.js";
+import type { AnyRow } from "../../ledger/tables.js";
+import { layoutOf } from "../../platform/mysql/layout.js";
+import { list, type Query, select, toSqlTime, write } from "../../platform/mysql/query.js";
+import type { NewItem } from "./new-item.js";
+import type { StoredItem } from "./tables.js";
+import { ITEMS, items, shards } from "./tables.js";
+/** No sku that a user gives has a control character. */
+export const ARCHIVE_MARK = "\x1f";
+
+/** An item answers to this as well as to its sku, so that its reservations can change over to it batch by batch. */
+export const archiveSkuOf = (itemId: number): string => `${ARCHIVE_MARK}${itemId}`;
+
+export function itemIdIn(sku: string): number | null {
+  return sku.startsWith(ARCHIVE_MARK) ? Number(sku.slice(1)) : null;
+}
+
+type ShardFigures = [shard: number, version: number, available: number, held: number, sold: number, demand: number];
+type ItemRow = AnyRow & { shard_figures: ShardFigures[] | null };
+
+/** Longer than any rehearsal runs. */
+const REHEARSAL_END = mysql.raw("utc_timestamp(3) + interval 3 hour");
+
+/** One statement, and so one snapshot. It takes no lock. */
+function selectItems(condition: SQL): SQL {
+  return sql`select ${items}.*,
+    (select json_arrayagg(json_array(shard, ${shards.version}, available, held, sold, demand))
+      from ${shards} where ${shards.itemId} = ${items.id}) as shard_figures
+    from ${items} where ${condition}`;
+}
+
+function toItemState(row: ItemRow): ItemState {
+  const stored = layoutOf(ITEMS).read(row) as StoredItem & { rehearsalUntil: unknown };
+  const { id } = stored;
+  return {
+    // Not spread: V8 would give each item a shape of its own, and drop the engine's compiled code at its first sale.
+    settings: {
+      id,
+      sku: stored.sku,
+      version: stored.version,
+      shards: stored.shards,
+      perUserLimit: stored.perUserLimit,
+      opensAt: stored.opensAt,
+      closesAt: stored.closesAt,
+      paused: stored.paused,
+      pools: stored.pools,
+      category: stored.category,
+      maxHoldMs: stored.maxHoldMs,
+      queues: stored.queues ?? [],
+      unitCount: stored.unitCount,
+      planToken: stored.planToken,
+      secret: stored.secret,
+      ended: stored.ended,
+      endedAt: stored.endedAt,
+      short: stored.short,
+      shortOf: stored.shortOf,
+      rehearsal: stored.rehearsalUntil !== null,
+    },
+    stock: stored.stock,
+    shards: (row.shard_figures ?? [])
+      .map(([shard, version, available, held, sold, demand]) => {
+        return { itemId: id, shard, version, available, held, sold, demand };
+      })
+      .sort((a, b) => a.shard - b.shard),
+  };
+}
+
+export function findItems(skus: readonly string[]): Query<ItemState[]> {
+  const bySku = selectItems(sql`${items.sku} in (${list(skus)})`);
+  const ids = skus.flatMap((sku) => itemIdIn(sku) ?? []);
+  if (ids.length === 0) return select(skus.length === 0 ? null : bySku, toItemState);
+  // An item that is being archived has both its names, and may be asked for by either.
+  const found = select(sql`${bySku} union ${selectItems(sql`${items.id} in (${list(ids)})`)}`, toItemState);
+  const named = (state: ItemState): ItemState[] =>
+    [...new Set([state.settings.sku, archiveSkuOf(state.settings.id)])]
+      .filter((sku) => skus.includes(sku))
+      .map((sku) => ({ ...state, settings: { ...state.settings, sku } }));
+  return { sql: found.sql, read: (rows) => found.read(rows).flatMap(named) };
+}
+
+/** With `before`, it goes backwards from there. */
+export function listItems(after: string, limit: number, before: string | null = null): Query<ItemState[]> {
+  const [end, way] = before === null ? [sql``, sql``] : [sql` and ${items.sku} < ${before}`, sql` desc`];
+  return select(
+    sql`${selectItems(sql`${items.sku} > ${after}${end} and rehearsal_until is null and former_sku is null`)}
+      order by ${items.sku}${way} limit ${limit}`,
+    toItemState,
+  );
+}
+
+export function insertItems(added: readonly (NewItem & Pick<ItemSettings, "version" | "planToken">)[]): Query<void> {
+  const rows = added.map((item) => [
+    item.sku,
+    item.version,
+    item.stock,
+    item.shards,
+    item.perUserLimit,
+    toSqlTime(item.opensAt),
+    toSqlTime(item.closesAt),
+    item.paused,
+    JSON.stringify(item.pools),
+    item.category,
+    item.maxHoldMs,
+    item.secret,
+    item.unitCount,
+    item.planToken,
+    item.rehearsal ? REHEARSAL_END : null,
+  ]);
+  return write(sql`insert into ${items}
+    (sku, version, stock, shards, per_user_limit, opens_at, closes_at, paused, pools, category, max_hold_ms,
+      secret, unit_count, plan_token, rehearsal_until)
+    values ${list(rows)}`);
+}
+
+export type Rehearsal = { id: number; sku: string; overdue: number };
+
+export const findRehearsals = select(
+  sql`select id, sku, rehearsal_until < utc_timestamp(3) as overdue from ${items} where rehearsal_until is not null`,
+  (row: Rehearsal) => row,
+);

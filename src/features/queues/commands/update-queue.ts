@@ -1,0 +1,42 @@
+import type { CommandRules } from "../../../ledger/command.js";
+import { invalidRequest } from "../../../ledger/errors.js";
+import type { RefusalOf } from "../../../ledger/refusals.js";
+import type { OnItems } from "../../../ledger/routing.js";
+import { reportOn } from "../entries.js";
+import type { UpdateQueueInput } from "../inputs.js";
+import { queueEnded, unknownQueue } from "../refusals.js";
+import { faultIn, hasEnded, withDefaults } from "../settings.js";
+import { QUEUES } from "../tables.js";
+import type { Changeable } from "../types.js";
+
+export type UpdateQueue = OnItems & { kind: "updateQueue"; queue: string; changes: UpdateQueueInput };
+
+type Answer = { ok: true; replayed: boolean } | RefusalOf<"unknown_queue" | "queue_ended">;
+
+export const updateQueue: CommandRules<UpdateQueue, Answer> = {
+  traffic: "grants",
+  goesLast: true,
+
+  reads: (rows, { queue: name }) => rows.want(QUEUES, { name }),
+
+  decide(ledger, { queue: name, changes: given }) {
+    const queue = ledger.rows.find(QUEUES, { name });
+    if (!queue) return unknownQueue(name);
+    const wanted = withDefaults(queue.grants, given);
+    const changed = (Object.keys(wanted) as (keyof Changeable)[]).filter(
+      (field) => given[field] !== undefined && wanted[field] !== queue[field],
+    );
+    if (changed.length === 0) return { ok: true, replayed: true };
+    if (hasEnded(queue, ledger.now)) return queueEnded(name);
+    const pick = (settings: Changeable): Partial<Changeable> =>
+      Object.fromEntries(changed.map((field) => [field, settings[field]]));
+    const fault = faultIn({ ...queue, ...pick(wanted) });
+    if (fault) return fault;
+    if (changed.includes("drawAt") && !(wanted.drawAt && queue.drawAt && queue.drawAt > ledger.now)) {
+      return invalidRequest("drawAt", "can only be moved, and only before the draw");
+    }
+    reportOn(ledger, queue, "queue.updated", { changes: pick(wanted), previous: pick(queue) });
+    ledger.rows.update(QUEUES, queue, pick(wanted));
+    return { ok: true, replayed: false };
+  },
+};

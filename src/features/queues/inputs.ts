@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { attribution } from "../../ledger/events.js";
+import { fields, flag, holdMs, list, name, pageSize, text, time, userId, wholeNumber } from "../../ledger/values.js";
+import { line } from "../sales/inputs.js";
+
+const URL_RULE = "must be an http:// or https:// URL of at most 2,048 characters";
+
+const settings = {
+  drawAt: time.nullish(),
+  endsAt: time.nullish(),
+  grantMs: holdMs.nullish(),
+  maxActive: wholeNumber(0, 10_000).nullish(),
+  strict: flag.nullish(),
+  absentAfterMs: wholeNumber(0, 3_600_000)
+    .refine((ms) => ms === 0 || ms >= 300, "must be 0, or at least 300")
+    .nullish(),
+  returnUrl: z
+    .url({ protocol: /^https?$/, error: URL_RULE })
+    .max(2048, URL_RULE)
+    .nullish(),
+};
+
+export const createQueueInput = fields({
+  name,
+  skus: list(name, 1, 100).refine((skus) => new Set(skus).size === skus.length, "must name each item once"),
+  grants: z.enum(["turn", "hold"], 'must be "turn" or "hold"'),
+  ...settings,
+  ...attribution,
+});
+
+export const updateQueueInput = fields({ ...settings, ...attribution });
+
+export const joinInput = fields({ userId, lines: list(line, 1, 10).nullish() });
+
+export const listQueuesQuery = fields({ after: name.nullish(), limit: pageSize.nullish() });
+
+export const pollOptions = fields({ peek: flag.nullish() });
+
+export const entryToken = text(/^[\w-]{24}$/, "the token of an entry");
+
+export type CreateQueueInput = z.output<typeof createQueueInput>;
+export type UpdateQueueInput = z.output<typeof updateQueueInput>;
+export type PollOptions = z.output<typeof pollOptions>;
+export type JoinInput = z.output<typeof joinInput>;
+export type ListQueuesQuery = z.output<typeof listQueuesQuery>;

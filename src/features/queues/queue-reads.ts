@@ -1,0 +1,43 @@
+import { sql } from "drizzle-orm";
+import type { Item } from "../../ledger/item.js";
+import { DEFAULT_PAGE_SIZE } from "../../ledger/values.js";
+import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { layoutOf } from "../../platform/mysql/layout.js";
+import { list, type Query, readClock, select } from "../../platform/mysql/query.js";
+import type { ListQueuesQuery } from "./inputs.js";
+import { QUEUES, queues } from "./tables.js";
+import type { QueuePage, StoredQueue } from "./types.js";
+import { Overview } from "./views.js";
+
+/** Those that exist, in any order. */
+export type FindItems = (skus: readonly string[]) => Promise<Item[]>;
+
+export function findQueues(names: readonly string[]): Query<StoredQueue[]> {
+  return select(sql`select * from ${queues} where name in (${list(names)})`, layoutOf(QUEUES).read);
+}
+
+export async function readOverviews(
+  pool: ConnectionPool,
+  findItems: FindItems,
+  query: Query<StoredQueue[]>,
+): Promise<Overview[]> {
+  const [found, now] = await pool.read((session) => session.all([query, readClock]));
+  const items = await findItems([...new Set(found.flatMap((queue) => queue.items.map(({ sku }) => sku)))]);
+  const bySku = new Map(items.map((item) => [item.sku, item]));
+  const itemsOf = (queue: StoredQueue): Map<string, Item> =>
+    new Map(queue.items.flatMap(({ sku }) => (bySku.has(sku) ? [[sku, bySku.get(sku) as Item]] : [])));
+  return found.map((queue) => new Overview(queue, itemsOf(queue), now));
+}
+
+/** In order of name. A rehearsal's queue is in no list. */
+export async function pageOfQueues(
+  pool: ConnectionPool,
+  findItems: FindItems,
+  query: ListQueuesQuery,
+): Promise<QueuePage> {
+  const limit = query.limit ?? DEFAULT_PAGE_SIZE;
+  const statement = sql`select * from ${queues} where name > ${query.after ?? ""} and not rehearsal order by name limit ${limit + 1}`;
+  const found = await readOverviews(pool, findItems, select(statement, layoutOf(QUEUES).read));
+  const page = found.slice(0, limit).map((overview) => overview.toQueue());
+  return { queues: page, next: found.length > limit ? (page.at(-1)?.name ?? null) : null };
+}

@@ -1,0 +1,16 @@
+import type { Watcher } from "../../ledger/rulebook.js";
+import { endTurns, followHold } from "./entries.js";
+import { refusalByLists, refusalByRooms, wantQueues, wantQueuesStock } from "./guard.js";
+import { noteInterruption } from "./turns.js";
+
+/** The queues' say in the commands on their items. */
+export const queueWatcher: Watcher = {
+  reads: wantQueues,
+  readsNext: wantQueuesStock,
+  refusalToTake: (ledger, userId, claims, wasLetIn) =>
+    refusalByLists(ledger, claims) ?? refusalByRooms(ledger, userId, claims, wasLetIn),
+  refusalToSwap: (ledger, claims) => refusalByLists(ledger, claims),
+  onWin: endTurns,
+  onChange: followHold,
+  onInterruption: noteInterruption,
+};

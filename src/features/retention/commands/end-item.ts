@@ -1,0 +1,52 @@
+import type { CommandRules } from "../../../ledger/command.js";
+import { type ItemSettings, type Shard, sumOf } from "../../../ledger/item.js";
+import type { UnknownItem } from "../../../ledger/refusals.js";
+import { type StillLive, stillLive, unknownItem } from "../../../ledger/refusals.js";
+import type { OnItem } from "../../../ledger/routing.js";
+import { queuesOver, reportOn } from "../../queues/entries.js";
+import { awaitsDraw, hasEnded } from "../../queues/settings.js";
+import { QUEUES } from "../../queues/tables.js";
+
+/** `queues` are those that have nothing else left to sell. */
+export type EndItem = OnItem & { kind: "endItem"; how: "cancelled" | "archived"; itemId: number; queues: string[] };
+
+export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], now: string): StillLive | null {
+  const { sku, paused, closesAt, ended } = item;
+  const [queue] = item.queues;
+  if (sumOf(shards, "held") > 0) return stillLive(`"${sku}" has live holds. Wait for them to end, or cancel it.`);
+  if (queue !== undefined) return stillLive(`"${sku}" is under the queue "${queue}". End that first.`);
+  const isFinished = ended || paused || (closesAt !== null && closesAt <= now) || sumOf(shards, "available") === 0;
+  return isFinished ? null : stillLive(`"${sku}" still has units to sell. Pause, close or cancel it first.`);
+}
+
+/** Closes an item to new buyers and to late payments alike. Its settings stay, for `reopen`. */
+export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownItem> = {
+  traffic: "changes",
+  goesLast: true,
+  knowsArchived: true,
+
+  decide(ledger, { sku, how, itemId, queues }, claims) {
+    const stock = ledger.wholeStockOf(claims);
+    const [{ item }, { now }] = [stock, ledger];
+    if (item.id !== itemId) return unknownItem(sku);
+    if (item.ended === "archived") return how === "archived" ? { ok: true } : unknownItem(sku);
+    const refusal = how === "archived" && refusalToArchive(item, stock.shards, now);
+    if (refusal) return refusal;
+
+    if (item.ended !== how) {
+      const closesAt = item.closesAt !== null && item.closesAt < now ? item.closesAt : now;
+      stock.update({ ...item, ended: how, endedAt: item.endedAt ?? now });
+      // It sells no more, and has no sku under which a shortfall could be reported as paid off.
+      if (how === "archived") stock.setShort(0);
+      ledger.events.push({ type: `item.${how}`, sku, data: { closesAt } });
+    }
+    for (const queue of queuesOver(ledger.rows, claims)) {
+      if (!queues.includes(queue.name) || hasEnded(queue, now)) continue;
+      const { endsAt, drawAt } = queue;
+      const changes = { endsAt: now, drawAt: awaitsDraw(queue) ? now : drawAt };
+      reportOn(ledger, queue, "queue.updated", { changes, previous: { endsAt, drawAt } });
+      ledger.rows.update(QUEUES, queue, changes);
+    }
+    return { ok: true };
+  },
+};

@@ -1,0 +1,72 @@
+import type { CommandRules } from "../../../ledger/command.js";
+import type { OnItem } from "../../../ledger/routing.js";
+import { claimsAmong } from "../../../ledger/routing.js";
+import { isLive, wantEntry } from "../../queues/entries.js";
+import { ENTRIES } from "../../queues/tables.js";
+import type { OnEntry } from "../../queues/types.js";
+import type { OnReservation } from "../../sales/on-reservation.js";
+import { onReservation } from "../../sales/on-reservation.js";
+import { unrefunded } from "../../sales/reservation.js";
+import { RESERVATIONS, USER_TOTALS } from "../../sales/storage/tables.js";
+
+export type Erased = { ok: true; count: number };
+
+export type EraseReservation = OnReservation & { kind: "eraseReservation"; of: string; alias: string };
+
+/** The units that count towards limits move with their reservation, so the audit holds after every step. */
+export const eraseReservation = onReservation<EraseReservation, Erased>({
+  traffic: "changes",
+  // The alias has another home shard.
+  locksAllShards: true,
+
+  decide({ rows }, stored, { of: userId, alias }, claims) {
+    if (stored.userId !== userId || stored.status === "held") return { ok: true, count: 0 };
+    for (const { item, units } of stored.status === "confirmed"
+      ? claimsAmong(userId, unrefunded(stored), claims)
+      : []) {
+      rows.add(USER_TOTALS, { itemId: item.id, userId, units: -units });
+      rows.add(USER_TOTALS, { itemId: item.id, userId: alias, units });
+    }
+    rows.remove(RESERVATIONS, stored);
+    rows.insert(RESERVATIONS, { ...stored, userId: alias, idempotencyKey: stored.id, metadata: null });
+    return { ok: true, count: 1 };
+  },
+});
+
+export type EraseTotal = OnItem & { kind: "eraseTotal"; userId: string };
+
+/** A total that is not 0 belongs to a purchase that the user has made meanwhile, unless its item has been archived. */
+export const eraseTotal: CommandRules<EraseTotal, { ok: true }> = {
+  traffic: "changes",
+  knowsArchived: true,
+  goesLast: true,
+
+  reads(rows, { userId }, claims) {
+    for (const { item } of claims) rows.want(USER_TOTALS, { itemId: item.id, userId });
+  },
+
+  decide({ rows }, { userId }, claims) {
+    for (const { item } of claims) {
+      const total = rows.find(USER_TOTALS, { itemId: item.id, userId });
+      if (total && (total.units === 0 || item.ended === "archived")) rows.remove(USER_TOTALS, total);
+    }
+    return { ok: true };
+  },
+};
+
+export type EraseEntry = OnEntry & { kind: "eraseEntry"; alias: string };
+
+/** The row stays, since its queue counts it. In a draw its place is a hash of the id, and only a live entry needs one. */
+export const eraseEntry: CommandRules<EraseEntry, Erased> = {
+  traffic: "entries",
+  reads: wantEntry,
+
+  decide({ rows }, command) {
+    const entry = rows.find(ENTRIES, command);
+    if (!entry || isLive(entry)) return { ok: true, count: 0 };
+    const { alias } = command;
+    rows.remove(ENTRIES, entry);
+    rows.insert(ENTRIES, { ...entry, userId: alias, token: alias.slice(-24), place: 0, bucket: 0 });
+    return { ok: true, count: 1 };
+  },
+};

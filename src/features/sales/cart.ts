@@ -1,0 +1,50 @@
+import { groupBy } from "../../ledger/group-by.js";
+import type { Units } from "../../ledger/item.js";
+import type { Wish } from "../seats/types.js";
+import type { Line } from "./inputs.js";
+/** A line of a request, merged by sku. It has `wishes` if it says more of its units than their number. */
+export type WantedLine = Units & { refunded: number; wishes?: Wish[] };
+
+export function mergeLines(lines: readonly Line[]): WantedLine[] {
+  // An array that is pushed to takes room for 17, which most would keep unused for as long as their calls wait.
+  if (lines.length === 1) return [mergeAlike(lines)];
+  return Array.from(groupBy(lines, ({ sku }) => sku).values(), mergeAlike);
+}
+
+const quantityOf = ({ quantity, units }: Line): number => quantity ?? units?.length ?? 0;
+
+function mergeAlike(lines: readonly Line[]): WantedLine {
+  const merged = {
+    sku: (lines[0] as Line).sku,
+    quantity: lines.reduce((sum, line) => sum + quantityOf(line), 0),
+    refunded: 0,
+  };
+  if (
+    lines.every(
+      ({ units, together, sections, accessible }) => !(units ?? sections) && together !== false && !accessible,
+    )
+  )
+    return merged;
+  const wishes = lines.map((line) => ({
+    quantity: quantityOf(line),
+    units: line.units ?? null,
+    together: line.together ?? true,
+    sections: line.sections ?? null,
+    accessible: line.accessible ?? false,
+  }));
+  return { ...merged, wishes };
+}
+
+/** For lines that are merged by sku. */
+export function isSameCart(lines: readonly Units[], others: readonly Units[]): boolean {
+  const isIn = (line: Units): boolean =>
+    others.some(({ sku, quantity }) => sku === line.sku && quantity === line.quantity);
+  return lines.length === others.length && lines.every(isIn);
+}
+
+/** Stored as JSON, and compared with retries as text, so its form must never change. */
+export function describeLines(lines: readonly WantedLine[]): unknown[] {
+  return lines
+    .toSorted((a, b) => (a.sku < b.sku ? -1 : 1))
+    .map(({ sku, quantity, wishes = [] }) => [sku, quantity, ...wishes]);
+}

@@ -1,0 +1,98 @@
+import { z } from "zod";
+import { attribution } from "../../ledger/events.js";
+import {
+  CURSOR_RULE,
+  fields,
+  flag,
+  holdMs,
+  key,
+  list,
+  MAX_UNITS_IN_A_LINE,
+  metadata,
+  name,
+  pageSize,
+  period,
+  text,
+  userId,
+  wholeNumber,
+} from "../../ledger/values.js";
+import { RESERVATION_STATUSES } from "./types.js";
+
+// Over HTTP the idempotency key travels in a header, so each body has everything else.
+
+const MAX_LINES = 100;
+const MAX_QUANTITY = 1_000_000;
+const namesItsUnits = ({ quantity, units }: { quantity?: number | null; units?: string[] | null }): boolean =>
+  units ? (quantity ?? units.length) === units.length : typeof quantity === "number";
+const QUANTITY_RULE = { path: ["quantity"], error: "must be a whole number from 1, and with units their number" };
+const unitIds = list(name, 1, MAX_UNITS_IN_A_LINE);
+
+export const line = fields({
+  sku: name,
+  quantity: wholeNumber(1, MAX_QUANTITY).nullish(),
+  units: unitIds.nullish(),
+  together: flag.nullish(),
+  sections: list(name, 1, 100).nullish(),
+  accessible: flag.nullish(),
+}).refine(namesItsUnits, QUANTITY_RULE);
+
+const lines = list(line, 1, MAX_LINES);
+
+/** Any line of a new reservation fits as it is: the sum of all the lines asked for, and fields that are not used. */
+const refundLine = fields({
+  sku: name,
+  quantity: wholeNumber(1, MAX_LINES * MAX_QUANTITY).nullish(),
+  units: unitIds.nullish(),
+  refunded: wholeNumber(0, MAX_LINES * MAX_QUANTITY).nullish(),
+  secret: flag.nullish(),
+  archived: flag.nullish(),
+}).refine(namesItsUnits, QUANTITY_RULE);
+
+export const reserveBody = fields({
+  userId,
+  lines,
+  holdMs: holdMs.nullish(),
+  waitMs: wholeNumber(0, 30_000).nullish(),
+  confirm: flag.nullish(),
+  paymentId: key.nullish(),
+  metadata: metadata.nullish(),
+});
+export const reserveInput = reserveBody.extend({ idempotencyKey: key });
+
+export const confirmInput = fields({ paymentId: key.nullish() });
+export const extendInput = fields({ holdMs, revive: flag.nullish() });
+
+export const amendBody = fields({ lines });
+
+export const amendInput = amendBody.extend({ idempotencyKey: key });
+
+export const refundBody = fields({
+  lines: list(refundLine, 1, MAX_LINES).nullish(),
+  all: flag.nullish(),
+  restock: flag.nullish(),
+  ...attribution,
+}).refine((input) => Boolean(input.lines) !== Boolean(input.all), {
+  path: ["lines"],
+  error: "or all: true must be given, and not both",
+});
+export const refundInput = refundBody.safeExtend({ idempotencyKey: key });
+
+export const listReservationsQuery = fields({
+  userId: userId.nullish(),
+  idempotencyKey: key.nullish(),
+  paymentId: key.nullish(),
+  sku: name.nullish(),
+  status: z.enum(RESERVATION_STATUSES, `must be one of ${RESERVATION_STATUSES.join(", ")}`).nullish(),
+  ...period,
+  order: z.enum(["oldest", "newest"], 'must be "oldest" or "newest"').nullish(),
+  after: text(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(_\d{1,14})?$/, CURSOR_RULE).nullish(),
+  limit: pageSize.nullish(),
+});
+
+export type Line = z.output<typeof line>;
+export type ReserveInput = z.output<typeof reserveInput>;
+export type ConfirmInput = z.output<typeof confirmInput>;
+export type ExtendInput = z.output<typeof extendInput>;
+export type AmendInput = z.output<typeof amendInput>;
+export type RefundInput = z.output<typeof refundInput>;
+export type ListReservationsQuery = z.output<typeof listReservationsQuery>;

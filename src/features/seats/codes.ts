@@ -1,0 +1,35 @@
+import { hash } from "node:crypto";
+import { invalidRequest, type StockgateError } from "../../ledger/errors.js";
+import type { Rows } from "../../ledger/rows.js";
+import { CODES } from "./tables.js";
+
+/** What stands for a secret code in the table of all items' codes, which outlasts the items. */
+export const digestOf = (code: string): string => hash("sha256", code).slice(0, 32);
+
+export function codeTaken(field: string, at: number): StockgateError {
+  const advice = "Leave it out, or remove it from that item first if it is unsold";
+  return invalidRequest(`${field}[${at}].id`, `is a code that another item has, or has sold. ${advice}`);
+}
+
+export function wantCodes(rows: Rows, codes: readonly string[]): void {
+  for (const code of codes) rows.want(CODES, { digest: digestOf(code) });
+}
+
+/** Records which codes an item gains and gives up, unless another has one of the new ones. */
+export function moveCodes(
+  rows: Rows,
+  itemId: number,
+  added: readonly { id: string }[],
+  removed: readonly string[],
+): StockgateError | null {
+  const holderOf = (digest: string): number | undefined => rows.find(CODES, { digest })?.itemId;
+  const gained = added.map(({ id }) => digestOf(id));
+  const taken = gained.findIndex((digest) => (holderOf(digest) ?? itemId) !== itemId);
+  if (taken !== -1) return codeTaken("add", taken);
+
+  for (const digest of [...removed.map(digestOf), ...gained]) {
+    if (holderOf(digest) === itemId) rows.remove(CODES, { digest });
+  }
+  for (const digest of gained) rows.insert(CODES, { digest, itemId });
+  return null;
+}

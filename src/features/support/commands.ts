@@ -1,0 +1,63 @@
+import type { RefusalOf } from "../../ledger/refusals.js";
+import { refundLines } from "../sales/commands/refund.js";
+import type { OnReservation } from "../sales/on-reservation.js";
+import { changed, onReservation } from "../sales/on-reservation.js";
+import type { StoredReservation } from "../sales/reservation.js";
+import { toReservation } from "../sales/reservation.js";
+import { report } from "../sales/reservation-changes.js";
+import type { Changed, Reservation } from "../sales/types.js";
+import { OWN_PAYMENT } from "./index-pay-backs.js";
+import type { StoredPayBack } from "./tables.js";
+import { PAY_BACKS } from "./tables.js";
+import type { PayBack } from "./types.js";
+
+export type Settle = OnReservation & { kind: "settle"; paymentId: string | null };
+
+const keyOf = (
+  stored: StoredReservation,
+  { paymentId }: Settle,
+): Pick<StoredPayBack, "reservationId" | "secondPaymentId"> => {
+  return {
+    reservationId: stored.id,
+    secondPaymentId: paymentId === null || paymentId === stored.paymentId ? OWN_PAYMENT : paymentId,
+  };
+};
+
+/** Takes a payment off the list. A reservation that is `refund_due` becomes `refunded`. */
+const settle = onReservation<Settle, Changed | RefusalOf<"invalid_state">>({
+  traffic: "changes",
+  readsNext: (rows, stored, command) => rows.want(PAY_BACKS, keyOf(stored, command)),
+
+  decide(ledger, stored, command, claims) {
+    const key = keyOf(stored, command);
+    const isOwn = key.secondPaymentId === OWN_PAYMENT;
+    if (isOwn && stored.status === "refund_due") {
+      return refundLines(ledger, stored, { wanted: null, restock: false }, claims) as Changed;
+    }
+    const due = ledger.rows.find(PAY_BACKS, key);
+    if (!due) {
+      const wasDue = isOwn
+        ? stored.lines.some(({ refunded }) => refunded > 0)
+        : stored.secondPayments?.includes(key.secondPaymentId);
+      if (wasDue) return changed(stored, true);
+      const message = "This payment is not one to pay back. To settle a second payment, give its id.";
+      return { ok: false, code: "invalid_state", message, reservation: toReservation(stored) };
+    }
+    ledger.rows.remove(PAY_BACKS, due);
+    const { paymentId, cause, lines } = toPayBack(due, toReservation(stored));
+    report(ledger, "paid_back", stored, stored.status, { paymentId, cause, lines });
+    return changed(stored, false);
+  },
+});
+
+export function toPayBack({ secondPaymentId, cause, since, lines }: StoredPayBack, reservation: Reservation): PayBack {
+  const owed = lines ?? reservation.lines.map(({ sku, quantity }) => ({ sku, quantity }));
+  return { paymentId: secondPaymentId || reservation.paymentId, cause, lines: owed, since, reservation };
+}
+
+export const SUPPORT_COMMANDS = { settle };
+
+type Own = typeof SUPPORT_COMMANDS;
+declare module "../../ledger/rulebook.js" {
+  interface Commands extends Own {}
+}

@@ -1,0 +1,65 @@
+import type { z } from "zod";
+import type { TypedEvent } from "../../ledger/events.js";
+import { attribution } from "../../ledger/events.js";
+import type { RefusalOf, UnknownItem } from "../../ledger/refusals.js";
+import { fields, key, pageSize, text } from "../../ledger/values.js";
+import type { Changed, OwedLine, PayBackCause, Reservation, ReservationData } from "../sales/types.js";
+
+export const MATCHED_FIELDS = ["id", "userId", "idempotencyKey", "paymentId"] as const;
+
+/** A payment with no sale behind it. */
+export type PayBack = {
+  paymentId: string | null;
+  cause: PayBackCause;
+  /** What the money is owed for. */
+  lines: OwedLine[];
+  since: string;
+  reservation: Reservation;
+};
+
+export type PayBackPage = { payments: PayBack[]; next: string | null };
+
+export type Match = {
+  matchedBy: (typeof MATCHED_FIELDS)[number][];
+  reservation: Reservation;
+  history: TypedEvent[];
+  toPayBack: Omit<PayBack, "reservation">[];
+};
+
+/** Newest first. `more` says that older ones were left out. */
+export type Matches = { matches: Match[]; more: boolean };
+
+export type SettleResult = Changed | RefusalOf<"busy" | "unknown_reservation" | "invalid_state">;
+
+export const payBackQuery = fields({
+  after: text(/^[0-9a-f]{32}(?:[0-9a-f]{2}){0,1020}$/, "the `next` of an earlier page").nullish(),
+  limit: pageSize.nullish(),
+});
+
+export const settleInput = fields({ paymentId: key.nullish(), ...attribution });
+
+export type PayBackQuery = z.output<typeof payBackQuery>;
+export type SettleInput = z.output<typeof settleInput>;
+
+declare module "../../ledger/events.js" {
+  interface EventData {
+    "reservation.paid_back": ReservationData<OwedLine> & { cause: PayBackCause };
+  }
+}
+
+export const AUDIT_CHECKS = [
+  "exists",
+  "balance",
+  "negative",
+  "shards",
+  "held",
+  "sold",
+  "user_totals",
+  "units",
+] as const;
+
+export type AuditProblem = { check: (typeof AUDIT_CHECKS)[number]; message: string };
+
+export type Audit = { ok: boolean; problems: AuditProblem[] };
+
+export type AuditResult = Audit | (UnknownItem & Audit);

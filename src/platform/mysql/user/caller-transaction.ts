@@ -1,0 +1,89 @@
+import { is } from "drizzle-orm";
+// Not by name: Drizzle 1 lacks one of them, and Node would fail on that before the version could be refused.
+import * as mysqlCore from "drizzle-orm/mysql-core";
+import mysql, { type Connection } from "mysql2";
+import { codeOf, invalidRequest, StockgateError } from "../../../ledger/errors.js";
+import { isFailure, StoreFailure } from "../../../ledger/failure.js";
+import { failureOf } from "../failure.js";
+import { PLACE, type Query } from "../query.js";
+import { CallbackClient } from "./callback-client.js";
+import { holdConnection, type Send } from "./hold-connection.js";
+
+/** The `tx` of Drizzle's mysql2 driver. It is described by shape, so that any copy of Drizzle fits. */
+export type Transaction = { execute(query: string): Promise<unknown>; rollback(): never };
+
+function clientOf(tx: unknown): CallbackClient | { connection?: Connection } | undefined {
+  return (tx as { session: { client?: object } }).session.client;
+}
+
+export function isTransaction(value: unknown): value is Transaction {
+  return is(value, mysqlCore.MySqlTransaction) && typeof clientOf(value)?.connection?.query === "function";
+}
+
+/** Row locks do not keep two calls in one transaction apart, nor a call and the COMMIT, so they take turns. */
+export function inTurn<Result>(tx: Transaction, work: (caller: CallerTransaction) => Promise<Result>): Promise<Result> {
+  const client = clientOf(tx);
+  const run = (send: Send): Promise<Result> => work(new CallerTransaction(send));
+  return client instanceof CallbackClient ? client.hold(run) : holdConnection(client?.connection as Connection, run);
+}
+
+/** Runs statements in a transaction that the caller began, on a connection that is set up in the caller's way. */
+export class CallerTransaction {
+  constructor(private readonly sendText: Send) {}
+
+  /** Refuses a transaction that has ended, is somewhere else than `place`, or would store other text than we send. */
+  async check(place: string): Promise<void> {
+    const [row] = (await this.send(`select case
+      when ${PLACE} <> ${mysql.escape(place)} then 'place'
+      when @@character_set_client <> 'utf8mb4' or @@character_set_connection <> 'utf8mb4' then 'charset'
+      when find_in_set('NO_BACKSLASH_ESCAPES', @@sql_mode) then 'escapes' else 'none' end as fault`)) as [object];
+    const rule = RULES.get(String(Object.values(row)[0]));
+    if (rule) throw invalidRequest("tx", rule);
+    // Outside a transaction, a savepoint is gone by the next statement.
+    await this.send("savepoint stockgate");
+    await this.send("release savepoint stockgate");
+  }
+
+  /** Returns the number of rows, since their form depends on the caller's driver options. */
+  async run({ sql: statement }: Query<unknown>): Promise<number> {
+    if (!statement) return 0;
+    const rows = await this.send(statement);
+    return Array.isArray(rows) ? rows.length : 0;
+  }
+
+  /** All or nothing, even if the caller catches the error and commits. */
+  async write(queries: readonly Query<unknown>[]): Promise<void> {
+    if (!queries.some((query) => query.sql)) return;
+    await this.send("savepoint stockgate");
+    try {
+      for (const query of queries) await this.run(query);
+    } catch (error) {
+      if (error instanceof StoreFailure) await this.send("rollback to savepoint stockgate");
+      throw error;
+    }
+  }
+
+  private async send(text: string): Promise<unknown> {
+    try {
+      return await this.sendText(text);
+    } catch (error) {
+      throw explain(error as Error);
+    }
+  }
+}
+
+const RULES = new Map([
+  ["place", "must be on the same MySQL server and database as the gateway"],
+  ["charset", "must be on a connection whose character set is utf8mb4"],
+  ["escapes", "must be on a connection whose sql_mode leaves out NO_BACKSLASH_ESCAPES"],
+]);
+
+/** The driver's error quotes the statement and its values, so it goes no further. */
+function explain(driverError: Error): Error {
+  if (driverError instanceof StockgateError || driverError instanceof StoreFailure) return driverError;
+  if (codeOf(driverError) === "ER_SP_DOES_NOT_EXIST")
+    return invalidRequest("tx", "must be a transaction that is still open");
+  const failure = failureOf(driverError);
+  if (!isFailure(failure, "deadlock")) return failure;
+  return new StockgateError("deadlock", "MySQL rolled your whole transaction back to end a deadlock. Run it again.");
+}

@@ -1,0 +1,131 @@
+import { describe, expect, test } from "vitest";
+import { cart, order, tally, together, useWorld } from "../../support/world.js";
+
+const world = useWorld();
+
+describe("items", () => {
+  test("create returns the item as it is stored, and writes one event", async () => {
+    const settings = { sku: "full", stock: 10, shards: 4, perUserLimit: 2, paused: true, category: "shoes" };
+    const result = await world.gateway.items.create({ ...settings, opensAt: "2030-06-01T09:00:00.25+05:30" });
+    const item = {
+      ...settings,
+      ...{
+        available: 10,
+        held: 0,
+        sold: 0,
+        short: 0,
+        cancelledAt: null,
+        shardStock: [3, 3, 2, 2],
+        pools: [],
+        maxHoldMs: null,
+        hasUnits: false,
+        secret: false,
+      },
+      ...{ opensAt: "2030-06-01T03:30:00.250Z", closesAt: null },
+    };
+    const shown = { ...item, sellable: 0, state: "paused" };
+    expect(result).toEqual({ ok: true, replayed: false, item: shown });
+    expect(await world.gateway.items.get("full")).toEqual(shown);
+    expect(await world.events()).toEqual([{ type: "item.created", sku: "full", data: item }]);
+  });
+
+  test.each([
+    [0, 1],
+    [99, 1],
+    [100, 16],
+  ])("a stock of %i gets %i shards", async (stock, shards) => {
+    await world.expectBooks(await world.item(stock), { shards, available: stock });
+  });
+
+  test("of many who create one sku at once, one does", async () => {
+    const results = await together(20, (index) => world.gateway.items.create({ sku: "contested", stock: index }));
+    expect(tally(results)).toEqual({ won: 1, item_exists: 19 });
+    await world.expectBooks("contested", results.find((result) => result.ok).item);
+  });
+
+  test("an unknown sku is null", async () => {
+    expect(await world.gateway.items.get("FULL")).toBeNull();
+  });
+
+  test("pages hold every item once, and the last has no next", async () => {
+    const skus = (await world.sql("select sku from sg_items")).map((row) => row.sku).sort();
+    const first = await world.gateway.items.list({ limit: 2 });
+    const rest = await world.gateway.items.list({ after: first.next, limit: skus.length - 2 });
+    expect([...first.items, ...rest.items].map((item) => item.sku)).toEqual(skus);
+    expect(rest.next).toBeNull();
+
+    const last = await world.gateway.items.list({ before: skus.at(-1), limit: 2 });
+    const earlier = await world.gateway.items.list({ before: last.next, limit: skus.length - 3 });
+    expect([...earlier.items, ...last.items].map((item) => item.sku)).toEqual(skus.slice(0, -1));
+    expect(earlier.next).toBeNull();
+  });
+});
+
+describe("pools", () => {
+  test("tiers share their pool's stock and limit", async () => {
+    const venue = await world.item(4, { perUserLimit: 2, shards: 2 });
+    const [floor, balcony] = await together(2, () => world.item(3, { pools: [venue] }));
+    const id = await world.hold(floor, 1, cart(floor, balcony));
+    expect(await world.gateway.reserve(order(floor, 1))).toMatchObject({ code: "limit_reached", sku: venue });
+    await world.hold(balcony, 2, { quantity: 2, confirm: true });
+    expect(await world.gateway.reserve(order(floor, 3))).toMatchObject({ code: "sold_out", sku: venue });
+    await world.expectBooks(venue, { held: 2, sold: 2 });
+    await world.gateway.release(id);
+    await world.expectBooks(venue, { available: 2, sold: 2 });
+    await world.expectBooks(floor, { available: 3, pools: [venue] });
+  });
+
+  test("a pool must exist, and have no pools itself", async () => {
+    const tier = await world.item(1, { pools: [await world.item(1)] });
+    const create = (pool) => world.gateway.items.create({ sku: "nested", stock: 1, pools: [pool] });
+    expect(await create("nowhere")).toMatchObject({ code: "unknown_item", sku: "nowhere" });
+    await expect(create(tier)).rejects.toMatchObject({
+      field: "pools",
+      message: expect.stringContaining("cannot nest"),
+    });
+  });
+});
+
+describe("the audit", () => {
+  test.each([
+    ["update sg_shards set available = available + 1 where item_id = ? and shard = 3", ["balance"]],
+    ["update sg_items set stock = stock - 1 where id = ?", ["balance"]],
+    ["update sg_shards set available = available - 1, held = held + 1 where item_id = ? and shard = 0", ["held"]],
+    [
+      "update sg_shards set available = available + 9, sold = sold - 9 where item_id = ? and shard = 0",
+      ["negative", "sold"],
+    ],
+    ["delete from sg_shards where item_id = ? and shard = 3", ["balance", "shards"]],
+    ["update sg_shards set item_version = 9 where item_id = ? and shard = 3", ["shards"]],
+    ["update sg_user_totals set units = 0 where item_id = ? and user_id = '1'", ["user_totals"]],
+    [`update sg_reservations set status = 'confirmed' where item_id = ?`, ["held", "sold"]],
+    [`delete from sg_reservations where status = 'held' and item_id = ?`, ["held", "user_totals"]],
+    [
+      `update sg_reservations set \`lines\` = json_set(\`lines\`, '$[0].quantity', 2) where item_id = ?`,
+      ["sold", "user_totals"],
+    ],
+  ])("catches: %s", async (corruption, checks) => {
+    const sku = await world.item(40, { shards: 4 });
+    await world.hold(sku, 1, { quantity: 2 });
+    await world.hold(sku, 2, { quantity: 3, confirm: true });
+    await world.expectBooks(sku, { available: 35 });
+    await world.sql(corruption, [await world.idOf(sku)]);
+    const { ok, problems } = await world.gateway.items.audit(sku);
+    expect({ ok, checks: problems.map((problem) => problem.check) }).toEqual({ ok: false, checks });
+  });
+
+  test("is clean when a sale commits between its reads, and takes no lock", async () => {
+    const sku = await world.item(10);
+    const { gateway, proxy } = await world.openBehindProxy("mysql");
+    const betweenReads = proxy.hold(/json_table/);
+    const audit = gateway.items.audit(sku);
+    const goOn = await betweenReads;
+    await world.hold(sku, 1, { waitMs: 1000 });
+    goOn();
+    expect(await audit).toEqual({ ok: true, problems: [] });
+  });
+
+  test("of an unknown item is not ok", async () => {
+    expect(await world.gateway.items.audit("nothing")).toMatchObject({ ok: false, code: "unknown_item" });
+  });
+});

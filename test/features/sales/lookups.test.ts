@@ -1,0 +1,99 @@
+import { beforeAll, expect, test } from "vitest";
+import { cart, useWorld } from "../../support/world.js";
+
+const world = useWorld();
+const CROWD = 20_000;
+const made = {};
+
+async function everyId(query, limit) {
+  const ids = [];
+  for (let page = {}; page.next !== null; ) {
+    page = await world.gateway.reservations.list({ ...query, limit, after: page.next });
+    ids.push(...page.reservations.map((each) => each.id));
+  }
+  return ids;
+}
+
+beforeAll(async () => {
+  for (const [sku, pools] of [["venue"], ["hot"], ["seat", ["venue"]], ["shirt"]]) {
+    await world.gateway.items.create({ sku, stock: 100, pools });
+  }
+  // Older than the rest, so that a scan would have to go through them all. Their books do not matter here.
+  await world.sql(
+    `insert into sg_reservations (id, user_id, idempotency_key, confirmed_at_once, item_id, status, \`lines\`, created_at, updated_at, expires_at)
+      select unhex(concat('000000000000', '7000', '8000', lpad(hex(n), 12, '0'))), concat('u', n), 'coupon', 0, ?,
+        if(n % 2, 'confirmed', 'expired'), '[]', now(), now(), if(n % 2, null, now())
+      from json_table(concat('[', repeat('0,', ?), '0]'), '$[*]' columns (n for ordinality)) as numbers`,
+    [await world.idOf("hot"), CROWD - 1],
+  );
+  made.cart = await world.hold("shirt", "ana", { ...cart("shirt", "seat"), idempotencyKey: "b", holdMs: 900_000 });
+  made.paid = await world.hold("hot", "ana", { idempotencyKey: "a", confirm: true, paymentId: "pay-1" });
+  made.seat = await world.hold("seat", 42, { idempotencyKey: "a" });
+  made.dropped = await world.hold("hot", "Ana", { idempotencyKey: "A" });
+  await world.gateway.release(made.dropped);
+  await world.gateway.confirm(made.paid, { paymentId: "pay-2" });
+});
+
+const LOOKUPS = [
+  [{ userId: "ana" }, ["cart", "paid"]],
+  [{ userId: 42 }, ["seat"]],
+  [{ idempotencyKey: "a" }, ["paid", "seat"]],
+  [{ userId: "ana", idempotencyKey: "a" }, ["paid"]],
+  [{ paymentId: "pay-1" }, ["paid"]],
+  [{ paymentId: "pay-2" }, ["paid"]],
+  [{ paymentId: "pay-1", userId: "Ana" }, []],
+  [{ sku: "seat" }, ["cart", "seat"]],
+  [{ sku: "venue", status: "held" }, ["seat", "cart"]],
+  [{ sku: "venue", userId: "ana" }, ["cart"]],
+  [{ sku: "nothing" }, []],
+  [{ sku: "seat", idempotencyKey: "coupon" }, []],
+  [{ sku: "seat", status: "expired" }, []],
+  [{ sku: "hot", status: "held" }, []],
+  [{ sku: "hot", status: "released" }, ["dropped"]],
+  [{ status: "released" }, ["dropped"]],
+  [{ status: "held" }, ["seat", "cart"]],
+];
+
+test.each(LOOKUPS)("%j finds %j, on pages of any size", async (query, names) => {
+  for (const limit of [1, 100]) expect(await everyId(query, limit)).toEqual(names.map((name) => made[name]));
+});
+
+test.each([
+  [{}, CROWD + 4],
+  [{ status: "expired" }, CROWD / 2],
+  [{ sku: "hot", status: "confirmed" }, CROWD / 2 + 1],
+])("%j pages through a crowd, missing and repeating nobody", async (query, count) => {
+  const ids = await everyId(query, 1000);
+  expect([ids.length, new Set(ids).size]).toEqual([count, count]);
+});
+
+test("a page reads about as many index entries as it has rows, at the start of a crowd or deep in it", async () => {
+  const { gateway, proxy } = await world.openBehindProxy("mysql");
+  const connection = await world.pool.getConnection();
+  const reads = async () => {
+    const [rows] = await connection.query("show session status like 'Handler_read%'");
+    return rows.reduce((sum, row) => sum + Number(row.Value), 0);
+  };
+  const crowds = [{}, { sku: "hot" }, { idempotencyKey: "coupon" }, { status: "confirmed" }, { status: "expired" }];
+  const queries = [...LOOKUPS.map(([query]) => query), ...crowds, { sku: "hot", status: "expired" }];
+  for (const query of crowds)
+    queries.push({ ...query, after: (await gateway.reservations.list({ ...query, limit: 1000 })).next });
+
+  for (const query of queries.filter(({ sku }) => sku !== "nothing")) {
+    proxy.forget();
+    await gateway.reservations.list({ ...query, limit: 10 });
+    const statement = proxy.forget().at(-1);
+    const before = await reads();
+    await connection.query(statement.slice(statement.indexOf("select whole")));
+    expect((await reads()) - before, JSON.stringify(query)).toBeLessThan(150);
+  }
+  connection.release();
+});
+
+test.each([
+  [{ after: "nonsense" }, "after"],
+  [{ status: "held", after: "01a2ae45-19bf-7424-9fd4-a59b1dacb6b4" }, "after"],
+  [{ status: "paid" }, "status"],
+])("%j is refused", async (query, field) => {
+  await expect(world.gateway.reservations.list(query)).rejects.toMatchObject({ code: "invalid_request", field });
+});
