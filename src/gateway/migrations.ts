@@ -175,4 +175,14 @@ export const MIGRATIONS: readonly Migration[] = [
       "\n-- The first release recorded a second payment only in its own table.\nUPDATE (\n\tSELECT payment.reservation_id, json_arrayagg(payment.payment_id) AS ids\n\tFROM `sg_payments` AS payment JOIN `sg_reservations` AS paid ON paid.id = payment.reservation_id\n\tWHERE payment.payment_id <> paid.payment_id AND NOT payment.superseded\n\tGROUP BY payment.reservation_id\n) AS seconds STRAIGHT_JOIN `sg_reservations` AS reservation ON reservation.id = seconds.reservation_id\nSET reservation.second_payments = seconds.ids WHERE coalesce(json_length(reservation.second_payments), 0) < json_length(seconds.ids);\n",
     ],
   },
+  {
+    id: 1798786380976,
+    hash: "69fc0388921aa04010b912a5e16e4d5345b6bf7202a3712dfb0ae8b5a6dbe69c",
+    statements: [
+      "ALTER TABLE `sg_codes` ADD `removed` boolean DEFAULT false NOT NULL;",
+      "\nALTER TABLE `sg_items` ADD `short_since` datetime(3);",
+      "\nALTER TABLE `sg_items` ADD `counted_at` datetime(3);",
+      "\nALTER TABLE `sg_items` ADD `cancelled_under` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+    ],
+  },
 ];

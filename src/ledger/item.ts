@@ -101,6 +101,8 @@ export type ItemSettings = Pick<
   endedAt: string | null;
   /** The figure whose count it is `short` of. */
   shortOf: "stock" | "unsold" | null;
+  /** When that count was taken. */
+  shortSince: string | null;
 };
 
 /** `held` and `sold` are contributions to the item's sums, and may be negative on one row. */

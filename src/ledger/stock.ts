@@ -83,9 +83,11 @@ export class Stock {
   }
 
   /** An item that is short is sold whole, so its rounds have all its shards. */
-  setShort(short: number, of = this.item.shortOf): void {
-    const shortOf = short > 0 ? of : null;
-    if (short !== this.item.short || shortOf !== this.item.shortOf) this.update({ ...this.item, short, shortOf });
+  setShort(short: number, of = this.item.shortOf, since = this.item.shortSince): void {
+    const { item } = this;
+    const [shortOf, shortSince] = short > 0 ? [of, since] : [null, null];
+    if (short !== item.short || shortOf !== item.shortOf || shortSince !== item.shortSince)
+      this.update({ ...item, short, shortOf, shortSince });
   }
 
   /** Only while `complete`. A new number of shards must follow every move, since the users' home shards change. */

@@ -21,6 +21,7 @@ const SETTING_COLUMNS = [
   "endedAt",
   "short",
   "shortOf",
+  "shortSince",
 ];
 
 /** What it takes to store the ledger. If it has events, the first write is a batch of them, marked with `token`. */

@@ -56,6 +56,7 @@ function toItemState(row: ItemRow): ItemState {
       endedAt: stored.endedAt,
       short: stored.short,
       shortOf: stored.shortOf,
+      shortSince: stored.shortSince,
       rehearsal: stored.rehearsalUntil !== null,
     },
     stock: stored.stock,

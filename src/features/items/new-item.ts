@@ -2,7 +2,10 @@ import type { ItemSettings } from "../../ledger/item.js";
 import { clashIn, toUnits } from "../seats/new-units.js";
 import type { Unit } from "../seats/types.js";
 import type { CreateItemInput, UpdateItemInput } from "./inputs.js";
-export type NewItem = Omit<ItemSettings, "id" | "version" | "planToken" | "ended" | "endedAt" | "short" | "shortOf"> & {
+export type NewItem = Omit<
+  ItemSettings,
+  "id" | "version" | "planToken" | "ended" | "endedAt" | "short" | "shortOf" | "shortSince"
+> & {
   stock: number;
   units: Unit[] | null;
 };

@@ -28,7 +28,13 @@ export const items = mysqlTable(
     /** The units by which it stays above its last count, and the figure that was counted. */
     short: bigint("short", UNSIGNED).notNull().default(0),
     shortOf: mysqlEnum("short_of", COUNTED_FIGURES),
-    /** Sold units that refunds have taken out of the stock. Only its growth means anything. */
+    /** When the count was taken that it is short of. */
+    shortSince: utcTime("short_since"),
+    /** When its latest count was taken. */
+    countedAt: utcTime("counted_at"),
+    /** The names of the queues that were open over it when it was last cancelled. */
+    cancelledUnder: jsonText("cancelled_under", { type: "mediumtext" }),
+    /** Units that refunds have written off or `adjust` has withdrawn. Only its growth means anything. */
     writtenOff: bigint("written_off", UNSIGNED).notNull().default(0),
     /** The sku that an archived item has given up. */
     formerSku: exact("former_sku", NAME),
@@ -68,7 +74,12 @@ export const requests = mysqlTable(
   (table) => [primaryKey({ columns: [table.subject, table.keyDigest] })],
 );
 
-export type StoredItem = Omit<ItemSettings, "rehearsal"> & { stock: number; writtenOff: number };
+export type StoredItem = Omit<ItemSettings, "rehearsal"> & {
+  stock: number;
+  writtenOff: number;
+  countedAt: string | null;
+  cancelledUnder: string[] | null;
+};
 
 /** A write-off only adds to `stock` and `writtenOff`, and so needs no more than the shard that it changes. */
 export const ITEMS = defineTable<StoredItem, "id">({

@@ -51,6 +51,8 @@ export const codes = mysqlTable("sg_codes", {
   /** Half of the code's SHA-256, in hexadecimal. */
   digest: exact("digest", { type: "varchar(32)" }).primaryKey(),
   itemId: bigint("item_id", UNSIGNED).notNull(),
+  /** The item has given it up. Another may take it, but no import does so unasked, since it may have been revoked. */
+  removed: boolean("removed").notNull().default(false),
 });
 
 export const UNITS = defineTable<StoredUnit, "itemId" | "ordinal">({

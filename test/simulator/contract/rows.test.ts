@@ -31,7 +31,11 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
     const shards = [0, 1].map((shard) => ({ itemId, shard, version, available: 5, held: 0, sold: 0, demand: 0 }));
     const plain = { maxHoldMs: null, queues: [], unitCount: null, planToken: null, secret: false, ended: null };
     expect(items).toEqual([
-      { settings: { ...settings, ...plain, endedAt: null, short: 0, shortOf: null }, stock: 10, shards },
+      {
+        settings: { ...settings, ...plain, endedAt: null, short: 0, shortOf: null, shortSince: null },
+        stock: 10,
+        shards,
+      },
     ]);
     expect(new Date(now).toISOString()).toBe(now);
   });

@@ -49,6 +49,7 @@ export class Database {
       endedAt: null,
       short: 0,
       shortOf: null,
+      shortSince: null,
       planToken: units && this.nextId("plans"),
     };
     const rows = [[ITEMS, item], ...evenShards(item, item.stock).map((shard) => [SHARDS, shard])];

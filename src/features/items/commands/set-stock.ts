@@ -58,7 +58,7 @@ function applyCount(
   const { delta, short } = changeToReach({ figure, count: count - soldSince }, stock.toItem(ledger.now));
   if (stock.total + delta > MAX_STOCK) return tooMuchStock(figure);
   if (delta !== 0) stock.adjust(delta);
-  stock.setShort(short, figure);
+  stock.setShort(short, figure, asOf?.at ?? ledger.now);
   if (delta !== 0 || short !== shortBefore) {
     const set = { [figure]: count, ...(asOf && { asOf: asOf.at }) };
     ledger.events.push({
