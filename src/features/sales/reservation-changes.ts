@@ -84,12 +84,14 @@ export function moveUnits(
 }
 
 /** Takes sold units out of the stock. */
-export function writeOff(ledger: Ledger, userId: string, claims: readonly Claim[]): void {
+export function writeOff(ledger: Ledger, { userId, confirmedAt }: StoredReservation, claims: readonly Claim[]): void {
   for (const { item, homeShard, units } of claims) {
     const stock = ledger.stockOf(item);
     stock.writeOff(homeShard, units);
-    // A count of the whole stock had these units in it, and one of the shelf had not.
-    if (stock.item.shortOf === "stock") ledger.lowerShortfall(stock, units, 0);
+    // A count of the whole stock had these units in it, and one of the shelf had those that were sold after it.
+    const { shortOf, shortSince } = stock.item;
+    if (shortOf === "stock" || (shortSince && confirmedAt && confirmedAt > shortSince))
+      ledger.lowerShortfall(stock, units, 0);
     ledger.rows.add(USER_TOTALS, { itemId: item.id, userId, units: -units });
   }
 }

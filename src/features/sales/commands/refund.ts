@@ -82,7 +82,7 @@ export function refundLines(
   for (const [isRestocked, lines] of groupBy(returned, restocks)) {
     if (unitStateOf(from) === "sold") {
       if (isRestocked) moveUnits(ledger, userId, claimsAmong(userId, lines, claims), "sold", "available");
-      else writeOff(ledger, userId, claimsAmong(userId, lines, claims));
+      else writeOff(ledger, stored, claimsAmong(userId, lines, claims));
       returnUnits(ledger, lines, claims, isRestocked);
     }
     const shown = toEventLines(lines).map(({ refunded: _refunded, ...line }) => line);
