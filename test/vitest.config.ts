@@ -1,14 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 /** These start servers or programs of their own, wait out a fault, or migrate many times. */
-const SYSTEMS = [
-  "test/{systems,chaos}/*.test.ts",
-  "test/http/flash-sale.test.ts",
-  "test/engine/{outages,locked-rows}.test.ts",
-  "test/gateway/migrate.test.ts",
-  "test/project/docs.test.ts",
-  "test/tools/{sql-review,review-against-server}.test.ts",
-];
+const SYSTEMS = ["test/**/*.system.test.ts"];
 /** These download packages. */
 const INSTALL = ["test/install/*.test.ts"];
 

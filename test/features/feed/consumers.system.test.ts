@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { envOf, ROOT, runCli, start, startCli, startServe } from "../support/processes.js";
-import { newSecret, startReceiver } from "../support/receiver.js";
-import { times, together, useWorld } from "../support/world.js";
+import { envOf, ROOT, runCli, start, startCli, startServe } from "../../support/processes.js";
+import { newSecret, startReceiver } from "../../support/receiver.js";
+import { times, together, useWorld } from "../../support/world.js";
 
 const world = useWorld();
 const statusOf = async (name) => (await world.gateway.consumers.list()).find((each) => each.name === name);

@@ -1,14 +1,14 @@
 import { Cluster } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { createGateway } from "../../src/index.js";
-import { withOwner } from "../chaos/faults/owner.js";
-import { untilRedisIsBackAtWork } from "../chaos/faults/redis.js";
-import { until } from "../chaos/helpers.js";
-import { openStage } from "../chaos/stage.js";
-import { makeCertificates } from "../support/certificates.js";
-import { freePort } from "../support/own-servers.js";
-import { cart, order, silentLogger, tally, together } from "../support/world.js";
-import { expectPromisesKept, useYard } from "../support/yard.js";
+import { createGateway } from "../../../src/index.js";
+import { withOwner } from "../../chaos/faults/owner.js";
+import { untilRedisIsBackAtWork } from "../../chaos/faults/redis.js";
+import { until } from "../../chaos/helpers.js";
+import { openStage } from "../../chaos/stage.js";
+import { makeCertificates } from "../../support/certificates.js";
+import { freePort } from "../../support/own-servers.js";
+import { cart, order, silentLogger, tally, together } from "../../support/world.js";
+import { expectPromisesKept, useYard } from "../../support/yard.js";
 
 /** Three masters with a replica each, behind TLS with client certificates and a password. */
 async function startCluster(yard, certificates) {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { envOf, ROOT, start } from "../support/processes.js";
-import { useWorld } from "../support/world.js";
+import { envOf, ROOT, start } from "../../support/processes.js";
+import { useWorld } from "../../support/world.js";
 
 const world = useWorld();
 

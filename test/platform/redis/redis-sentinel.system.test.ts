@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { createGateway } from "../../src/index.js";
-import { withOwner } from "../chaos/faults/owner.js";
-import { untilRedisIsBackAtWork } from "../chaos/faults/redis.js";
-import { until } from "../chaos/helpers.js";
-import { openStage } from "../chaos/stage.js";
-import { makeCertificates } from "../support/certificates.js";
-import { silentLogger, together } from "../support/world.js";
-import { expectPromisesKept, useYard } from "../support/yard.js";
+import { createGateway } from "../../../src/index.js";
+import { withOwner } from "../../chaos/faults/owner.js";
+import { untilRedisIsBackAtWork } from "../../chaos/faults/redis.js";
+import { until } from "../../chaos/helpers.js";
+import { openStage } from "../../chaos/stage.js";
+import { makeCertificates } from "../../support/certificates.js";
+import { silentLogger, together } from "../../support/world.js";
+import { expectPromisesKept, useYard } from "../../support/yard.js";
 
 /** A master, two replicas and three sentinels, all behind TLS with client certificates and passwords. */
 const shared = useYard(async (yard) => {

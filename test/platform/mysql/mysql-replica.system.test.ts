@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { check } from "../chaos/checker/check.js";
-import { catchRound } from "../chaos/faults/gateway.js";
-import { until } from "../chaos/helpers.js";
-import { openStage } from "../chaos/stage.js";
-import { expectPromisesKept, yardForTest } from "../support/yard.js";
+import { check } from "../../chaos/checker/check.js";
+import { catchRound } from "../../chaos/faults/gateway.js";
+import { until } from "../../chaos/helpers.js";
+import { openStage } from "../../chaos/stage.js";
+import { expectPromisesKept, yardForTest } from "../../support/yard.js";
 
 const REPLICATION = [
   "--gtid-mode=ON",

@@ -10,8 +10,8 @@ import { readPage } from "../support/docs.js";
 import { envOf, runCli } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
 import { order, silentLogger, together } from "../support/world.js";
-import { inTransaction, poolOn } from "../tools/shop.js";
 import { useOwnServers } from "./diagnosed-servers.js";
+import { inTransaction, poolOn } from "./shop.js";
 
 const own = useOwnServers();
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { migrate } from "../../src/index.js";
-import { examplesIn, runProgram, saidBy } from "../support/docs.js";
-import { emptyDatabase } from "../support/world.js";
+import { migrate } from "../../../src/index.js";
+import { examplesIn, runProgram, saidBy } from "../../support/docs.js";
+import { emptyDatabase } from "../../support/world.js";
 
 test("the programs about queues print what their comments say", async () => {
   const programs = examplesIn("docs/queues.md", "js");

@@ -5,8 +5,8 @@ import { reviewSql } from "../../src/tools/sql-review/review-sql.js";
 import { runCli } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
 import { times, together } from "../support/world.js";
-import { clientOn, countTo, inTransaction, poolOn } from "../tools/shop.js";
 import { useOwnServers } from "./diagnosed-servers.js";
+import { clientOn, countTo, inTransaction, poolOn } from "./shop.js";
 
 const own = useOwnServers();
 beforeAll(async () => {

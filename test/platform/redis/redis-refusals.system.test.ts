@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { checkRedisAnswers, connectToRedis, REDIS_CHECKS } from "../../src/tools/doctor/check-redis.js";
-import { startRush, untilOwned } from "../support/fleet.js";
-import { order, together, useWorld } from "../support/world.js";
-import { useYard } from "../support/yard.js";
+import { checkRedisAnswers, connectToRedis, REDIS_CHECKS } from "../../../src/tools/doctor/check-redis.js";
+import { startRush, untilOwned } from "../../support/fleet.js";
+import { order, together, useWorld } from "../../support/world.js";
+import { useYard } from "../../support/yard.js";
 
 const world = useWorld();
 const shared = useYard(async (yard) => ({ redis: await yard.redis() }));

@@ -3,11 +3,11 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import getPort from "get-port";
 import { expect, onTestFinished, test } from "vitest";
-import { HEALTH_LIMITS } from "../../src/platform/metrics/health.js";
-import { readPage } from "../support/docs.js";
-import { ROOT, scratchFolder, start, startServe } from "../support/processes.js";
-import { order, together, useWorld } from "../support/world.js";
-import { findProgram } from "./programs.js";
+import { HEALTH_LIMITS } from "../../../src/platform/metrics/health.js";
+import { readPage } from "../../support/docs.js";
+import { ROOT, scratchFolder, start, startServe } from "../../support/processes.js";
+import { findProgram } from "../../support/programs.js";
+import { order, together, useWorld } from "../../support/world.js";
 
 const world = useWorld();
 const RULES = readPage("ops/alerts.yml");

@@ -1,9 +1,9 @@
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { findServers } from "../../src/tools/dev-servers/find-servers.js";
-import { startWorker, useLockWorld } from "../features/locks/support.js";
-import { scratchFolder } from "../support/processes.js";
-import { times } from "../support/world.js";
+import { findServers } from "../../../src/tools/dev-servers/find-servers.js";
+import { scratchFolder } from "../../support/processes.js";
+import { times } from "../../support/world.js";
+import { startWorker, useLockWorld } from "./support.js";
 
 const world = useLockWorld();
 

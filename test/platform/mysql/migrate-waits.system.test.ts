@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
-import { MIGRATIONS } from "../../src/gateway/migrations.js";
-import { migrate } from "../../src/index.js";
-import { ConnectionPool } from "../../src/platform/mysql/connection-pool.js";
-import { applyMigrations } from "../../src/platform/mysql/migrator.js";
-import { toDriverOptions } from "../../src/platform/mysql/target.js";
-import { signal, startProxy } from "../support/proxy.js";
-import { order, silentLogger, useWorld } from "../support/world.js";
+import { MIGRATIONS } from "../../../src/gateway/migrations.js";
+import { migrate } from "../../../src/index.js";
+import { ConnectionPool } from "../../../src/platform/mysql/connection-pool.js";
+import { applyMigrations } from "../../../src/platform/mysql/migrator.js";
+import { toDriverOptions } from "../../../src/platform/mysql/target.js";
+import { signal, startProxy } from "../../support/proxy.js";
+import { order, silentLogger, useWorld } from "../../support/world.js";
 
 const world = useWorld();
 

@@ -1,13 +1,13 @@
 import { drizzle } from "drizzle-orm/mysql2";
 import { describe, expect, test } from "vitest";
-import { createClient } from "../../src/client/index.js";
-import { subjectOf } from "../../src/features/feed/batches.js";
-import { lotOf } from "../../src/features/queues/places.js";
-import { MIGRATIONS } from "../../src/gateway/migrations.js";
-import { envOf, runCli, startCli } from "../support/processes.js";
-import { startReceiver } from "../support/receiver.js";
-import { serveGateway } from "../support/service.js";
-import { cart, order, together, useWorld } from "../support/world.js";
+import { createClient } from "../../../src/client/index.js";
+import { subjectOf } from "../../../src/features/feed/batches.js";
+import { lotOf } from "../../../src/features/queues/places.js";
+import { MIGRATIONS } from "../../../src/gateway/migrations.js";
+import { envOf, runCli, startCli } from "../../support/processes.js";
+import { startReceiver } from "../../support/receiver.js";
+import { serveGateway } from "../../support/service.js";
+import { cart, order, together, useWorld } from "../../support/world.js";
 
 const CLEAN = { ok: true, problems: [] };
 const LATER = "2999-01-01T00:00:00Z";

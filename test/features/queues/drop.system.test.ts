@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { createClient } from "../../src/client/index.js";
-import { migrate } from "../../src/index.js";
-import { firstComeFirstServed } from "../chaos/checker/fairness.js";
-import { readLedger } from "../chaos/checker/ledger.js";
-import { sleep } from "../chaos/helpers.js";
-import { startServe } from "../support/processes.js";
-import { order, tally, together } from "../support/world.js";
-import { yardForTest } from "../support/yard.js";
+import { createClient } from "../../../src/client/index.js";
+import { migrate } from "../../../src/index.js";
+import { firstComeFirstServed } from "../../chaos/checker/fairness.js";
+import { readLedger } from "../../chaos/checker/ledger.js";
+import { sleep } from "../../chaos/helpers.js";
+import { startServe } from "../../support/processes.js";
+import { order, tally, together } from "../../support/world.js";
+import { yardForTest } from "../../support/yard.js";
 
 const [FANS, UNITS] = [20_000, 1000];
 

@@ -3,8 +3,8 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 // The built server, since a browser needs the page's script compiled.
 import { createPublicServer } from "../../dist/http/public-server.js";
 import { envOf, httpClient, runCli, startServe } from "../support/processes.js";
+import { launchChromium } from "../support/programs.js";
 import { together, useWorld } from "../support/world.js";
-import { launchChromium } from "./programs.js";
 
 const world = useWorld();
 let browser = null;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { createGateway, migrate } from "../../src/index.js";
-import { freePort } from "../support/own-servers.js";
-import { cart, emptyDatabase, order, silentLogger } from "../support/world.js";
-import { useYard } from "../support/yard.js";
+import { createGateway, migrate } from "../../../src/index.js";
+import { freePort } from "../../support/own-servers.js";
+import { cart, emptyDatabase, order, silentLogger } from "../../support/world.js";
+import { useYard } from "../../support/yard.js";
 
 // As some hosted services do, this one refuses a script whose keys span slots, and does not say that it is a Cluster.
 const shared = useYard(async (yard) => {

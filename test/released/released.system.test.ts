@@ -16,7 +16,7 @@ beforeAll(async () => {
 });
 
 const startProgram = (name, build, { urls }, ...args) =>
-  start(process.execPath, [join(import.meta.dirname, "released", name), build, ...args], envOf(urls));
+  start(process.execPath, [join(import.meta.dirname, name), build, ...args], envOf(urls));
 
 async function outputOf({ ended }) {
   const { code, stdout, stderr } = await ended;

@@ -4,7 +4,7 @@ import { pino } from "pino";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 // The built server, since a browser needs the page's scripts bundled.
 import { createServer } from "../../dist/http/server.js";
-import { launchChromium } from "./programs.js";
+import { launchChromium } from "../support/programs.js";
 
 export const DESKTOP = { width: 1360, height: 900 };
 export const PHONE = { width: 390, height: 844 };

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
-import { createGateway, migrate } from "../../src/index.js";
-import { cart, order, silentLogger, tally, times, together } from "../support/world.js";
-import { useYard } from "../support/yard.js";
+import { createGateway, migrate } from "../../../src/index.js";
+import { cart, order, silentLogger, tally, times, together } from "../../support/world.js";
+import { useYard } from "../../support/yard.js";
 
 const own = useYard(() => ({}));
 const noise = () => ({ noise: randomBytes(3000).toString("base64") });

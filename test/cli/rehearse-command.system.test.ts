@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { envOf, runCli, scratchFolder, startCli, startServe } from "../support/processes.js";
+import { launchChromium } from "../support/programs.js";
 import { useWorld } from "../support/world.js";
-import { launchChromium } from "./programs.js";
 
 const world = useWorld();
 const SMALL = "rehearse --buyers 300 --stock 100 --concurrency 32 --hold-ms 300".split(" ");

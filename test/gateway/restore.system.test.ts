@@ -2,8 +2,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { readPage } from "../support/docs.js";
 import { start } from "../support/processes.js";
+import { findProgram } from "../support/programs.js";
 import { emptyDatabase, order, silentLogger, together, useWorld } from "../support/world.js";
-import { findProgram } from "./programs.js";
 
 const world = useWorld();
 

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
-import { auditItem } from "../../src/features/support/audit.js";
-import { ConnectionPool } from "../../src/platform/mysql/connection-pool.js";
-import { select } from "../../src/platform/mysql/query.js";
-import { toDriverOptions } from "../../src/platform/mysql/target.js";
-import { useWorld } from "../support/world.js";
+import { auditItem } from "../../../src/features/support/audit.js";
+import { ConnectionPool } from "../../../src/platform/mysql/connection-pool.js";
+import { select } from "../../../src/platform/mysql/query.js";
+import { toDriverOptions } from "../../../src/platform/mysql/target.js";
+import { useWorld } from "../../support/world.js";
 
 const world = useWorld();
 
