@@ -38,7 +38,7 @@ export const BUGS = {
   },
   "keep to an item's old number of shards": {
     file: "engine/round.ts",
-    text: "versions.get(item.id) === shardVersionOf(item)",
+    text: "versions.get(item.id) === item.version",
     becomes: "versions.has(item.id)",
   },
   "let a deadline answer a call that is being committed": {
@@ -78,23 +78,23 @@ export const BUGS = {
   },
   "move the units of a cart that has since been amended": {
     file: "ledger/decide.ts",
-    text: "if (amended) return",
+    text: "if (rerouted) return",
     becomes: "if (false) return",
   },
   "run a writer for a replay": {
-    file: "ledger/decide.ts",
-    text: "answer.ok && !answer.replayed",
-    becomes: "answer.ok",
+    file: "features/sales/on-reservation.ts",
+    text: "(answer.replayed === false && answer.reservation)",
+    becomes: "(answer.ok && answer.reservation)",
   },
   "let the public take what an entry waits for": {
-    file: "ledger/ledger.ts",
-    text: "refusalByLists(this, claims) ??",
+    file: "features/queues/watcher.ts",
+    text: "refusalByLists(ledger, claims) ??",
     becomes: "",
   },
   "serve a queue from the back": {
     file: "features/queues/commands/grant.ts",
-    text: 'rows.scanned("entries", name)',
-    becomes: 'rows.scanned("entries", name).toReversed()',
+    text: "rows.scanned(ENTRIES, name)",
+    becomes: "rows.scanned(ENTRIES, name).toReversed()",
   },
   "keep the seats of a hold that has ended": {
     file: "features/sales/reservation-changes.ts",
