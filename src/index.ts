@@ -71,10 +71,10 @@ export type {
 } from "./features/support/types.js";
 export type { CallOptions } from "./gateway/call-options.js";
 export { createGateway } from "./gateway/create-gateway.js";
-export type { RunningConsumer } from "./gateway/feed-calls.js";
 export type { Gateway } from "./gateway/gateway.js";
 export { migrate } from "./gateway/migrate.js";
 export type { GatewayOptions, LockSettings, MigrateOptions } from "./gateway/options.js";
+export type { RunningConsumer } from "./gateway/start-feed.js";
 export { type ErrorCode, StockgateError } from "./ledger/errors.js";
 export type { Event, EventOf, EventPage, EventType, TypedEvent } from "./ledger/events.js";
 export type { Item } from "./ledger/item.js";

@@ -3,10 +3,11 @@ import { createRequire } from "node:module";
 import { createSecureContext } from "node:tls";
 import { type Logger, pino } from "pino";
 import type { WebhookSettings } from "../features/feed/consumers.js";
-import { type AccessKeys, type NamedKey, ROLES } from "../http/access.js";
+import type { AccessKeys, NamedKey } from "../http/access.js";
 import { codeOf } from "../ledger/errors.js";
 import { name as nameRule } from "../ledger/values.js";
 import { isLoopback } from "../platform/loopback.js";
+import { ROLES } from "../platform/operations/roles.js";
 
 /** The command was called or configured wrongly: exit 2. */
 export class UsageError extends Error {}

@@ -1,5 +1,5 @@
 import { type Dispatcher, request } from "undici";
-import { type BatchAnswer, MAX_BATCH_CALLS, type RemoteErrorCode } from "../gateway/remote-calls.js";
+import { type BatchAnswer, MAX_BATCH_CALLS, type RemoteErrorCode } from "../platform/operations/wire.js";
 
 /** Within the service's limit for a body, even at three bytes for each character. */
 const MAX_BATCH_CHARACTERS = 300_000;

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { REMOTE_CALLS, type RemoteCall } from "../gateway/remote-calls.js";
 import { parse } from "../ledger/parse.js";
 import { fields, text, wholeNumber } from "../ledger/values.js";
+import type { CallRules } from "../platform/operations/wire.js";
 import { Batches } from "./batches.js";
+import { CALLS } from "./calls.js";
 import { callUntilAnswered } from "./retry.js";
 import type { Client } from "./types.js";
 
@@ -33,9 +34,9 @@ export function createClient(options: ClientOptions): Client {
   const { url, key, deadlineMs } = parse(clientOptions, options, "options");
   const batches = new Batches(`${url.replace(/\/+$/, "")}/v1/batch`, key ?? null);
   const client: Record<string, unknown> = {};
-  for (const call of Object.keys(REMOTE_CALLS) as RemoteCall[]) {
+  for (const [call, rules] of Object.entries<CallRules>(CALLS)) {
     const method = (...args: unknown[]): Promise<unknown> =>
-      callUntilAnswered(batches, call, args, deadlineMs ?? DEFAULT_DEADLINE_MS);
+      callUntilAnswered(batches, call, rules, args, deadlineMs ?? DEFAULT_DEADLINE_MS);
     const [group, name] = call.split(".") as [string, string?];
     client[group] = name ? { ...Object(client[group]), [name]: method } : method;
   }

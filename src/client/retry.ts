@@ -1,6 +1,6 @@
-import { type CallRules, ownArguments, REMOTE_CALLS, type RemoteCall } from "../gateway/remote-calls.js";
 import { type ErrorCode, invalidRequest, StockgateError } from "../ledger/errors.js";
 import { DEFAULT_WAIT_MS, toJson } from "../ledger/values.js";
+import { type CallRules, ownArguments } from "../platform/operations/wire.js";
 import type { Attempt, Batches } from "./batches.js";
 
 const FIRST_PAUSE_MS = 100;
@@ -12,11 +12,12 @@ const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown"];
 /** Sends the same call, and so the same idempotency key, until it has a real answer or its time is up. */
 export async function callUntilAnswered(
   batches: Batches,
-  call: RemoteCall,
+  call: string,
+  rules: CallRules,
   given: unknown[],
   deadlineMs: number,
 ): Promise<unknown> {
-  const { args: count, writes, long }: CallRules = REMOTE_CALLS[call];
+  const { args: count, writes = false, long } = rules;
   const args = ownArguments(call, count, given);
   const json = toJson({ call, args: args.slice(0, count).map((arg) => arg ?? null) }, Number.POSITIVE_INFINITY);
   if (json === null) throw invalidRequest("input", "must be plain JSON values");

@@ -1,30 +1,22 @@
-import type { Gateway } from "../gateway/gateway.js";
-import type { REMOTE_CALLS, RemoteCall, RemoteErrorCode } from "../gateway/remote-calls.js";
+import type { PlainMethod } from "../gateway/methods.js";
+import type { Declared } from "../gateway/operations.js";
 import type { StockgateError } from "../ledger/errors.js";
+import type { RemoteErrorCode } from "../platform/operations/wire.js";
+import type { CALLS } from "./calls.js";
 
-type Leading<Args extends unknown[], Count> = Count extends 1
-  ? [Args[0]]
-  : undefined extends Args[1]
-    ? [Args[0], Args[1]?]
-    : [Args[0], Args[1]];
+type IsRemote<Path extends string> =
+  Extract<keyof typeof CALLS, Path | `${Path}.${string}`> extends never ? false : true;
 
-/** The method without the options that only a gateway in the same process can have. */
-type Remote<Method, Call extends RemoteCall> = Method extends (...args: infer Args) => infer Result
-  ? (...args: Leading<Args, (typeof REMOTE_CALLS)[Call]["args"]>) => Result
-  : never;
-
-type Group<Name extends keyof Gateway & string> = {
-  readonly [Method in keyof Gateway[Name] & string as `${Name}.${Method}` extends RemoteCall
-    ? Method
-    : never]: Gateway[Name][Method];
+type Remote<Group, Prefix extends string = ""> = {
+  readonly [Name in keyof Group as IsRemote<`${Prefix}${Name & string}`> extends true
+    ? Name
+    : never]: Group[Name] extends { run: unknown }
+    ? PlainMethod<Group[Name]>
+    : Remote<Group[Name], `${Name & string}.`>;
 };
 
-type GroupName = RemoteCall extends infer Call ? (Call extends `${infer Name}.${string}` ? Name : never) : never;
-
-/** Has the library's names, inputs and results. */
-export type Client = { readonly [Call in RemoteCall & keyof Gateway]: Remote<Gateway[Call], Call> } & {
-  readonly [Name in GroupName]: Group<Name>;
-};
+/** Has the library's names, inputs and results, without the options that only a gateway in the same process can have. */
+export type Client = Remote<Declared>;
 
 /** The `StockgateError` with which a call rejects. It has two more codes than the library's. */
 export type ClientError = Omit<StockgateError, "code"> & { readonly code: RemoteErrorCode };

@@ -25,7 +25,7 @@ type WithWriter<Data> = {
   } & (undefined extends Data[Name] ? { data?: Data[Name] } : { data: Data[Name] });
 }[keyof Data];
 
-/** A number is the index that `ids.map(gateway.release)` passes, and means nothing. */
+/** A number is the index that `ids.map(gateway.release)` passes. In any other call it is `invalid_request`. */
 export type CallOptions<Data = NoWriters> = InTransaction | WithWriter<Data> | number | null;
 
 const callOptions = fields({
@@ -35,7 +35,7 @@ const callOptions = fields({
 });
 
 export function wayOf(options: unknown, writerNames: readonly string[]): Way | null {
-  if (options === undefined || options === null || typeof options === "number") return null;
+  if (options === undefined || options === null) return null;
   const { tx, write, data } = parse(callOptions, options, "options");
   if (typeof write !== "string") {
     if (data !== undefined) throw invalidRequest("data", "needs write, the name of the writer that gets it");

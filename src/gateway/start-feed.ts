@@ -1,8 +1,7 @@
 import { Consumer, type ConsumerCallback } from "../features/feed/consumer.js";
-import { listConsumers } from "../features/feed/consumer-status.js";
-import { consumeOptions, consumerId, resendInput, setAsideQuery } from "../features/feed/consumers.js";
+import type { ConsumeOptions } from "../features/feed/consumers.js";
+import { consumeOptions } from "../features/feed/consumers.js";
 import { type Follower, follow, register, type Surroundings, titleOf } from "../features/feed/follow.js";
-import { pageOfSetAside, removeConsumer, resend } from "../features/feed/manage-consumers.js";
 import { PAGE_SIZE, Shift } from "../features/feed/webhooks/shift.js";
 import { markRunning, registerTarget, TEND_EVERY_MS, tendTarget } from "../features/feed/webhooks/targets.js";
 import { StockgateError } from "../ledger/errors.js";
@@ -14,10 +13,22 @@ import { ConnectionPool, PRIMARY_ONLY } from "../platform/mysql/connection-pool.
 import { CallbackPool } from "../platform/mysql/user/callback-pool.js";
 import { type AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
 import { startSweep } from "../platform/repeat.js";
-import type { Consume, FeedCalls, RunningConsumer } from "./feed-calls.js";
 import type { InFlight } from "./in-flight.js";
 import type { Pools } from "./open-pools.js";
 import type { GatewayOptions } from "./options.js";
+
+export type RunningConsumer = {
+  /** Resolves once the batch under way has ended. The cursor stays. */
+  stop(): Promise<void>;
+};
+
+export interface Consume<Schema extends AnySchema> {
+  /**
+   * Gives every event to the callback, in order and in batches, and commits its writes through `tx` with the name's
+   * cursor. One process at a time runs a name. A batch that throws is tried again, and is never skipped.
+   */
+  consume(name: string, callback: ConsumerCallback<Schema>, options?: ConsumeOptions | null): RunningConsumer;
+}
 
 const FEED_CONNECTIONS = 2;
 const callbackRule = aFunction<ConsumerCallback>();
@@ -28,7 +39,7 @@ type Parts = { pools: Pools; installationId: string; logger: Logger; calls: InFl
 export async function startFeed<Schema extends AnySchema>(
   { webhooks, locks }: GatewayOptions,
   { pools, installationId, logger, calls, cleanUp }: Parts,
-): Promise<Consume<Schema> & FeedCalls> {
+): Promise<Consume<Schema>> {
   // It shares no news of the server, so that a slow batch never makes sales drop their connections.
   const pool = new ConnectionPool(pools.general.server.options, FEED_CONNECTIONS, PRIMARY_ONLY);
   const running = new Set<RunningConsumer>();
@@ -71,10 +82,9 @@ export async function startFeed<Schema extends AnySchema>(
     });
   }
 
-  const nameOf = (name: string): string => parse(nameRule, name, "name");
   return {
     consume(name, givenCallback, givenOptions) {
-      const id = { kind: "consumer", name: nameOf(name) } as const;
+      const id = { kind: "consumer", name: parse(nameRule, name, "name") } as const;
       const callback = parse(callbackRule, givenCallback, "callback");
       const options = parse(consumeOptions, givenOptions ?? {}, "options");
       if (isClosed) throw new StockgateError("unavailable", "The gateway is closed.");
@@ -86,17 +96,6 @@ export async function startFeed<Schema extends AnySchema>(
         const consumer = new Consumer(id, callback, options, { ...parts, callbacks, drizzle });
         return follow(consumer, parts, prepare).finally(() => callbacks.close());
       });
-    },
-    consumers: {
-      list: () => calls.read(() => listConsumers(pools.reads)),
-      remove: (name, kind) =>
-        calls.read(() => removeConsumer(pools.longWork, parse(consumerId, { name, kind: kind ?? "consumer" }, "name"))),
-    },
-    webhooks: {
-      listSetAside: (name, query) =>
-        calls.read(() => pageOfSetAside(pools.reads, nameOf(name), parse(setAsideQuery, query ?? {}, "query"))),
-      resend: (name, input) =>
-        calls.read(() => resend(pools.longWork, nameOf(name), parse(resendInput, input ?? {}, "input"))),
     },
   };
 }

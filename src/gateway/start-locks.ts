@@ -19,6 +19,7 @@ import { CallbackPool } from "../platform/mysql/user/callback-pool.js";
 import type { Callback } from "../platform/mysql/user/run-callback.js";
 import { readThrown } from "../platform/mysql/user/thrown.js";
 import type { AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
+import { ownArguments } from "../platform/operations/wire.js";
 import type { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
 import { DEFAULT_LOCK_POOL_SIZE, type LockSettings } from "./options.js";
@@ -55,26 +56,36 @@ export function startLocks<Schema extends AnySchema>(
   );
   cleanUp.add(() => locker.close());
   const rowLocks = new RowLocks(drizzle);
-  const track = <Result>(call: () => Promise<Result>): Promise<Result> =>
-    calls.track(async () => {
-      meter.lockCalls += 1;
-      try {
-        return await call();
-      } finally {
-        meter.lockCalls -= 1;
-      }
-    });
+  const tracked =
+    <Args extends unknown[]>(name: string, call: (...args: Args) => Promise<unknown>) =>
+    (...given: unknown[]): Promise<unknown> =>
+      calls.track(async () => {
+        meter.lockCalls += 1;
+        try {
+          return await call(...(ownArguments(name, call.length, given) as Args));
+        } finally {
+          meter.lockCalls -= 1;
+        }
+      });
 
   // The types of the user's tables and schema exist only for the caller.
   return {
-    withLock: (keys: unknown, callback: Callback<unknown>, options: unknown) =>
-      track(() => withLock(locker, keys, callback, options)),
-    lockRows: (table: MySqlTable, ids: unknown, callback: RowsCallback<unknown>, options: unknown) =>
-      track(() => lockRows(locker, rowLocks, table, { ids, callback, options })),
-    once: (key: unknown, callback: Callback<unknown>, options: unknown) =>
-      track(() => once(locker, key, callback, options)),
-    transition: (machine: AnyMachine, id: unknown, event: string, context: unknown, options: unknown) =>
-      track(() => transition(locker, rowLocks, machine, { id, event, context, options })),
+    withLock: tracked("withLock", (keys: unknown, callback: Callback<unknown>, options: unknown) =>
+      withLock(locker, keys, callback, options),
+    ),
+    lockRows: tracked(
+      "lockRows",
+      (table: MySqlTable, ids: unknown, callback: RowsCallback<unknown>, options: unknown) =>
+        lockRows(locker, rowLocks, table, { ids, callback, options }),
+    ),
+    once: tracked("once", (key: unknown, callback: Callback<unknown>, options: unknown) =>
+      once(locker, key, callback, options),
+    ),
+    transition: tracked(
+      "transition",
+      (machine: AnyMachine, id: unknown, event: string, context: unknown, options: unknown) =>
+        transition(locker, rowLocks, machine, { id, event, context, options }),
+    ),
   } as unknown as LockCalls<Schema>;
 }
 

@@ -4,9 +4,7 @@ import { findSkusRunningLow, rebalanceItem } from "../features/items/rebalance.j
 import { type RebalanceWork, startRebalanceWorker } from "../features/items/rebalance-worker.js";
 import { sweepKeys } from "../features/locks/named-keys.js";
 import { QUEUES_PAUSE_MS, serveQueues } from "../features/queues/serve-queues.js";
-import { CallerRounds } from "../features/sales/caller-rounds.js";
 import { expireHolds, SWEEP_PAUSE_MS } from "../features/sales/expire-holds.js";
-import { Reservations } from "../features/sales/reservations.js";
 import { PlanCache } from "../features/seats/plan-cache.js";
 import { CleanUp } from "../platform/clean-up.js";
 import { RollCall } from "../platform/metrics/fleet.js";
@@ -16,10 +14,11 @@ import { MysqlPresence } from "../platform/mysql/presence.js";
 import { toDriverOptions } from "../platform/mysql/target.js";
 import { type AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
 import { Writers } from "../platform/mysql/user/writers.js";
+import type { Context } from "../platform/operations/operation.js";
 import { redisPorts } from "../platform/redis/ports.js";
 import { checkRedisTarget } from "../platform/redis/target.js";
 import { startSweep } from "../platform/repeat.js";
-import type { Consume, FeedCalls } from "./feed-calls.js";
+import { createContext } from "./create-context.js";
 import { guardLogger } from "./guard-logger.js";
 import { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
@@ -29,24 +28,21 @@ import { openPools, type Pools } from "./open-pools.js";
 import { DEFAULT_MAX_WAITING, type GatewayOptions, standardErrorLogger } from "./options.js";
 import { checkReadiness } from "./readiness.js";
 import { RULEBOOK } from "./rulebook.js";
+import type { Consume } from "./start-feed.js";
 import { startFeed } from "./start-feed.js";
 import { startLocks } from "./start-locks.js";
-import { type QueueCalls, startQueues } from "./start-queues.js";
 import { startRedis } from "./start-redis.js";
 import { systemClock, systemRandom } from "./system-ports.js";
 
 export type Parts<Schema extends AnySchema> = {
   calls: InFlight;
   locks: LockCalls<Schema>;
-  feed: Consume<Schema> & FeedCalls;
+  feed: Consume<Schema>;
   pools: Pools;
   engine: Engine;
-  reservations: Reservations;
-  queues: QueueCalls;
+  context: Context;
   meter: Meter;
   rollCall: RollCall;
-  /** Fires when the gateway begins to close, which must not wait for work that takes minutes. */
-  closing: AbortSignal;
   isReady(): Promise<boolean>;
   stop(): Promise<void>;
 };
@@ -135,14 +131,14 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       if (redis) cleanUp.add(startRebalanceWorker(redis, work, logger));
     }
     const feed = await startFeed<Schema>(options, { pools, installationId, logger, calls, cleanUp });
-    const queues = startQueues(engine, pools, calls, cleanUp);
+    // Closing must not wait for work that takes minutes.
     const closing = new AbortController();
+    const context = createContext(engine, pools, closing.signal, cleanUp);
     // One step, so that no call gets in once `close` has been called.
     cleanUp.add(() => {
       closing.abort();
       return calls.drain();
     });
-    const reservations = new Reservations(engine, new CallerRounds(pools.general, engine));
     const isReady = checkReadiness(pools.readiness, pools.rounds.server);
     return {
       calls,
@@ -150,11 +146,9 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       feed,
       pools,
       engine,
-      reservations,
-      queues,
+      context,
       meter,
       rollCall,
-      closing: closing.signal,
       isReady,
       stop: () => cleanUp.run(),
     };

@@ -1,12 +1,14 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { FastifyRequest } from "fastify";
-import type { Access } from "../gateway/remote-calls.js";
 import { isLoopback } from "../platform/loopback.js";
+import type { Role } from "../platform/operations/roles.js";
+import { whyForbidden } from "../platform/operations/roles.js";
 import type { Problem } from "./problem.js";
 
-export const ROLES = ["shop", "support", "admin"] as const;
+/** The least role that may use a route. */
+type Access = Role | "anyone";
 
-export type Caller = { name: string; role: (typeof ROLES)[number] };
+export type Caller = { name: string; role: Role };
 export type NamedKey = Caller & { key: string };
 
 /** `apiKey` and `adminKey` have their roles for names. */
@@ -72,12 +74,11 @@ export function createAccessCheck({
 /** For a request whose key has been accepted. */
 export function refusalFor(
   { caller }: FastifyRequest,
-  access: Access,
+  needed: Role,
   writes: boolean,
 ): { code: "forbidden"; message: string } | null {
-  if (caller?.role === "support") return writes ? { code: "forbidden", message: "A support key can only read." } : null;
-  if (caller?.role === "admin" || caller?.role === access) return null;
-  return { code: "forbidden", message: "This route needs the admin key." };
+  const message = whyForbidden((caller as Caller).role, needed, writes);
+  return message === null ? null : { code: "forbidden", message };
 }
 
 function accessToUnknown(url: string): Access {

@@ -1,38 +1,57 @@
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyRequest } from "fastify";
 import { z } from "zod";
-import type { CallRules } from "../gateway/remote-calls.js";
+import type { Gateway } from "../gateway/gateway.js";
+import type { Method } from "../gateway/methods.js";
+import { OPERATIONS } from "../gateway/operations.js";
+import { invalidRequest } from "../ledger/errors.js";
+import type { Operation } from "../platform/operations/operation.js";
+import { checkArguments } from "../platform/operations/operation.js";
+import { refusalFor } from "./access.js";
 
-// What a caller's key decides besides access, for routes and for the calls of a batch alike.
+// What a caller's key decides, for routes and for the calls of a batch alike.
 
 /** An input that is no object is left for its own rule to refuse. */
-function withActor(input: unknown, { caller }: FastifyRequest): unknown {
+export function withActor(input: unknown, { caller }: FastifyRequest): unknown {
   const isObject = input === undefined || (typeof input === "object" && !Array.isArray(input));
   return isObject ? { ...input, actor: caller?.name } : input;
 }
 
-/** In each route that is added after this, and whose body takes an `actor`, that is the key's name. */
-export function nameActors(app: FastifyInstance): void {
-  app.addHook("onRoute", (route) => {
-    const body = route.schema?.body;
-    if (!(body instanceof z.ZodObject && "actor" in body.shape)) return;
-    route.preValidation = async (request): Promise<void> => {
-      request.body = withActor(request.body, request);
-    };
-  });
+export function takesActor({ args }: Operation): boolean {
+  const last = args.at(-1)?.schema;
+  return last instanceof z.ZodObject && "actor" in last.shape;
 }
 
-export function onlyPeeks({ caller }: FastifyRequest): boolean {
-  return caller?.role === "support";
+/** The key's name is the `actor`, and support only peeks. */
+function argumentsFor(request: FastifyRequest, operation: Operation, given: unknown[]): unknown[] {
+  const last = operation.args.length - 1;
+  if (operation.polls && request.caller?.role === "support") given[last] = { peek: true };
+  if (takesActor(operation)) given[last] = withActor(given[last], request);
+  return given;
 }
 
-/** The arguments with which a call of a batch is made. */
-export function argumentsFor(request: FastifyRequest, rules: CallRules, given: unknown[]): unknown[] {
-  const last = rules.args - 1;
-  const endingIn = (value: unknown): unknown[] => Object.assign([...given], { [last]: value });
-  if (rules.polls && onlyPeeks(request)) return endingIn({ peek: true });
-  return rules.access === "admin" && rules.writes && !rules.eventless
-    ? endingIn(withActor(given[last], request))
-    : given;
+/** A call that the request's key may not make. */
+export class Forbidden extends Error {
+  readonly code = "forbidden";
+}
+
+export type CallAs = (request: FastifyRequest, name: string, args: unknown[]) => Promise<unknown>;
+
+/** Returns the function by which every route and batch calls the gateway. */
+export function callerOf(gateway: Gateway): CallAs {
+  const methodOf = (name: string): unknown =>
+    name.split(".").reduce((part: unknown, key) => Object(part)[key], gateway);
+  const methods = new Map(Array.from(OPERATIONS.keys(), (name) => [name, methodOf(name) as Method]));
+  return (request, name, given) => {
+    const operation = OPERATIONS.get(name) as Operation;
+    const { role, roleFor, writes, args } = operation;
+    const refusal =
+      refusalFor(request, role, writes) ??
+      (roleFor && refusalFor(request, roleFor(...checkArguments(operation, [...given])), writes));
+    if (refusal) throw new Forbidden(refusal.message);
+    if (given.length > args.length)
+      throw invalidRequest("args", `must have at most ${args.length} entries for ${name}`);
+    return (methods.get(name) as Method)(...argumentsFor(request, operation, given));
+  };
 }
 
 /** A secret code is money, and an entry's token would let its reader poll in the buyer's place. */

@@ -1,6 +1,6 @@
 import { EARLY_STATUSES } from "./early-refusals.js";
 import { HEADER_OF_STATUS, PROBLEM_TYPE, type ProblemCode } from "./problem.js";
-import { REPLAY_HEADER, REPLAY_NOTE } from "./routes/send-result.js";
+import { REPLAY_HEADER, REPLAY_NOTE } from "./routes/operations.js";
 
 type Header = { description: string; required: boolean; schema: object };
 type Reply = { description: string; content?: object; headers?: Record<string, Header> };

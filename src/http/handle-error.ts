@@ -1,5 +1,6 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { StockgateError } from "../ledger/errors.js";
+import { Forbidden } from "./callers.js";
 import { sendProblem } from "./problem.js";
 
 const OUTAGE_LOG_EVERY_MS = 1000;
@@ -19,7 +20,9 @@ export function createErrorHandler(): (error: FastifyError, request: FastifyRequ
   let outageLoggedAt = Number.NEGATIVE_INFINITY;
   return (error, request, reply) => {
     const route = request.routeOptions.url;
-    if (error instanceof StockgateError && error.code !== "internal") {
+    if (error instanceof Forbidden) {
+      sendProblem(reply, { code: error.code, message: error.message });
+    } else if (error instanceof StockgateError && error.code !== "internal") {
       // An outage fails every request alike, and must not flood the log.
       if (
         !["invalid_request", "cursor_expired"].includes(error.code) &&

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import type { FastifyReply } from "fastify";
+import { OPERATIONS } from "../gateway/operations.js";
 import type { ErrorCode, LockErrorCode } from "../ledger/errors.js";
 import type { Refusal } from "../ledger/refusals.js";
 
@@ -8,33 +9,15 @@ export type ProblemCode =
 
 export const PROBLEM_TYPE = "application/problem+json";
 
-export const STATUS_OF: Record<ProblemCode, number> = {
+const REFUSALS = [...OPERATIONS.values()].flatMap(({ refusals = [] }) => refusals);
+
+/** A refusal that an operation declares is a 409, or a 404 if it is of something unknown, unless it is listed here. */
+export const STATUS_OF: Partial<Record<Problem["code"], number>> = {
+  ...Object.fromEntries(REFUSALS.map((code) => [code, code.startsWith("unknown_") ? 404 : 409])),
   invalid_request: 400,
   unauthorized: 401,
   forbidden: 403,
   not_found: 404,
-  unknown_item: 404,
-  unknown_reservation: 404,
-  unknown_queue: 404,
-  unknown_entry: 404,
-  unknown_unit: 404,
-  not_your_turn: 409,
-  item_in_queue: 409,
-  queue_exists: 409,
-  queue_ended: 409,
-  units_taken: 409,
-  not_together: 409,
-  sold_out: 409,
-  limit_reached: 409,
-  not_open: 409,
-  closed: 409,
-  paused: 409,
-  item_exists: 409,
-  invalid_state: 409,
-  already_paid: 409,
-  refund_due: 409,
-  insufficient_stock: 409,
-  over_refund: 409,
   cursor_expired: 410,
   key_reused: 422,
   internal: 500,
@@ -47,7 +30,7 @@ export const STATUS_OF: Record<ProblemCode, number> = {
 };
 
 /** No route runs a lock's callback, so a lock's code would be a fault of ours. */
-const statusOf = (code: Problem["code"]): number => (code in STATUS_OF ? STATUS_OF[code as ProblemCode] : 500);
+export const statusOf = (code: Problem["code"]): number => STATUS_OF[code] ?? 500;
 
 export type Problem = {
   code: ProblemCode | LockErrorCode;

@@ -2,7 +2,7 @@ import type { SecureContextOptions } from "node:tls";
 import fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import type { Gateway } from "../gateway/gateway.js";
 import { type AccessKeys, createAccessCheck } from "./access.js";
-import { jsonFor, nameActors } from "./callers.js";
+import { jsonFor } from "./callers.js";
 import { drainOnClose } from "./drain.js";
 import { refuseBadHeaders } from "./early-refusals.js";
 import { createErrorHandler } from "./handle-error.js";
@@ -13,17 +13,9 @@ import { consoleRoutes } from "./pages/console-routes.js";
 import { sendProblem } from "./problem.js";
 import { readInputStrictly } from "./read-input.js";
 import { batchRoutes } from "./routes/batch.js";
-import { consumerRoutes } from "./routes/consumers.js";
-import { endingRoutes } from "./routes/endings.js";
-import { historyRoutes } from "./routes/history.js";
-import { itemRoutes } from "./routes/items.js";
 import { monitorRoutes } from "./routes/monitoring.js";
 import { openRoutes } from "./routes/open.js";
-import { queueRoutes } from "./routes/queues.js";
-import { reservationRoutes } from "./routes/reservations.js";
-import { stockRoutes } from "./routes/stock.js";
-import { supportRoutes } from "./routes/support.js";
-import { unitRoutes } from "./routes/units.js";
+import { operationRoutes } from "./routes/operations.js";
 import { whoamiRoutes } from "./routes/whoami.js";
 import { ShedOrders, shedOrdersInOverload } from "./shed-orders.js";
 
@@ -72,7 +64,6 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   }
   const shedOrders = new ShedOrders(options.gateway);
   const gateway = shedOrdersInOverload(app, options.gateway, shedOrders);
-  nameActors(app);
   readInputStrictly(app);
   limitLargeBodies(app, shedOrders);
   drainOnClose(app);
@@ -84,20 +75,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   );
 
   await collectOpenApi(app, version);
-  for (const routes of [
-    itemRoutes,
-    unitRoutes,
-    stockRoutes,
-    queueRoutes,
-    reservationRoutes,
-    batchRoutes,
-    historyRoutes,
-    supportRoutes,
-    endingRoutes,
-    consumerRoutes,
-    whoamiRoutes,
-    openRoutes,
-  ])
+  for (const routes of [operationRoutes, batchRoutes, whoamiRoutes, openRoutes])
     await app.register(routes, { gateway });
   await app.register(monitorRoutes, { gateway, shedOrders });
   await app.register(consoleRoutes);

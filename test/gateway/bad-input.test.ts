@@ -104,6 +104,7 @@ describe("refused input", () => {
     ["input", (gateway) => gateway.items.create([])],
     ["id", (gateway) => gateway.confirm(7)],
     ["id", (gateway) => gateway.release()],
+    ["options", (gateway) => gateway.release("id", 5000)],
     ["id", (gateway) => gateway.reservations.get({})],
     ["paymentID", (gateway) => gateway.confirm("id", { paymentID: "p" })],
     ["input", (gateway) => gateway.confirm("id", "payment")],
@@ -115,6 +116,13 @@ describe("refused input", () => {
     ["mysql", () => createGateway({ mysql: world.pool })],
     ["reddis", () => createGateway({ mysql: world.urls.mysql, reddis: "" })],
   ])("other calls: %s, case %#", (field, call) => expectRefused(call(world.gateway), field));
+});
+
+test("a method can be passed to map, whose index and list mean nothing", async () => {
+  const sku = await world.item(2);
+  const ids = [await world.hold(sku, "ana"), await world.hold(sku, "bo")];
+  expect(await Promise.all(ids.map(world.gateway.release))).toMatchObject([{ ok: true }, { ok: true }]);
+  await world.expectBooks(sku, { available: 2 });
 });
 
 test("values at the limits are accepted", async () => {

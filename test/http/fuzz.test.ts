@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listenSettings, UsageError } from "../../src/cli/settings.js";
-import { REMOTE_CALLS } from "../../src/gateway/remote-calls.js";
-import { ROLES } from "../../src/http/access.js";
+import { CALLS } from "../../src/client/calls.js";
 import { refuseCrowdedJson } from "../../src/http/crowded-json.js";
+import { ROLES } from "../../src/platform/operations/roles.js";
 import { serveGateway } from "../support/service.js";
 import { useWorld } from "../support/world.js";
 
@@ -62,7 +62,7 @@ test("each call of a batch gets one answer, or the batch a refusal, and nothing 
     ),
   }));
   const args = fc.array(value, { maxLength: 3 });
-  const call = mostly(fc.record({ call: fc.constantFrom(...Object.keys(REMOTE_CALLS)), args }), value);
+  const call = mostly(fc.record({ call: fc.constantFrom(...Object.keys(CALLS)), args }), value);
   const damage = mostly(fc.constant(null), fc.tuple(fc.nat(), fc.uint8Array({ maxLength: 2 })));
   const seen = new Set();
   const property = fc.asyncProperty(fc.array(call, { maxLength: 30, size: "max" }), damage, async (calls, cut) => {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { CALLS } from "../../src/client/calls.js";
 import { createClient } from "../../src/client/index.js";
-import { REMOTE_CALLS } from "../../src/gateway/remote-calls.js";
 import { readPage } from "../support/docs.js";
 import { serveGateway } from "../support/service.js";
 import { useWorld } from "../support/world.js";
@@ -66,7 +66,7 @@ test("every call of a batch opens to its roles", async () => {
     /^(reserve|confirm|release|extend|amend|reservations\.get|items\.(get|getMany|list|units|availability)|queues\.(get|list|join|leave|entry|entryByToken))$/;
   for (const { key, role } of KEYS) {
     const client = createClient({ url: address, key });
-    const attempts = Object.keys(REMOTE_CALLS).map(async (call) => {
+    const attempts = Object.keys(CALLS).map(async (call) => {
       const method = call.split(".").reduce((part, name) => part[name], client);
       const outcome = await method().catch((error) => error);
       const may = { shop: isShops.test(call), support: isRead.test(call), admin: true }[role];

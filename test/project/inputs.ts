@@ -10,7 +10,6 @@ import {
   type GatewayOptions,
   type Given,
   migrate,
-  type Refusal,
   type Reservation,
   type ReservationResult,
   type ReserveInput,
@@ -58,12 +57,11 @@ await gateway.reserve({ ...order, metadata: "text" });
 // @ts-expect-error
 await gateway.withLock("key", () => {}, { mode: "strict" });
 
-// Programs may build an input up, and keep any refusal as an adjustment's.
-export function fill(reserve: ReserveInput, item: CreateItemInput, refusal: Refusal): AdjustResult {
+// Programs may build an input up.
+export function fill(reserve: ReserveInput, item: CreateItemInput): void {
   reserve.lines.push({ sku: "hat", quantity: 1 });
   reserve.holdMs = 100;
   item.pools?.push("venue");
-  return refusal;
 }
 
 // A call names one of the gateway's writers, and brings that writer's data.
@@ -85,6 +83,11 @@ await shop.reserve(order, { write: "saveOrders" });
 // @ts-expect-error
 await shop.release("id", { write: "other" });
 export const plain: Gateway = shop;
+await Promise.all(["id"].map(shop.release));
+// @ts-expect-error
+await shop.items.adjust("hat", { idempotencyKey: "k", delta: 1 }, { tx: none });
+// @ts-expect-error
+await shop.extend("id", null);
 
 // Each result names only its own refusals, and is still a ReservationResult.
 const released = await shop.release("id");
@@ -101,3 +104,5 @@ await client.reserve(order, { tx: none });
 await client.extend("id");
 // @ts-expect-error
 await client.withLock("key", () => {});
+// @ts-expect-error
+await client.rehearsals.begin({ stock: 1 });

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { run, toolOf } from "../support/apps.js";
 import { ROOT, start } from "../support/processes.js";
@@ -6,6 +8,12 @@ test.each(["true", "false"])("the inputs and events compile with exactOptionalPr
   const flags = `--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node`.split(" ");
   const args = [...flags, "--exactOptionalPropertyTypes", exact, "test/project/inputs.ts", "test/project/events.ts"];
   expect(await run(ROOT, [toolOf("tsc"), ...args])).toBe("");
+});
+
+test("the methods keep their doc comments in the published types", () => {
+  const published = (path) => readFileSync(join(ROOT, "dist", path), "utf8");
+  expect(published("features/sales/operations.d.ts")).toMatch(/Puts a hold's units back on sale\. \*\/\s+release:/);
+  expect(published("gateway/operations.d.ts")).toContain("typeof SALE_OPERATIONS");
 });
 
 test("an error of the ES module is an instance of the CommonJS build's class, and the other way round", async () => {

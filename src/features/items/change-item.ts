@@ -11,7 +11,7 @@ import type { AdjustInput, SetStockInput, UpdateItemInput } from "./inputs.js";
 import { bySku, findAll } from "./item-reads.js";
 import { toSettingChanges } from "./new-item.js";
 import { salesSince } from "./sales-since.js";
-import type { Adjusted, ItemResult, SetStockResult } from "./types.js";
+import type { AdjustResult, ItemResult, SetStockResult } from "./types.js";
 import { refuseWhileUnitsArrive } from "./units.js";
 
 export function updateItem(
@@ -40,7 +40,7 @@ export async function adjustItem(
   engine: Engine,
   sku: string,
   input: AdjustInput,
-): Promise<Adjusted> {
+): Promise<AdjustResult> {
   const pools = await poolsOf(pool, engine, sku);
   const { idempotencyKey, delta, add, remove } = input;
   if (add) await refuseWhileUnitsArrive(pool, sku, add);

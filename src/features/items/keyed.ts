@@ -7,7 +7,7 @@ import type { Rows } from "../../ledger/rows.js";
 import type { Stock } from "../../ledger/stock.js";
 import type { StoredRequest } from "./tables.js";
 import { REQUESTS } from "./tables.js";
-import type { Adjusted } from "./types.js";
+import type { AdjustResult } from "./types.js";
 import { adjustmentKeyReused } from "./types.js";
 
 /** An idempotency key. Each `kind` of request has its own keys, for each item or reservation. */
@@ -61,11 +61,11 @@ export function adjustOnce(
   command: OnStock,
   claims: readonly Claim[],
   request: string,
-  change: (stock: Stock) => Extract<Adjusted, { ok: false }> | StockgateError | null,
-): Adjusted | StockgateError {
+  change: (stock: Stock) => Extract<AdjustResult, { ok: false }> | StockgateError | null,
+): AdjustResult | StockgateError {
   const stock = ledger.wholeStockOf(claims);
-  const done = (replayed: boolean): Adjusted => ({ ok: true, item: stock.toItem(ledger.now), replayed });
-  return decideOnce<Adjusted>(ledger, adjustmentKeyOf(command, claims), request, {
+  const done = (replayed: boolean): AdjustResult => ({ ok: true, item: stock.toItem(ledger.now), replayed });
+  return decideOnce<AdjustResult>(ledger, adjustmentKeyOf(command, claims), request, {
     first: () => change(stock) ?? done(false),
     replay: () => done(true),
     reused: () => adjustmentKeyReused(command.sku),

@@ -4,14 +4,11 @@ export type ItemPage = { items: Item[]; next: string | null };
 
 export type ItemResult = { ok: true; item: Item; replayed: boolean } | Refusal;
 
-/** What `adjust` really answers. */
-export type Adjusted = Exclude<ItemResult, { code: "key_reused" }> | Refused<"key_reused", { sku: string }>;
-
-export type AdjustResult = ItemResult | Adjusted;
+export type AdjustResult = Exclude<ItemResult, { code: "key_reused" }> | Refused<"key_reused", { sku: string }>;
 
 /** `short` is how many more units are held or sold than the count has, and so by how much the figure stays above it. */
 export type SetStockResult =
-  { ok: true; item: Item; short: number; replayed: boolean } | Extract<Adjusted, { ok: false }>;
+  { ok: true; item: Item; short: number; replayed: boolean } | Extract<AdjustResult, { ok: false }>;
 
 /** `moved` counts the units that changed shard. */
 export type RebalanceResult = { ok: true; moved: number } | Refusal;
@@ -25,7 +22,7 @@ export function insufficientStock(sku: string, available: number): RefusalOf<"in
   return { ok: false, code: "insufficient_stock", message, sku, available };
 }
 
-export function adjustmentKeyReused(sku: string): Extract<Adjusted, { code: "key_reused" }> {
+export function adjustmentKeyReused(sku: string): Extract<AdjustResult, { code: "key_reused" }> {
   const message = "This idempotency key has already adjusted the item by a different amount. Use a new key.";
   return { ok: false, code: "key_reused", message, sku };
 }

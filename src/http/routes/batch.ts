@@ -3,12 +3,13 @@ import type { FastifyRequest } from "fastify";
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
 import type { Gateway } from "../../gateway/gateway.js";
-import { type BatchAnswer, MAX_BATCH_CALLS, REMOTE_CALLS, type RemoteCall } from "../../gateway/remote-calls.js";
-import { invalidRequest, StockgateError } from "../../ledger/errors.js";
+import { BATCH_OPERATIONS } from "../../gateway/operations.js";
+import { StockgateError } from "../../ledger/errors.js";
 import { parse } from "../../ledger/parse.js";
 import { fields, list } from "../../ledger/values.js";
-import { refusalFor } from "../access.js";
-import { argumentsFor, jsonFor } from "../callers.js";
+import type { BatchAnswer } from "../../platform/operations/wire.js";
+import { MAX_BATCH_CALLS } from "../../platform/operations/wire.js";
+import { callerOf, Forbidden, jsonFor } from "../callers.js";
 import { logFailure } from "../handle-error.js";
 import { PLAN_BODY_BYTES } from "../large-bodies.js";
 import { nothing, problems } from "./schemas.js";
@@ -16,7 +17,7 @@ import { nothing, problems } from "./schemas.js";
 const LINES_TYPE = "application/x-ndjson";
 /** Each may be many megabytes. */
 const MAX_PLANS = 2;
-const CALL_NAMES = Object.keys(REMOTE_CALLS) as RemoteCall[];
+const CALL_NAMES = [...BATCH_OPERATIONS.keys()];
 
 const oneCall = fields({
   call: z.enum(CALL_NAMES, "must name one of the calls that /openapi.json lists for a batch"),
@@ -36,12 +37,8 @@ const answerLine = z.object({
   error: z.object({ code: z.string(), message: z.string(), field: z.string().optional() }).optional(),
 });
 
-type Method = (...args: unknown[]) => Promise<unknown>;
-
 export const batchRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (app, { gateway }) => {
-  const methodOf = (call: RemoteCall): Method =>
-    call.split(".").reduce((part: unknown, name) => Object(part)[name], gateway) as Method;
-  const methods = new Map(CALL_NAMES.map((call) => [call, methodOf(call)]));
+  const callAs = callerOf(gateway);
 
   async function answer(
     request: FastifyRequest,
@@ -51,15 +48,11 @@ export const batchRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (a
   ): Promise<BatchAnswer> {
     try {
       const { call, args } = parse(oneCall, given, "call");
-      const rules = REMOTE_CALLS[call];
-      const { access, writes, args: most } = rules;
-      const refusal = refusalFor(request, access, writes);
-      if (refusal) return { index, error: refusal };
-      if (args.length > most) throw invalidRequest("args", `must have at most ${most} entries for ${call}`);
-      if (call === "items.units" && plans.left-- <= 0)
+      if (BATCH_OPERATIONS.get(call)?.readsPlan && plans.left-- <= 0)
         throw new StockgateError("busy", "A batch reads only two plans. Ask again.");
-      return { index, result: await methods.get(call)?.(...argumentsFor(request, rules, args)) };
+      return { index, result: await callAs(request, call, args) };
     } catch (error) {
+      if (error instanceof Forbidden) return { index, error: { code: error.code, message: error.message } };
       if (!(error instanceof StockgateError) || error.code === "internal")
         return { index, error: logFailure(request, error) };
       return { index, error: { code: error.code, message: error.message, field: error.field } };

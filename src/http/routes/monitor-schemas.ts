@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Fleet } from "../../platform/metrics/fleet.js";
 import type { Stats } from "../../platform/metrics/stats.js";
+import { utcTime } from "../../platform/operations/schemas.js";
 import type { CurrentWaits } from "../../tools/lock-waits/current-waits.js";
-import { utcTime } from "./schemas.js";
 
 const text = z.string().nullable();
 

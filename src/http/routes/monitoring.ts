@@ -12,7 +12,7 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
   { gateway, shedOrders },
 ) => {
   app.get("/metrics", {
-    config: { access: "admin" },
+    config: { access: "support" },
     schema: {
       operationId: "metrics",
       summary: "This process's metrics, for Prometheus. Needs a support or admin key.",
@@ -26,7 +26,7 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
   });
 
   app.get("/v1/stats", {
-    config: { access: "admin" },
+    config: { access: "support" },
     schema: {
       operationId: "stats",
       summary: "This process's outcomes and health lines. Needs a support or admin key.",
@@ -37,7 +37,7 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
   });
 
   app.get("/v1/fleet", {
-    config: { access: "admin" },
+    config: { access: "support" },
     schema: {
       operationId: "fleet",
       summary: "Every gateway's outcomes and health lines, asked for through Redis. Needs a support or admin key.",
@@ -48,7 +48,7 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
   });
 
   app.get("/v1/lock-waits", {
-    config: { access: "admin" },
+    config: { access: "support" },
     schema: {
       operationId: "lockWaits",
       summary:

@@ -1,12 +1,13 @@
 import type { FastifyPluginAsync } from "fastify";
 import type { Gateway } from "../../gateway/gateway.js";
+import { onlyOk } from "../../platform/operations/schemas.js";
 import { sendProblem } from "../problem.js";
-import { health, onlyProblems } from "./schemas.js";
+import { onlyProblems } from "./schemas.js";
 
 /** The routes that need no key. */
 export const openRoutes: FastifyPluginAsync<{ gateway: Gateway }> = async (app, { gateway }) => {
   const config = { access: "anyone" } as const;
-  const schema = { security: [], response: { 200: health } };
+  const schema = { security: [], response: { 200: onlyOk } };
 
   app.get("/healthz", {
     config,
@@ -20,7 +21,7 @@ export const openRoutes: FastifyPluginAsync<{ gateway: Gateway }> = async (app, 
       ...schema,
       operationId: "readiness",
       summary: "200 while MySQL commits writes, else 503.",
-      response: { 200: health, ...onlyProblems("unavailable") },
+      response: { 200: onlyOk, ...onlyProblems("unavailable") },
     },
     handler: async (_request, reply) =>
       (await gateway.isReady())

@@ -1,6 +1,7 @@
 import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { z } from "zod";
-import { type Caller, ROLES } from "../access.js";
+import { ROLES } from "../../platform/operations/roles.js";
+import type { Caller } from "../access.js";
 import { nothing, problems } from "./schemas.js";
 
 export const whoamiRoutes: FastifyPluginAsyncZod = async (app) => {

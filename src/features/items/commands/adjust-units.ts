@@ -19,11 +19,11 @@ import { unitsRefusal } from "../../seats/types.js";
 import { MAX_UNITS_ADJUSTED } from "../inputs.js";
 import type { OnStock } from "../keyed.js";
 import { adjustmentKeyOf, adjustOnce, wantRequest } from "../keyed.js";
-import type { Adjusted } from "../types.js";
+import type { AdjustResult } from "../types.js";
 
 export type AdjustUnits = OnStock & { kind: "adjustUnits"; add: UnitInput[]; remove: string[]; reason: string | null };
 
-export const adjustUnits: CommandRules<AdjustUnits, Adjusted> = {
+export const adjustUnits: CommandRules<AdjustUnits, AdjustResult> = {
   traffic: "changes",
   goesLast: true,
 

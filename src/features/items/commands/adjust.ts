@@ -4,12 +4,12 @@ import { invalidRequest } from "../../../ledger/errors.js";
 import { MAX_STOCK } from "../../../ledger/values.js";
 import type { OnStock } from "../keyed.js";
 import { adjustmentKeyOf, adjustOnce, wantRequest } from "../keyed.js";
-import type { Adjusted } from "../types.js";
+import type { AdjustResult } from "../types.js";
 import { insufficientStock } from "../types.js";
 
 export type Adjust = OnStock & { kind: "adjust"; delta: number; reason: string | null };
 
-export const adjust: CommandRules<Adjust, Adjusted> = {
+export const adjust: CommandRules<Adjust, AdjustResult> = {
   traffic: "changes",
   reads: (rows, command, claims) => wantRequest(rows, adjustmentKeyOf(command, claims)),
 

@@ -1,0 +1,217 @@
+import { z } from "zod";
+import { key } from "../../ledger/values.js";
+import { operation, optional, required } from "../../platform/operations/operation.js";
+import { catchUp } from "../feed/feed-index.js";
+import { toAmend } from "./commands/amend.js";
+import { toRefund } from "./commands/refund.js";
+import type {
+  AmendInput,
+  ConfirmInput,
+  ExtendInput,
+  ListReservationsQuery,
+  RefundInput,
+  ReserveInput,
+} from "./inputs.js";
+import { amendInput, confirmInput, extendInput, listReservationsQuery, refundInput, reserveInput } from "./inputs.js";
+import { unknownReservation } from "./refusals.js";
+import type { Reservations, Way } from "./reservations.js";
+import { reservation } from "./results.js";
+import { pageOfReservations } from "./storage/lookups.js";
+import type {
+  AmendResult,
+  Changed,
+  ConfirmResult,
+  ExtendResult,
+  RefundResult,
+  ReleaseResult,
+  Reservation,
+  ReservationPage,
+  ReserveResult,
+} from "./types.js";
+
+declare module "../../platform/operations/operation.js" {
+  interface Context {
+    reservations: Reservations;
+    /** The `{ tx }` or `{ write }` of a call that takes options. */
+    way: Way | null;
+    findReservation(id: string): Promise<Reservation | null>;
+  }
+}
+
+export const ID = required("id", key);
+
+/** For a route that changes a reservation, and answers with it. */
+export const CHANGES_RESERVATION = {
+  result: reservation,
+  body: (result: Changed): Reservation => result.reservation,
+  replays: true,
+} as const;
+
+const CANNOT_TAKE = [
+  "sold_out",
+  "limit_reached",
+  "not_open",
+  "closed",
+  "paused",
+  "not_your_turn",
+  "units_taken",
+  "unknown_unit",
+  "not_together",
+] as const;
+
+export const SALE_OPERATIONS = {
+  /** Holds all the lines or none. A call that has won before, by user and key, gets the same reservation again. */
+  reserve: operation({
+    role: "shop",
+    writes: true,
+    takesOptions: true,
+    args: [required("input", reserveInput)],
+    run: ({ reservations, way }, input: ReserveInput): Promise<ReserveResult> => reservations.reserve(input, way),
+    refusals: ["unknown_item", ...CANNOT_TAKE, "invalid_state", "already_paid", "key_reused"],
+    routes: [
+      {
+        at: "POST /v1/reservations",
+        operationId: "reserve",
+        summary: "Hold all the lines, or none.",
+        status: 201,
+        ...CHANGES_RESERVATION,
+      },
+    ],
+  }),
+
+  /** Turns a hold into a sale. After expiry it takes the stock again if it can, and else answers `refund_due`. */
+  confirm: operation({
+    role: "shop",
+    writes: true,
+    takesOptions: true,
+    args: [ID, optional("input", confirmInput)],
+    run: ({ reservations, way }, id: string, input?: ConfirmInput): Promise<ConfirmResult> =>
+      reservations.change(id, { kind: "confirm", paymentId: input?.paymentId ?? null }, way),
+    refusals: ["unknown_reservation", "invalid_state", "already_paid", "refund_due"],
+    routes: [
+      {
+        at: "POST /v1/reservations/:id/confirm",
+        operationId: "confirm",
+        summary: "Turn a hold into a sale.",
+        ...CHANGES_RESERVATION,
+      },
+    ],
+  }),
+
+  /** Puts a hold's units back on sale. */
+  release: operation({
+    role: "shop",
+    writes: true,
+    takesOptions: true,
+    args: [ID],
+    run: ({ reservations, way }, id: string): Promise<ReleaseResult> =>
+      reservations.change(id, { kind: "release" }, way),
+    refusals: ["unknown_reservation", "invalid_state"],
+    routes: [
+      {
+        at: "POST /v1/reservations/:id/release",
+        operationId: "release",
+        summary: "Put a hold's units back on sale.",
+        ...CHANGES_RESERVATION,
+      },
+    ],
+  }),
+
+  /** Moves a hold's deadline to `holdMs` from now, unless it is later already. `revive` takes an expired one back. */
+  extend: operation({
+    role: "shop",
+    writes: true,
+    takesOptions: true,
+    args: [ID, required("input", extendInput)],
+    run: ({ reservations, way }, id: string, input: ExtendInput): Promise<ExtendResult> =>
+      reservations.change(id, { kind: "extend", holdMs: input.holdMs, revive: input.revive ?? false }, way),
+    refusals: ["unknown_reservation", "invalid_state", ...CANNOT_TAKE],
+    routes: [
+      {
+        at: "POST /v1/reservations/:id/extend",
+        operationId: "extend",
+        summary: "Move a hold's deadline to holdMs from now, unless it is later already.",
+        ...CHANGES_RESERVATION,
+      },
+    ],
+  }),
+
+  /** Replaces a hold's whole cart, or changes nothing. Its deadline stays. */
+  amend: operation({
+    role: "shop",
+    writes: true,
+    takesOptions: true,
+    args: [ID, required("input", amendInput)],
+    run: ({ reservations, way }, id: string, input: AmendInput): Promise<AmendResult> =>
+      reservations.change(id, toAmend(input), way),
+    refusals: ["unknown_reservation", "unknown_item", "invalid_state", ...CANNOT_TAKE, "key_reused"],
+    routes: [
+      {
+        at: "POST /v1/reservations/:id/amendments",
+        operationId: "amend",
+        summary: "Replace a hold's whole cart, or change nothing.",
+        ...CHANGES_RESERVATION,
+      },
+    ],
+  }),
+
+  /** Takes back some or all of a sale's units, or settles a `refund_due`. Paying the money back is up to you. */
+  refund: operation({
+    role: "admin",
+    writes: true,
+    takesOptions: true,
+    args: [ID, required("input", refundInput)],
+    run: ({ reservations, way }, id: string, input: RefundInput): Promise<RefundResult> =>
+      reservations.change(id, toRefund(input), way),
+    refusals: ["unknown_reservation", "invalid_state", "over_refund", "key_reused"],
+    routes: [
+      {
+        at: "POST /v1/reservations/:id/refunds",
+        operationId: "refund",
+        summary: "Take back some or all of a sale's units.",
+        ...CHANGES_RESERVATION,
+      },
+    ],
+  }),
+
+  reservations: {
+    get: operation({
+      role: "shop",
+      writes: false,
+      args: [ID],
+      run: ({ findReservation }, id: string): Promise<Reservation | null> => findReservation(id),
+      refusals: ["unknown_reservation"],
+      routes: [
+        {
+          at: "GET /v1/reservations/:id",
+          operationId: "getReservation",
+          summary: "Read a reservation.",
+          result: reservation,
+          missing: unknownReservation,
+        },
+      ],
+    }),
+
+    /** Those that match every filter given, oldest first. Pass a page's `next` as `after` for the following one. */
+    list: operation({
+      role: "support",
+      writes: false,
+      args: [optional("query", listReservationsQuery)],
+      async run({ pools, paces, feedIndex }, query: ListReservationsQuery = {}): Promise<ReservationPage> {
+        // A checkout may depend on looking up one order, which costs little.
+        const isNarrow = (query.userId ?? query.idempotencyKey ?? query.paymentId ?? null) !== null;
+        if (isNarrow) return pageOfReservations(pools.reads, query);
+        const gaps = query.from || query.to ? await catchUp(feedIndex) : undefined;
+        return paces.lists.run(() => pageOfReservations(pools.reads, query, gaps));
+      },
+      routes: [
+        {
+          at: "GET /v1/reservations",
+          operationId: "listReservations",
+          summary: "List the reservations that match every filter.",
+          result: z.object({ reservations: z.array(reservation), next: z.string().nullable() }),
+        },
+      ],
+    }),
+  },
+};
