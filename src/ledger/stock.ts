@@ -19,7 +19,7 @@ export class Stock {
   available: number;
   /** What the round adds to the item's `stock`. */
   stockChange = 0;
-  /** The sold units that the round has taken out of the stock. */
+  /** The units that the round has written off, or withdrawn by hand. */
   writtenOff = 0;
   /** The round has given `item` new settings. */
   updated = false;

@@ -113,13 +113,19 @@ export class History {
     if (data.set) this.#checkCount(event);
   }
 
-  /** A count leaves its figure at what was counted, less what has been sold since, but for what it is short. */
+  /** A count leaves its figure at what was counted, less what has been sold or withdrawn since, but for what it is short. */
   #checkCount({ id, sku, data: { set, short } }) {
     const { name, stock, available, held } = this.item(sku);
     let expected = set.stock ?? set.unsold;
-    for (const [at, { type, at: time, reservationId, data }] of set.asOf && "unsold" in set
+    const createdAt = this.events.findLastIndex((event) => event.type === "item.created" && event.sku === sku);
+    for (const [at, { type, at: time, sku: adjusted, reservationId, data }] of set.asOf && "unsold" in set
       ? this.events.entries()
       : []) {
+      const isWithdrawal = type === "item.adjusted" && adjusted === sku && data.delta < 0 && !("short" in data);
+      if (isWithdrawal && at > createdAt) {
+        if (time >= set.asOf) expected += data.delta;
+        else if (at >= this.eventsBeforeWave) return;
+      }
       const sign = type === "reservation.confirmed" ? 1 : type === "reservation.refunded" && data.restock ? -1 : 0;
       for (const line of sign === 0 ? [] : data.lines) {
         const item = this.carts.get(reservationId).items.get(line.sku);

@@ -27,7 +27,7 @@ export function addStockCommands(items: Command): void {
   addAttribution(addKey(items.command("set-stock <sku>").description("apply a count, in the middle of a sale too")))
     .addOption(new Option("--stock <units>", "all units, sold ones included").argParser(integer).conflicts("unsold"))
     .option("--unsold <units>", "available and held units, as on a shelf", integer)
-    .option("--as-of <time>", "when it was counted; what has been sold since is taken off --unsold")
+    .option("--as-of <time>", "when it was counted; what has been sold or withdrawn since is taken off --unsold")
     .action(setStock);
 }
 

@@ -33,7 +33,8 @@ type ImportOptions = JsonOption &
   };
 
 type Unknown = { row: number | undefined; sku: string; similar: string | null };
-type Outcome = Synced & { skipped: FileError[]; unknown: Unknown[]; asOf: string | undefined };
+type Outdated = { row: number | undefined; sku: string; countedAt: string };
+type Outcome = Synced & { skipped: FileError[]; unknown: Unknown[]; outdated: Outdated[]; asOf: string | undefined };
 
 const NEW_ADVICE =
   "Correct the skus that no item has, or pass --new create to create them or --new skip to pass over them.";
@@ -43,6 +44,8 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
   const { json, skipExisting, skipBadRows, allowSimilar, set, actor, reason } = options;
   if (!set && (actor ?? reason ?? options.new ?? options.asOf) !== undefined)
     throw new UsageError("--actor, --reason, --new and --as-of go with --set.");
+  if (set === "stock" && options.asOf !== undefined)
+    throw new UsageError("--as-of goes with --set unsold, since no sale changes a count of the whole stock.");
   parse(setStockInput, { idempotencyKey: "-", stock: 0, actor, reason }, "flags");
   if (options.asOf !== undefined && options.asOf !== "now") parse(time, options.asOf, "--as-of");
   const sheet = await readItems(file, options);
@@ -66,11 +69,12 @@ export async function runImport(file: string, options: ImportOptions): Promise<v
       message,
     }));
     const errors = [...sheet.errors, ...sheet.repeats, ...firsts, ...conflicts].sort(byRow);
-    const goodRows = plan.toCreate.length + plan.toChange.length + plan.existing + plan.unknown.length;
+    const goodRows = [plan.toCreate, plan.toChange, plan.existing, plan.unknown, plan.outdated].flat().length;
     if (errors.length > 0 && !(skipBadRows && goodRows > 0)) return refuseFile(errors, json);
-    const synced = options.dryRun ? { done: plan.toChange, failure: null } : await apply(importer, plan, options);
+    const synced = options.dryRun ? { done: plan.toChange, failure: null } : await apply(importer, plan, asOf, options);
     const unknown = plan.unknown.map(({ index, sku, similar }) => ({ row: rows[index]?.number, sku, similar }));
-    report(plan, { ...synced, skipped: errors, unknown, asOf }, options);
+    const outdated = plan.outdated.map(({ index, ...item }) => ({ row: rows[index]?.number, ...item }));
+    report(plan, { ...synced, skipped: errors, unknown, outdated, asOf }, options);
   });
 }
 
@@ -90,18 +94,29 @@ function repeatedBelow({ number, input }: ItemRow): FileError {
   return { row: number, column: "sku", message: `A later row has "${input.sku}" too.` };
 }
 
-async function apply(importer: Importer, plan: ImportPlan, { set, actor, reason }: ImportOptions): Promise<Synced> {
+async function apply(
+  importer: Importer,
+  plan: ImportPlan,
+  asOf: string | undefined,
+  { set, actor, reason }: ImportOptions,
+): Promise<Synced> {
   const creating = startProgress("Importing", plan.toCreate.length);
   await importer.create(plan.toCreate, creating.advanceTo).finally(creating.stop);
   if (!set) return { done: [], failure: null };
+  // A count that changes nothing must still keep an older one out.
+  await importer.noteCounts([...plan.existing, ...plan.toCreate.map(({ sku }) => sku)], asOf);
   const setting = startProgress("Setting stock", plan.toChange.length);
   const terms = { figure: set, actor: actor ?? null, reason: reason ?? null };
   return importer.sync(plan.toChange, terms, setting.advanceTo).finally(setting.stop);
 }
 
-function report(plan: ImportPlan, { done, failure, skipped, unknown, asOf }: Outcome, options: ImportOptions): void {
+function report(
+  plan: ImportPlan,
+  { done, failure, skipped, unknown, outdated, asOf }: Outcome,
+  options: ImportOptions,
+): void {
   const { json, dryRun = false, set, skipBadRows } = options;
-  const [created, { existing }] = [plan.toCreate.length, plan];
+  const [created, existing] = [plan.toCreate.length, plan.existing.length];
   const all = done.map(({ sku, from, to, count, short }) => ({ sku, from, to, count, short }));
   const [changes, short] = [all.filter(({ from, to }) => from !== to), all.filter((change) => change.short > 0)];
   const advice = unknown.length > 0 && options.new !== "skip" ? NEW_ADVICE : null;
@@ -109,7 +124,7 @@ function report(plan: ImportPlan, { done, failure, skipped, unknown, asOf }: Out
   if (message) process.exitCode = 1;
   if (json) {
     const more = {
-      ...(set && { changes, short, unknown, asOf: asOf ?? null }),
+      ...(set && { changes, short, unknown, outdated, asOf: asOf ?? null }),
       ...(skipBadRows && { skipped }),
       ...(message && { message }),
     };
@@ -117,10 +132,10 @@ function report(plan: ImportPlan, { done, failure, skipped, unknown, asOf }: Out
     return;
   }
 
-  printErrors([...skipped, ...unknown.map(describeUnknown)].sort(byRow));
+  printErrors([...skipped, ...unknown.map(describeUnknown), ...outdated.map(describeOutdated)].sort(byRow));
   if (asOf) {
     const source = options.asOf ? "" : ", when the file was last changed (--as-of says otherwise)";
-    console.log(`Counted at ${asOf}${source}. Sales since then are taken off.`);
+    console.log(`Counted at ${asOf}${source}. Sales and withdrawals since then are taken off.`);
   }
   if (dryRun && set) {
     for (const { sku, stock } of plan.toCreate) console.log(printable(`${sku}: new, with ${stock}`));
@@ -134,6 +149,7 @@ function report(plan: ImportPlan, { done, failure, skipped, unknown, asOf }: Out
     existing > 0 && `Left ${count(existing, "existing item")} unchanged.`,
     short.length > 0 && `${count(short.length, "item")} fell short.`,
     unknown.length > 0 && `Passed over ${count(unknown.length, "unknown sku")}.`,
+    outdated.length > 0 && `Passed over ${count(outdated.length, "item")} with a later count.`,
     skippedRows > 0 && `Skipped ${count(skippedRows, "row")}.`,
   ];
   console.log(sentences.filter(Boolean).join(" "));
@@ -144,8 +160,12 @@ function describeUnknown({ row, sku, similar }: Unknown): FileError {
   return { row, column: "sku", message: `No item has the sku "${sku}".${similar ? ` Is it "${similar}"?` : ""}` };
 }
 
+function describeOutdated({ row, sku, countedAt }: Outdated): FileError {
+  return { row, column: "stock", message: `"${sku}" was counted later, at ${countedAt}, and that count stands.` };
+}
+
 function describeShort({ sku, to, count, short }: StockChange, set: ImportOptions["set"]): string {
   const since = count + short - to;
-  const sales = since === 0 ? "" : `, ${Math.abs(since)} ${since > 0 ? "sold" : "restocked"} since`;
+  const sales = since === 0 ? "" : `, ${Math.abs(since)} ${since > 0 ? "sold or withdrawn" : "restocked"} since`;
   return `${sku}: ${short} short. The file has ${count}${sales}, but holds${set === "stock" ? " and sales" : ""} have ${to}.`;
 }

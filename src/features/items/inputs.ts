@@ -74,7 +74,7 @@ export const adjustInput = adjustBody.safeExtend({ idempotencyKey: key });
 export const setStockBody = fields({
   stock: units(0).nullish(),
   unsold: units(0).nullish(),
-  /** When the count was taken. What has been sold since is taken off `unsold`. */
+  /** When the count was taken. What has been sold or withdrawn since is taken off `unsold`. */
   asOf: time.nullish(),
   ...attribution,
 }).refine(({ stock, unsold }) => (typeof stock === "number") !== (typeof unsold === "number"), {

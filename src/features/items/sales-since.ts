@@ -22,7 +22,7 @@ const DISORDER_MS = 60_000;
 /** A caller who means "now" may have a clock that is a little fast. */
 const MOST_AHEAD_MS = 60_000;
 
-/** `sold` is less what refunds have restocked. `asOf` is for the command, which adds what is sold after this reading. */
+/** `sold` includes withdrawals, and is less what refunds have restocked. `asOf` is for the command, which adds what is sold after this reading. */
 export type SalesSince = { sold: number; asOf: CountMoment; state: ItemState };
 
 type Batch = { id: number; at: string; count: number; events: readonly NewEvent[] };
@@ -77,6 +77,9 @@ async function tallySales(session: Session, at: string): Promise<Map<string, num
   const created = new Set<string>();
   for await (const { type, sku, data } of eventsBackTo(session, at)) {
     if (type === "item.created") created.add(sku as string);
+    // Counts and paid-off shortfalls have `short`.
+    if (type === "item.adjusted" && !("short" in data) && Number(data.delta) < 0 && !created.has(sku as string))
+      sold.set(sku as string, (sold.get(sku as string) ?? 0) - Number(data.delta));
     const sign = type === "reservation.confirmed" ? 1 : type === "reservation.refunded" && data.restock ? -1 : 0;
     for (const line of sign === 0 ? [] : (data.lines as (Units & { archived?: true })[])) {
       for (const each of [...(line.archived ? [] : [line.sku]), ...(poolsOf.get(line.sku) ?? [])]) {

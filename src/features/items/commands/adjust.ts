@@ -21,6 +21,8 @@ export const adjust: CommandRules<Adjust, AdjustResult> = {
       if (stock.available + delta < 0) return insufficientStock(sku, stock.available);
       if (stock.total + delta > MAX_STOCK) return tooMuchStock("delta");
       stock.adjust(delta);
+      // So that a count which was taken before this does not put the units back.
+      if (delta < 0) stock.writtenOff -= delta;
       ledger.events.push({ type: "item.adjusted", sku, data: { delta, reason } });
       ledger.payOffShortfall(stock);
       return null;

@@ -9,7 +9,7 @@ import type { OnStock } from "../keyed.js";
 import { adjustmentKeyOf, decideOnce, wantRequest } from "../keyed.js";
 import type { CountMoment, StockCount } from "../stock-count.js";
 import { changeToReach } from "../stock-count.js";
-import { ITEMS } from "../tables.js";
+import { ITEMS, type StoredItem } from "../tables.js";
 import type { SetStockResult } from "../types.js";
 import { adjustmentKeyReused } from "../types.js";
 import { tooMuchStock } from "./adjust.js";
@@ -24,7 +24,7 @@ export const setStock: CommandRules<SetStock, SetStockResult> = {
 
   reads(rows, command, claims) {
     wantRequest(rows, adjustmentKeyOf(command, claims));
-    if (command.asOf) for (const { item } of claims) rows.want(ITEMS, item);
+    for (const { item } of claims) rows.want(ITEMS, item);
   },
 
   decide(ledger, command, claims) {
@@ -53,12 +53,17 @@ function applyCount(
   stock: Stock,
   { sku, figure, count, asOf, actor, reason }: SetStock,
 ): StockgateError | null {
+  const stored = ledger.rows.find(ITEMS, stock.item) as StoredItem;
+  const takenAt = asOf && asOf.at < ledger.now ? asOf.at : ledger.now;
+  if (asOf && stored.countedAt && asOf.at < stored.countedAt)
+    return invalidRequest("asOf", `is before the item's latest count, taken at ${stored.countedAt}, which stands`);
   const shortBefore = stock.item.short;
-  const soldSince = asOf && figure === "unsold" ? soldAfter(asOf, ledger, stock) : 0;
+  const soldSince = asOf && figure === "unsold" ? soldAfter(asOf, stored, stock) : 0;
   const { delta, short } = changeToReach({ figure, count: count - soldSince }, stock.toItem(ledger.now));
   if (stock.total + delta > MAX_STOCK) return tooMuchStock(figure);
   if (delta !== 0) stock.adjust(delta);
-  stock.setShort(short, figure, asOf?.at ?? ledger.now);
+  stock.setShort(short, figure, takenAt);
+  ledger.rows.update(ITEMS, stored, { countedAt: takenAt });
   if (delta !== 0 || short !== shortBefore) {
     const set = { [figure]: count, ...(asOf && { asOf: asOf.at }) };
     ledger.events.push({
@@ -70,8 +75,8 @@ function applyCount(
   return null;
 }
 
-/** Less what refunds have restocked. An item that has taken over the sku meanwhile has made all its sales since. */
-function soldAfter({ itemId, gone }: CountMoment, { rows }: Ledger, stock: Stock): number {
-  const writtenOff = (rows.find(ITEMS, stock.item)?.writtenOff ?? 0) + stock.writtenOff;
+/** With withdrawals, less what refunds have restocked. An item that has taken over the sku meanwhile has made all its sales since. */
+function soldAfter({ itemId, gone }: CountMoment, stored: StoredItem, stock: Stock): number {
+  const writtenOff = stored.writtenOff + stock.writtenOff;
   return sumOf(stock.shards, "sold") + writtenOff - (itemId === stock.item.id ? gone : 0);
 }

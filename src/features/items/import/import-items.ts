@@ -11,6 +11,7 @@ import type { NewItem } from "../new-item.js";
 import { nestingRule, toNewItem } from "../new-item.js";
 import { type SalesSince, salesSince } from "../sales-since.js";
 import type { StockCount } from "../stock-count.js";
+import { findLaterCounts } from "./count-times.js";
 import { findSimilarSkus } from "./similar-skus.js";
 import { type PlannedChange, planChange } from "./sync-stock.js";
 
@@ -39,10 +40,14 @@ export type ImportRules = {
 /** `index` is that of the input. */
 export type Conflict = { index: number; field: keyof ImportedItem; message: string };
 export type UnknownSku = { index: number; sku: string; similar: string | null };
+/** The item has a later count than the input. */
+export type Outdated = { index: number; sku: string; countedAt: string };
 export type ImportPlan = {
   toCreate: NewItem[];
   toChange: PlannedChange[];
-  existing: number;
+  /** The skus of the items that are stored as described. */
+  existing: string[];
+  outdated: Outdated[];
   unknown: UnknownSku[];
   conflicts: Conflict[];
 };
@@ -66,6 +71,7 @@ export async function planImport(
   const sales = rules.asOf ? await salesSince(pool, rules.asOf, [...stored.keys()]) : new Map<string, SalesSince>();
   // Figures and sales must be of one moment.
   for (const [sku, { state }] of sales) stored.set(sku, state);
+  const laterCounts = rules.asOf ? await findLaterCounts(pool, [...stored.keys()], rules.asOf) : null;
 
   const wanted = new Map(inputs.map((input, index) => [input.sku, { index, input, item: toNewItem(input) }]));
   const similar = await findSimilarSkus(
@@ -77,12 +83,17 @@ export async function planImport(
   const poolsFirst = [...wanted.values()].sort(
     (a, b) => Math.sign(a.item.pools.length) - Math.sign(b.item.pools.length),
   );
-  const plan: ImportPlan = { toCreate: [], toChange: [], existing: 0, unknown: [], conflicts };
+  const plan: ImportPlan = { toCreate: [], toChange: [], existing: [], outdated: [], unknown: [], conflicts };
   for (const { index, input, item } of poolsFirst) {
     const state = stored.get(item.sku);
     const twin = similar.get(item.sku) ?? null;
     if (!state && rules.onlyExisting) {
       plan.unknown.push({ index, sku: item.sku, similar: twin });
+      continue;
+    }
+    const countedAt = laterCounts?.get(item.sku);
+    if (countedAt) {
+      plan.outdated.push({ index, sku: item.sku, countedAt });
       continue;
     }
     const change =
@@ -100,7 +111,7 @@ export async function planImport(
       continue;
     }
     if (change) plan.toChange.push(change);
-    else if (state) plan.existing += 1;
+    else if (state) plan.existing.push(item.sku);
     else plan.toCreate.push(item);
   }
   return plan;

@@ -1,6 +1,7 @@
 import type { Engine } from "../../../engine/engine.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import type { NewItem } from "../new-item.js";
+import { noteCounts } from "./count-times.js";
 import {
   createItems,
   type ImportedItem,
@@ -26,6 +27,7 @@ export type Importer = {
   planUnits(inputs: readonly UnitsOfItem[], rules: UnitImportRules): Promise<UnitImportPlan>;
   create(items: readonly NewItem[], onItems: OnProgress): Promise<void>;
   storeUnits(plan: UnitImportPlan, onProgress: OnProgress): Promise<void>;
+  noteCounts(skus: readonly string[], asOf?: string): Promise<void>;
   sync(changes: readonly PlannedChange[], terms: SyncTerms, onProgress: OnProgress): Promise<Synced>;
 };
 
@@ -39,6 +41,7 @@ export function createImporter(
     planUnits: (...args) => run(() => planUnitImport(pool, ...args)),
     create: (items, onItems) => run(() => inOneImport(pool, (session) => createItems(session, items, { onItems }))),
     storeUnits: (...args) => run(() => importUnits(pool, engine, ...args)),
+    noteCounts: (...args) => run(() => noteCounts(pool, ...args)),
     sync: (...args) => run(() => syncStock(engine, ...args)),
   };
 }
