@@ -11,7 +11,7 @@ import type { AdjustInput, SetStockInput, UpdateItemInput } from "./inputs.js";
 import { bySku, findAll } from "./item-reads.js";
 import { toSettingChanges } from "./new-item.js";
 import { salesSince } from "./sales-since.js";
-import type { AdjustResult, ItemResult, SetStockResult } from "./types.js";
+import type { AdjustResult, ItemResult, ReopenResult, SetStockResult } from "./types.js";
 import { refuseWhileUnitsArrive } from "./units.js";
 
 export function updateItem(
@@ -26,8 +26,18 @@ export function updateItem(
 export async function changeSettings(
   pool: ConnectionPool,
   engine: Engine,
+  command: Update & { by: By },
+): Promise<ItemResult>;
+export async function changeSettings(
+  pool: ConnectionPool,
+  engine: Engine,
+  command: Reopen & { by: By },
+): Promise<ReopenResult>;
+export async function changeSettings(
+  pool: ConnectionPool,
+  engine: Engine,
   command: (Update | Reopen) & { by: By },
-): Promise<ItemResult> {
+): Promise<ReopenResult> {
   const pools = await poolsOf(pool, engine, command.sku);
   const result = await engine.submit(command, DEFAULT_WAIT_MS);
   // Only a saving: a round would find out by itself, as those of other processes do.

@@ -1,8 +1,10 @@
 import type { Item } from "../../ledger/item.js";
-import type { Refusal, RefusalOf, Refused } from "../../ledger/refusals.js";
+import type { Refusal, RefusalOf, Refused, StillLive } from "../../ledger/refusals.js";
 export type ItemPage = { items: Item[]; next: string | null };
 
 export type ItemResult = { ok: true; item: Item; replayed: boolean } | Refusal;
+
+export type ReopenResult = ItemResult | StillLive;
 
 export type AdjustResult = Exclude<ItemResult, { code: "key_reused" }> | Refused<"key_reused", { sku: string }>;
 

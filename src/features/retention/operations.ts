@@ -9,7 +9,7 @@ import { CONSUMER_KINDS } from "../feed/consumers.js";
 import { changeSettings } from "../items/change-item.js";
 import { SKU, WITH_ITEM } from "../items/operations.js";
 import { item } from "../items/results.js";
-import type { ItemResult } from "../items/types.js";
+import type { ReopenResult } from "../items/types.js";
 import { archiveItem } from "./archive.js";
 import { cancelItem } from "./cancel.js";
 import { eraseUser } from "./erase.js";
@@ -58,9 +58,9 @@ export const RETENTION_OPERATIONS = {
       role: "admin",
       writes: true,
       args: [SKU, optional("input", reopenInput)],
-      run: ({ pools, engine }, sku: string, input: Attributed = {}): Promise<ItemResult> =>
+      run: ({ pools, engine }, sku: string, input: Attributed = {}): Promise<ReopenResult> =>
         changeSettings(pools.reads, engine, { kind: "reopen", sku, by: byOf(input) }),
-      refusals: ["unknown_item"],
+      refusals: ["unknown_item", "invalid_state"],
       routes: [
         {
           at: "POST /v1/items/:sku/reopen",
@@ -145,7 +145,7 @@ export const RETENTION_OPERATIONS = {
       writes: true,
       notInBatch: true,
       args: [required("input", rehearsalInput)],
-      run: ({ pools, engine }, input: RehearsalInput): Promise<ItemResult> =>
+      run: ({ pools, engine }, input: RehearsalInput): Promise<ReopenResult> =>
         beginRehearsal(pools.longWork, engine, input),
       routes: [
         {

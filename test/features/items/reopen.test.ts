@@ -1,0 +1,19 @@
+import { expect, test } from "vitest";
+import { useWorld } from "../../support/world.js";
+
+const world = useWorld();
+
+test.each([false, true])("reopen refuses until a cancellation has ended (confirmed: %s)", async (confirm) => {
+  const sku = await world.item(2);
+  const id = await world.hold(sku, "ana", { confirm });
+  const { proxy, gateway } = await world.openBehindProxy("mysql");
+  const walking = proxy.hold(/sg_reservations/);
+  const cancelled = gateway.items.cancel(sku);
+  const goOn = await walking;
+  const refusal = { code: "invalid_state", message: expect.stringContaining("finish the cancellation first") };
+  expect(await world.gateway.items.reopen(sku)).toMatchObject(refusal);
+  goOn();
+  expect(await cancelled).toMatchObject({ ok: true });
+  expect(await world.statusOf(id)).toBe(confirm ? "refunded" : "released");
+  expect(await world.gateway.items.reopen(sku)).toMatchObject({ item: { state: "on_sale", available: 2 } });
+});
