@@ -61,6 +61,7 @@ function needsNoCall({ events, carts }, at, steps) {
   const wasCalled = (call, first) => steps.some((step) => step.call === call && step.args[0] === first);
   if (data.cancelled) return wasCalled("items.cancel", data.cancelled);
   if (type === "item.adjusted") return !data.set && data.short !== undefined;
+  if (type === "item.updated") return events[at + 1]?.type === "item.reopened" && data.changes.paused === true;
   if (type === "reservation.held") return Boolean(cart.grantedBy);
   if (type === "reservation.released")
     return Boolean(cart.releasedFrom) && wasCalled("queues.leave", cart.releasedFrom);

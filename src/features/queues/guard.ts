@@ -98,6 +98,10 @@ function isKeptByList(ledger: Ledger, queue: StoredQueue, { item, units }: Claim
   return kept > 0 && ledger.stockOf(item).available - units < kept;
 }
 
+export function guardsOf({ rows, now }: Ledger, claims: readonly Claim[]): string[] {
+  return queuesOver(rows, claims).flatMap((queue) => (hasEnded(queue, now) ? [] : queue.name));
+}
+
 function openQueues(ledger: Ledger, claims: readonly Claim[], grants: StoredQueue["grants"]): StoredQueue[] {
   return queuesOver(ledger.rows, claims).filter((queue) => queue.grants === grants && !hasEnded(queue, ledger.now));
 }

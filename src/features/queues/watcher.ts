@@ -1,6 +1,6 @@
 import type { Watcher } from "../../ledger/rulebook.js";
 import { endTurns, followHold } from "./entries.js";
-import { refusalByLists, refusalByRooms, wantQueues, wantQueuesStock } from "./guard.js";
+import { guardsOf, refusalByLists, refusalByRooms, wantQueues, wantQueuesStock } from "./guard.js";
 import { noteInterruption } from "./turns.js";
 
 /** The queues' say in the commands on their items. */
@@ -10,6 +10,7 @@ export const queueWatcher: Watcher = {
   refusalToTake: (ledger, userId, claims, wasLetIn) =>
     refusalByLists(ledger, claims) ?? refusalByRooms(ledger, userId, claims, wasLetIn),
   refusalToSwap: (ledger, claims) => refusalByLists(ledger, claims),
+  guardsOf,
   onWin: endTurns,
   onChange: followHold,
   onInterruption: noteInterruption,

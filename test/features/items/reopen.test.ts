@@ -17,3 +17,17 @@ test.each([false, true])("reopen refuses until a cancellation has ended (confirm
   expect(await world.statusOf(id)).toBe(confirm ? "refunded" : "released");
   expect(await world.gateway.items.reopen(sku)).toMatchObject({ item: { state: "on_sale", available: 2 } });
 });
+
+test("an item reopens paused if its queue has ended since it was cancelled", async () => {
+  const { items, queues } = world.gateway;
+  const skus = [await world.item(1), await world.item(1)];
+  await queues.create({ name: "raffle", skus, grants: "hold", drawAt: "2999-01-01T00:00:00Z" });
+  await items.cancel(skus[0]);
+  expect(await items.reopen(skus[0])).toMatchObject({ item: { paused: false } });
+
+  for (const sku of skus) await items.cancel(sku);
+  for (const sku of skus) expect(await items.reopen(sku)).toMatchObject({ item: { state: "paused" } });
+  await items.update(skus[0], { paused: false });
+  await items.cancel(skus[0]);
+  expect(await items.reopen(skus[0])).toMatchObject({ item: { state: "on_sale" } });
+});

@@ -75,7 +75,8 @@ describe("cancel and archive", () => {
     expect(await queues.audit("list")).toEqual(CLEAN);
     for (const sku of [venue, show]) await world.expectBooks(sku, { held: 0, sold: 0 });
     await world.expectBooks(shirt, { held: 0, sold: 1 });
-    await items.reopen(venue);
+    expect(await items.reopen(venue)).toMatchObject({ item: { paused: true } });
+    await items.update(venue, { paused: false });
     await world.hold(show, "again");
   });
 

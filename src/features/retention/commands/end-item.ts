@@ -3,6 +3,7 @@ import { type ItemSettings, type Shard, sumOf } from "../../../ledger/item.js";
 import type { UnknownItem } from "../../../ledger/refusals.js";
 import { type StillLive, stillLive, unknownItem } from "../../../ledger/refusals.js";
 import type { OnItem } from "../../../ledger/routing.js";
+import { ITEMS, type StoredItem } from "../../items/tables.js";
 import { queuesOver, reportOn } from "../../queues/entries.js";
 import { awaitsDraw, hasEnded } from "../../queues/settings.js";
 import { QUEUES } from "../../queues/tables.js";
@@ -25,6 +26,10 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
   goesLast: true,
   knowsArchived: true,
 
+  reads(rows, _command, claims) {
+    for (const { item } of claims) rows.want(ITEMS, item);
+  },
+
   decide(ledger, { sku, how, itemId, queues }, claims) {
     const stock = ledger.wholeStockOf(claims);
     const [{ item }, { now }] = [stock, ledger];
@@ -36,6 +41,8 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
     if (item.ended !== how) {
       const closesAt = item.closesAt !== null && item.closesAt < now ? item.closesAt : now;
       stock.update({ ...item, ended: how, endedAt: item.endedAt ?? now });
+      const cancelledUnder = ledger.watcher.guardsOf(ledger, claims);
+      ledger.rows.update(ITEMS, ledger.rows.find(ITEMS, item) as StoredItem, { cancelledUnder });
       // It sells no more, and has no sku under which a shortfall could be reported as paid off.
       if (how === "archived") stock.setShort(0);
       ledger.events.push({ type: `item.${how}`, sku, data: { closesAt } });
