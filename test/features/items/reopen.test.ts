@@ -31,3 +31,20 @@ test("an item reopens paused if its queue has ended since it was cancelled", asy
   await items.cancel(skus[0]);
   expect(await items.reopen(skus[0])).toMatchObject({ item: { state: "on_sale" } });
 });
+
+test.each(["cancel", "reopen"])("a turn during which %s is called on one item goes back to its place", async (call) => {
+  const { items, queues } = await world.open({ jobs: true });
+  const skus = [await world.item(1), await world.item(1)];
+  await queues.create({ name: call, skus, grants: "turn", grantMs: 60_000 });
+  if (call === "reopen") await items.cancel(skus[0]);
+  await queues.join(call, { userId: "ana" });
+  await expect.poll(() => queues.entry(call, "ana")).toMatchObject({ state: "granted" });
+  await items[call](skus[0]);
+  await world.sql("update sg_entries set granted_until = utc_timestamp(3), due_at = granted_until where queue = ?", [
+    call,
+  ]);
+
+  const ending = async () =>
+    (await world.events()).find(({ type, data }) => data.queue === call && /returned|lapsed/.test(type))?.type;
+  await expect.poll(ending).toBe("entry.returned");
+});

@@ -37,6 +37,7 @@ export const reopen: CommandRules<Reopen, ReopenResult> = {
       stock.update({ ...stock.item, ended: null, endedAt: null, paused: paused || pauses });
       if (pauses)
         ledger.events.push({ type: "item.updated", sku, data: { changes: { paused: true }, previous: { paused } } });
+      ledger.watcher.onInterruption(ledger, claims);
       ledger.events.push({ type: "item.reopened", sku, data: { cancelledAt: endedAt } });
     }
     return { ok: true, item: stock.toItem(ledger.now), replayed: !ended };

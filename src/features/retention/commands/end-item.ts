@@ -43,6 +43,7 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
       stock.update({ ...item, ended: how, endedAt: item.endedAt ?? now });
       const cancelledUnder = ledger.watcher.guardsOf(ledger, claims);
       ledger.rows.update(ITEMS, ledger.rows.find(ITEMS, item) as StoredItem, { cancelledUnder });
+      ledger.watcher.onInterruption(ledger, claims);
       // It sells no more, and has no sku under which a shortfall could be reported as paid off.
       if (how === "archived") stock.setShort(0);
       ledger.events.push({ type: `item.${how}`, sku, data: { closesAt } });
