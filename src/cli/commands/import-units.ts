@@ -22,7 +22,6 @@ type ImportOptions = JsonOption &
 export async function runUnitImport(file: string, options: ImportOptions): Promise<void> {
   const { json, dryRun = false, secret = false, prefix = "", pool: pools } = options;
   const settings = Object.fromEntries(Object.entries(options).filter(([flag]) => flag in updateItemInput.shape));
-  if (options.restore && !options.add) throw new UsageError("--restore goes with --add.");
   if (options.sku !== undefined) parse(name, options.sku, "--sku");
   else if (options.header === false) throw new UsageError("--no-header needs --sku, which names the item.");
   const { units, errors } = await readUnitFile(file, options);

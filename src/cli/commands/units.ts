@@ -14,7 +14,7 @@ export function addUnitCommands(program: Command): void {
     .option("--secret", "the ids are codes, which only their buyers may see")
     .option("--no-secret", "the ids have no places, but anybody may see them")
     .option("--add", "give items that exist the units that they lack")
-    .option("--restore", "with --add: also bring back units that were removed")
+    .option("--restore", "also take in units that were removed, from this item or as codes from another")
     .option("--sku <sku>", "put every unit into this item")
     .option("--prefix <text>", "put this before each sku, such as friday-")
     .option("--no-header", "the file is a plain list, with one id on each line")

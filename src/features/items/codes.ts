@@ -8,36 +8,33 @@ import { items } from "./tables.js";
 
 const CODES_AT_ONCE = 2000;
 
-/** `at` is the index of a unit. `holder` is null once that item has been archived. */
-export type TakenCode = { at: number; holder: string | null };
+/** `at` is the index of a unit. `holder` is null once that item has been archived. A `removed` code is free to take. */
+export type TakenCode = { at: number; holder: string | null; removed: boolean };
+type CodeRow = { digest: string; sku: string | null; removed: number };
 
 export function* digestPages(units: readonly { id: string }[]): Generator<{ start: number; digests: string[] }> {
   for (let start = 0; start < units.length; start += CODES_AT_ONCE)
     yield { start, digests: units.slice(start, start + CODES_AT_ONCE).map(({ id }) => digestOf(id)) };
 }
 
-/** Those of the units whose ids are the codes of some item. */
+/** Those of the units whose ids are or were the codes of some item. */
 export async function* findTakenCodes(
   pool: ConnectionPool,
   units: readonly { id: string }[],
 ): AsyncGenerator<TakenCode> {
   for (const { start, digests } of digestPages(units)) {
-    const statement = sql`select digest, sku from ${codes}
+    const statement = sql`select digest, sku, removed from ${codes}
       left join ${items} on id = item_id and former_sku is null where digest in (${list(digests)})`;
-    const holders = new Map(
-      await pool.one(
-        select(statement, (row: { digest: string; sku: string | null }) => [row.digest, row.sku] as const),
-      ),
-    );
+    const holders = new Map(await pool.one(select(statement, (row: CodeRow) => [row.digest, row] as const)));
     for (const [at, digest] of digests.entries()) {
-      const holder = holders.get(digest);
-      if (holder !== undefined) yield { at: start + at, holder };
+      const row = holders.get(digest);
+      if (row) yield { at: start + at, holder: row.sku, removed: Boolean(row.removed) };
     }
   }
 }
 
 /** Explains why MySQL has refused the codes of a new item. */
 export async function refuseTakenCodes(pool: ConnectionPool, units: readonly { id: string }[]): Promise<never> {
-  for await (const { at } of findTakenCodes(pool, units)) throw codeTaken("units", at);
+  for await (const { at, removed } of findTakenCodes(pool, units)) if (!removed) throw codeTaken("units", at);
   throw new StockgateError("busy", "Another item had one of the codes a moment ago. Nothing was changed; try again.");
 }

@@ -11,7 +11,7 @@ import { writeRows } from "../../platform/mysql/row-queries.js";
 import type { Session } from "../../platform/mysql/session.js";
 import { Bitmap } from "../seats/bitmap.js";
 import { digestOf } from "../seats/codes.js";
-import { CODES, codes, UNIT_STATES, UNITS, unitStates, units } from "../seats/tables.js";
+import { CODES, codes, REMOVED_CODES, UNIT_STATES, UNITS, unitStates, units } from "../seats/tables.js";
 import type { Availability, Unit, UnitPlan } from "../seats/types.js";
 import { ITEMS, items } from "./tables.js";
 
@@ -50,6 +50,12 @@ export async function insertUnits(
     const digests = secret ? rows.map(({ id }) => digestOf(id)).sort() : [];
     await session.all([
       writeRows({ table: UNITS, op: "insert", rows, columns: [] }),
+      writeRows({
+        table: REMOVED_CODES,
+        op: "delete",
+        rows: digests.map((digest) => ({ digest, removed: true })),
+        columns: [],
+      }),
       writeRows({ table: CODES, op: "insert", rows: digests.map((digest) => ({ digest, itemId })), columns: [] }),
     ]);
     onWritten?.(rows.length);

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { invalidRequest, type StockgateError } from "../../ledger/errors.js";
 import type { Rows } from "../../ledger/rows.js";
-import { CODES } from "./tables.js";
+import { CODES, REMOVED_CODES } from "./tables.js";
 
 /** What stands for a secret code in the table of all items' codes, which outlasts the items. */
 export const digestOf = (code: string): string => hash("sha256", code).slice(0, 32);
@@ -15,6 +15,11 @@ export function wantCodes(rows: Rows, codes: readonly string[]): void {
   for (const code of codes) rows.want(CODES, { digest: digestOf(code) });
 }
 
+function holderOf(rows: Rows, digest: string): number | undefined {
+  const row = rows.find(CODES, { digest });
+  return row?.removed ? undefined : row?.itemId;
+}
+
 /** Records which codes an item gains and gives up, unless another has one of the new ones. */
 export function moveCodes(
   rows: Rows,
@@ -22,14 +27,19 @@ export function moveCodes(
   added: readonly { id: string }[],
   removed: readonly string[],
 ): StockgateError | null {
-  const holderOf = (digest: string): number | undefined => rows.find(CODES, { digest })?.itemId;
   const gained = added.map(({ id }) => digestOf(id));
-  const taken = gained.findIndex((digest) => (holderOf(digest) ?? itemId) !== itemId);
+  const taken = gained.findIndex((digest) => (holderOf(rows, digest) ?? itemId) !== itemId);
   if (taken !== -1) return codeTaken("add", taken);
 
-  for (const digest of [...removed.map(digestOf), ...gained]) {
-    if (holderOf(digest) === itemId) rows.remove(CODES, { digest });
+  for (const digest of removed.map(digestOf)) {
+    const row = rows.find(CODES, { digest });
+    if (row?.itemId === itemId) rows.update(CODES, row, { removed: true });
   }
-  for (const digest of gained) rows.insert(CODES, { digest, itemId });
+  for (const digest of gained) {
+    const row = rows.find(CODES, { digest });
+    if (row && rows.asRead(CODES, row)?.removed) rows.remove(REMOVED_CODES, row);
+    else if (row) rows.remove(CODES, row);
+    rows.insert(CODES, { digest, itemId, removed: false });
+  }
   return null;
 }

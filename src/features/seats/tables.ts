@@ -77,7 +77,16 @@ export const UNIT_OWNERS = defineTable<UnitBlock, "itemId" | "firstOrdinal">({
   guard: "all of the item's shards",
 });
 
-export const CODES = defineTable<{ digest: string; itemId: number }, "digest">({
+/** The same rows. With `removed` in the key, a round that takes over a code cannot delete the row of one that was quicker. */
+export const REMOVED_CODES = defineTable<{ digest: string; removed: boolean }, "digest" | "removed">({
+  // Tables are written in the order of their names, and the delete must come before the insert.
+  name: "abandonedCodes",
+  storedIn: codes,
+  key: ["digest", "removed"],
+  guard: "its unique key",
+});
+
+export const CODES = defineTable<{ digest: string; itemId: number; removed: boolean }, "digest">({
   name: "codes",
   storedIn: codes,
   key: ["digest"],

@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT } from "../../support/processes.js";
+import { saved } from "../../support/files.js";
+import { envOf, ROOT, runCli } from "../../support/processes.js";
 import { order, useWorld } from "../../support/world.js";
 
 const world = useWorld();
@@ -85,4 +86,33 @@ test("the migration takes in the stored codes, and two items that share one both
   expect(await adjust(second, { remove: ["old"], add: unitsOf(["revoked"]) }, gateway)).toMatchObject({ ok: true });
   await expect(create("third", ["old"])).rejects.toMatchObject(taken("units[0].id"));
   expect(await sell(second)).toEqual(["revoked"]);
+});
+
+async function importCodes(sku, ids, ...flags) {
+  const args = ["units", "import", await saved(ids.join("\n")), "--no-header", "--sku", sku, "--json", ...flags];
+  return JSON.parse((await runCli(args, envOf(world.urls))).stdout);
+}
+
+test("an import leaves out a code that was removed from an archived item, unless told to restore it", async () => {
+  const ids = ["GOOD-1", "REVOKED-1", "REVOKED-2"];
+  const sku = await withCodes(...ids);
+  await adjust(sku, { remove: ids.slice(1) });
+  await world.gateway.items.cancel(sku);
+  await world.gateway.items.archive(sku);
+  expect(await importCodes(sku, ids, "--secret")).toMatchObject({ created: [{ units: 1 }], removed: 2 });
+  expect(await importCodes(sku, ids, "--secret", "--add")).toMatchObject({ added: [], removed: 2 });
+  expect(await importCodes("restored", [ids[1]], "--secret", "--restore")).toMatchObject({ created: [{ units: 1 }] });
+  await expect(adjust(sku, { add: unitsOf([ids[1]]) })).rejects.toMatchObject(taken("add[0].id"));
+});
+
+test("of two items that take over one removed code at once, one is refused", async () => {
+  const [from, first, second] = [await withCodes("freed"), await withCodes(), await withCodes()];
+  await adjust(from, { remove: ["freed"] });
+  const { proxy, gateway } = await world.openBehindProxy("mysql");
+  const checked = proxy.hold(/insert into `sg_codes`/);
+  const late = adjust(second, { add: unitsOf(["freed"]) }, gateway).catch((error) => error);
+  const write = await checked;
+  expect(await adjust(first, { add: unitsOf(["freed"]) })).toMatchObject({ ok: true });
+  write();
+  expect(await late).toMatchObject(taken("add[0].id"));
 });

@@ -5,9 +5,9 @@ import type { UnitInput } from "../../seats/new-units.js";
 import { asBefore, toUnits } from "../../seats/new-units.js";
 import { spotOf } from "../../seats/plan.js";
 import type { Unit } from "../../seats/types.js";
-import { findTakenCodes } from "../codes.js";
+import { findTakenCodes, type TakenCode } from "../codes.js";
 import type { CreateItemInput } from "../inputs.js";
-import type { NewItem } from "../new-item.js";
+import { type NewItem, toNewItem } from "../new-item.js";
 import { findUnitFigures, readUnits } from "../units.js";
 import { type Addition, addUnits } from "./add-units.js";
 import { createItems, inOneImport, planImport } from "./import-items.js";
@@ -17,7 +17,7 @@ export type UnitsOfItem = CreateItemInput & { units: UnitInput[] };
 /** `item` is the index of an input, and `unit` that of one of its units. No message has an id, which may be a secret. */
 export type UnitConflict = { item: number; unit?: number; field?: string; message: string };
 
-/** `add` lets existing items gain units, and `restore` those too that were removed from them. */
+/** `add` lets existing items gain units, and `restore` takes in those too that were removed. */
 export type UnitImportRules = Partial<Record<"add" | "restore" | "allowSimilar", boolean | undefined>>;
 
 export type UnitImportPlan = {
@@ -46,8 +46,20 @@ export async function planUnitImport(
   };
   if (conflicts.length > 0) return plan;
 
-  const created = new Set(toCreate.map(({ sku }) => sku));
-  const arriving = new Set(inputs.flatMap(({ sku, units }) => (created.has(sku) ? units : [])));
+  const codes = new Map<UnitInput, TakenCode>();
+  for (const { units, secret } of inputs) {
+    if (secret) for await (const code of findTakenCodes(pool, units)) codes.set(units[code.at] as UnitInput, code);
+  }
+  const isRevoked = (input: UnitInput): boolean => !restore && codes.get(input)?.removed === true;
+
+  const created = new Map(toCreate.map(({ sku }, at) => [sku, at]));
+  const arriving = new Set<UnitInput>();
+  for (const input of inputs.filter(({ sku }) => created.has(sku))) {
+    const units = input.units.filter((unit) => !isRevoked(unit));
+    for (const unit of units) arriving.add(unit);
+    plan.removed += input.units.length - units.length;
+    if (units.length < input.units.length) toCreate[created.get(input.sku) as number] = toNewItem({ ...input, units });
+  }
   /** Ids that an item has and that the file does not give it, with that item's sku. */
   const unlisted = new Map<string, string>();
   for (const [item, { sku, units }] of inputs.entries()) {
@@ -57,7 +69,9 @@ export async function planUnitImport(
     const stored = all.filter((_, ordinal) => !figures.removed.has(ordinal));
     const former = new Map(all.filter((_, ordinal) => figures.removed.has(ordinal)).map((unit) => [unit.id, unit]));
     for (const { id } of stored) former.delete(id);
-    const staysRemoved = ({ id }: UnitInput): boolean => !restore && former.has(id);
+    const storedIds = new Set(stored.map(({ id }) => id));
+    const staysRemoved = (input: UnitInput): boolean =>
+      former.has(input.id) ? !restore : isRevoked(input) && !storedIds.has(input.id);
     const withFormer = (input: UnitInput): UnitInput => asBefore(input, former.get(input.id));
     const listed = new Set(units.map(({ id }) => id));
     for (const { id } of stored) if (!listed.has(id)) unlisted.set(id, sku);
@@ -81,11 +95,12 @@ export async function planUnitImport(
     else if (!add) refuse(`"${sku}" exists, and lacks ${added.length} of the file's units. --add adds them.`);
   }
 
-  for (const [item, { sku, units, secret }] of inputs.entries()) {
+  for (const [item, { sku, units }] of inputs.entries()) {
     const holders = new Map<number, string | null>();
     for (const [at, { id }] of units.entries()) if (unlisted.has(id)) holders.set(at, unlisted.get(id) as string);
-    if (secret && units.some((input) => arriving.has(input))) {
-      for await (const { at, holder } of findTakenCodes(pool, units)) if (holder !== sku) holders.set(at, holder);
+    for (const [at, input] of units.entries()) {
+      const code = codes.get(input);
+      if (code && !code.removed && code.holder !== sku) holders.set(at, code.holder);
     }
     for (const [unit, holder] of holders) {
       if (arriving.has(units[unit] as UnitInput))
