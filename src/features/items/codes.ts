@@ -2,8 +2,9 @@ import { sql } from "drizzle-orm";
 import { StockgateError } from "../../ledger/errors.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import { list, select } from "../../platform/mysql/query.js";
-import { codeTaken, digestOf } from "../seats/codes.js";
+import { codeTaken, digestOf, mayBeCode } from "../seats/codes.js";
 import { codes } from "../seats/tables.js";
+import type { Unit } from "../seats/types.js";
 import { items } from "./tables.js";
 
 const CODES_AT_ONCE = 2000;
@@ -31,6 +32,13 @@ export async function* findTakenCodes(
       if (row) yield { at: start + at, holder: row.sku, removed: Boolean(row.removed) };
     }
   }
+}
+
+/** For a new item that is not secret, whose units therefore meet no key that would refuse them. */
+export async function refuseExposedCodes(pool: ConnectionPool, units: readonly Unit[]): Promise<void> {
+  const placeless = units.filter(mayBeCode);
+  for await (const { at, removed } of findTakenCodes(pool, placeless))
+    if (!removed) throw codeTaken("units", units.indexOf(placeless[at] as Unit));
 }
 
 /** Explains why MySQL has refused the codes of a new item. */

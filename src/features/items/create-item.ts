@@ -15,7 +15,7 @@ import type { Session } from "../../platform/mysql/session.js";
 import { transact } from "../../platform/mysql/transaction.js";
 import { EVENT_BATCHES } from "../feed/tables.js";
 import { planCacheOf } from "../seats/plan-cache.js";
-import { refuseTakenCodes } from "./codes.js";
+import { refuseExposedCodes, refuseTakenCodes } from "./codes.js";
 import { findItems, insertItems } from "./item-queries.js";
 import { bySku } from "./item-reads.js";
 import type { NewItem } from "./new-item.js";
@@ -48,6 +48,7 @@ export async function createItem(
     const broken = nestingRule(found.settings);
     if (broken) throw invalidRequest("pools", broken);
   }
+  if (added.units && !added.secret && !added.rehearsal) await refuseExposedCodes(pool, added.units);
 
   try {
     const [stored] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS + (added.unitCount ?? 0) }, (session) =>

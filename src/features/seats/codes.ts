@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { invalidRequest, type StockgateError } from "../../ledger/errors.js";
 import type { Rows } from "../../ledger/rows.js";
+import type { UnitInput } from "./new-units.js";
 import { CODES, REMOVED_CODES } from "./tables.js";
 
 /** What stands for a secret code in the table of all items' codes, which outlasts the items. */
@@ -18,6 +19,14 @@ export function wantCodes(rows: Rows, codes: readonly string[]): void {
 function holderOf(rows: Rows, digest: string): number | undefined {
   const row = rows.find(CODES, { digest });
   return row?.removed ? undefined : row?.itemId;
+}
+
+/** A unit that is not secret and has no place may be another item's code, which it would then show to anybody. */
+export const mayBeCode = ({ place }: { place?: number | null | undefined }): boolean => typeof place !== "number";
+
+export function exposedCodeIn(rows: Rows, added: readonly UnitInput[]): StockgateError | null {
+  const taken = added.findIndex((unit) => mayBeCode(unit) && holderOf(rows, digestOf(unit.id)) !== undefined);
+  return taken === -1 ? null : codeTaken("add", taken);
 }
 
 /** Records which codes an item gains and gives up, unless another has one of the new ones. */

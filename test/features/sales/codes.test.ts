@@ -116,3 +116,15 @@ test("of two items that take over one removed code at once, one is refused", asy
   write();
   expect(await late).toMatchObject(taken("add[0].id"));
 });
+
+test("an item that is not secret cannot have another's code, except as the id of a seat", async () => {
+  const { items } = world.gateway;
+  await withCodes("CODE-live");
+  const [seat, code] = [{ id: "CODE-live", place: 1 }, { id: "CODE-live" }];
+  const units = [{ id: "A-1", place: 1 }, code];
+  await expect(items.create({ sku: "open", units })).rejects.toMatchObject(taken("units[1].id"));
+  expect(await importCodes("open", [code.id], "--no-secret")).toMatchObject({ ok: false });
+  expect(await items.create({ sku: "open", units: [] })).toMatchObject({ ok: true });
+  await expect(adjust("open", { add: [code] })).rejects.toMatchObject(taken("add[0].id"));
+  expect(await adjust("open", { add: [seat] })).toMatchObject({ ok: true });
+});

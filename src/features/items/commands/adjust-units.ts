@@ -8,7 +8,7 @@ import { unknownItem } from "../../../ledger/refusals.js";
 import type { OnItem } from "../../../ledger/routing.js";
 import type { Stock } from "../../../ledger/stock.js";
 import { Bitmap } from "../../seats/bitmap.js";
-import { moveCodes, wantCodes } from "../../seats/codes.js";
+import { exposedCodeIn, mayBeCode, moveCodes, wantCodes } from "../../seats/codes.js";
 import type { UnitInput } from "../../seats/new-units.js";
 import { asBefore, clashIn, toUnits } from "../../seats/new-units.js";
 import { withUnitsAdded } from "../../seats/plan-token.js";
@@ -30,6 +30,11 @@ export const adjustUnits: CommandRules<AdjustUnits, AdjustResult> = {
   reads(rows, command, claims) {
     wantRequest(rows, adjustmentKeyOf(command, claims));
     if (claims[0]?.item.secret) wantCodes(rows, [...command.add.map(({ id }) => id), ...command.remove]);
+    else
+      wantCodes(
+        rows,
+        command.add.filter(mayBeCode).map(({ id }) => id),
+      );
   },
 
   readsNext(rows, { add }, claims, view) {
@@ -74,7 +79,9 @@ function addAndRemove(
   const staying = [...seating.plan.toUnits(), ...seating.added].filter(
     (_, ordinal) => !seating.removed.has(ordinal) && !gone.has(ordinal),
   );
-  const fault = clashIn("add", units, staying) ?? (item.secret ? moveCodes(ledger.rows, item.id, add, remove) : null);
+  const fault =
+    clashIn("add", units, staying) ??
+    (item.secret ? moveCodes(ledger.rows, item.id, add, remove) : exposedCodeIn(ledger.rows, add));
   if (fault) return fault;
 
   seating.remove([...gone]);

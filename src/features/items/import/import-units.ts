@@ -1,6 +1,7 @@
 import type { Engine } from "../../../engine/engine.js";
 import { MAX_UNITS } from "../../../ledger/values.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
+import { mayBeCode } from "../../seats/codes.js";
 import type { UnitInput } from "../../seats/new-units.js";
 import { asBefore, toUnits } from "../../seats/new-units.js";
 import { spotOf } from "../../seats/plan.js";
@@ -48,7 +49,8 @@ export async function planUnitImport(
 
   const codes = new Map<UnitInput, TakenCode>();
   for (const { units, secret } of inputs) {
-    if (secret) for await (const code of findTakenCodes(pool, units)) codes.set(units[code.at] as UnitInput, code);
+    const checked = secret ? units : units.filter(mayBeCode);
+    for await (const code of findTakenCodes(pool, checked)) codes.set(checked[code.at] as UnitInput, code);
   }
   const isRevoked = (input: UnitInput): boolean => !restore && codes.get(input)?.removed === true;
 
