@@ -11,6 +11,8 @@ const TOTAL = /^(grand |sub-?)?totals?(:.*| \d+)?$/i;
 const COMMENT = /^((#|\/\/|--|\/\*|<!--)\S*\s+[^\s\d]|#\p{L}+\s|sep=$)/u;
 const RULE = /^[-=_*#~`/+.\s]+$/;
 const WORDS = /\p{Ll}{3}[:,.]?\s|\s\p{L}?\p{Ll}{3}|:\s/u;
+/** Each may be the form of a list's codes, but not of only a few of them. */
+const ODD_AMONG_CODES = [/^(#|\/\/)/, /\s/];
 const UNEVEN =
   "Its commas, semicolons or tabs differ from the first id's, so one may be part of an id. Put such an id in quotation marks.";
 
@@ -41,6 +43,9 @@ export function strayRowCheck(header: Row | null): (row: Row) => FileError | nul
 
 /** A line such as "Valid until May" among codes. Where all are made of words, they are passphrases. */
 export function findNotes(codes: readonly FileUnit[]): FileError[] {
-  const notes = codes.filter(({ unit }) => WORDS.test(unit.id.normalize()));
-  return notes.length === codes.length ? [] : notes.map((note) => errorAt(note, undefined, looksLike("a note")));
+  const having = (pattern: RegExp): FileUnit[] => codes.filter(({ unit }) => pattern.test(unit.id.normalize()));
+  const worded = having(WORDS);
+  const odd = ODD_AMONG_CODES.map(having).filter(({ length }) => length < codes.length / 2);
+  const notes = new Set([worded.length === codes.length ? [] : worded, ...odd].flat());
+  return Array.from(notes, (note) => errorAt(note, undefined, looksLike("a note")));
 }
