@@ -49,7 +49,7 @@ function supplyOf(ledger: Ledger, queue: StoredQueue, { id }: QueueItem): Supply
 }
 
 /** The units that the lines need of each item and pool. */
-function needsOf({ items }: StoredQueue, lines: readonly Line[]): Map<QueueItem, number> {
+export function needsOf({ items }: StoredQueue, lines: readonly Line[]): Map<QueueItem, number> {
   const needs = new Map<QueueItem, number>();
   for (const { sku, quantity } of mergeLines(lines)) {
     const pools = items.find((item) => item.sku === sku)?.pools ?? [];

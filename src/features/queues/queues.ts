@@ -1,17 +1,19 @@
 import { randomBytes } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import type { Engine } from "../../engine/engine.js";
 import { invalidRequest } from "../../ledger/errors.js";
 import { byOf } from "../../ledger/events.js";
-import type { Item } from "../../ledger/item.js";
 import type { RefusalOf } from "../../ledger/refusals.js";
 import { DEFAULT_WAIT_MS, MAX_UNITS_IN_A_LINE } from "../../ledger/values.js";
 import { mergeLines } from "../sales/cart.js";
 import { changeReservation } from "../sales/change-reservation.js";
 import type { Line } from "../sales/inputs.js";
 import { limitReached } from "../sales/refusals.js";
+import { USER_TOTALS } from "../sales/storage/tables.js";
 import { planCacheOf } from "../seats/plan-cache.js";
 import { unitsRefusal } from "../seats/types.js";
 import type { PlacedEntry } from "./entry-queries.js";
+import { needsOf } from "./guard.js";
 import type { CreateQueueInput, JoinInput, UpdateQueueInput } from "./inputs.js";
 import { pollAfterMs, presenceMs } from "./places.js";
 import { unknownQueue } from "./refusals.js";
@@ -59,8 +61,9 @@ export class Queues {
   async join(name: string, input: JoinInput): Promise<EntryResult> {
     const overview = await this.reads.overview(name);
     if (!overview) return unknownQueue(name);
+    checkLines(overview, input);
     const refusal =
-      refusalOfLines(overview, input) ??
+      (await this.refusalByLimits(overview, String(input.userId), input.lines ?? [])) ??
       (input.lines?.some(({ units }) => units) && (await this.refusalOfUnits(input.lines)));
     if (refusal) return refusal;
     const [userId, wanted] = [String(input.userId), input.lines ?? null];
@@ -111,6 +114,30 @@ export class Queues {
     const { userId: _userId, token: _token, ...entry } = await this.poll(overview, placed, peek);
     const { grants, drawAt, returnUrl } = overview.queue;
     return { ...entry, grants, drawAt, returnUrl, now: overview.now };
+  }
+
+  /** Such an entry would only lapse when its turn came. */
+  private async refusalByLimits(
+    overview: Overview,
+    userId: string,
+    lines: readonly Line[],
+  ): Promise<RefusalOf<"limit_reached"> | null> {
+    const limited = [...needsOf(overview.queue, lines)].flatMap(([{ id: itemId, sku }, units]) => {
+      const limit = overview.items.get(sku)?.perUserLimit ?? null;
+      return limit === null ? [] : { itemId, sku, units, limit };
+    });
+    if (limited.length === 0) return null;
+    const keys = limited.map(({ itemId }) => ({ itemId, userId }));
+    const { found } = await this.engine.ports.store.read([], [{ index: USER_TOTALS, keys }]);
+    const totals = new Map(found.flatMap(({ rows }) => rows.map((row) => [row.itemId, row.units as number])));
+    const over = limited.find(({ itemId, units, limit }) => (totals.get(itemId) ?? 0) + units > limit);
+    if (!over) return null;
+    const used = totals.get(over.itemId) ?? 0;
+    // A retry of a join is a replay, though the hold that it was granted counts towards the limit.
+    const entry = used > 0 ? (await this.reads.entry(overview.queue.name, userId))?.entry : null;
+    const isRetry =
+      entry?.state === "granted" || (entry?.state === "waiting" && isDeepStrictEqual(entry.wanted, lines));
+    return isRetry ? null : limitReached(over.sku, over.limit, used);
   }
 
   /** In a strict list, an entry for a seat that does not exist would hold up everybody. */
@@ -166,20 +193,12 @@ function needsVisit({ queue, now }: Overview, { state, dueAt, grantedUntil }: St
 }
 
 /** Throws for lines that the queue could never serve. */
-function refusalOfLines({ queue, items }: Overview, { lines }: JoinInput): RefusalOf<"limit_reached"> | null {
+function checkLines({ queue, items }: Overview, { lines }: JoinInput): void {
   if (queue.grants === "turn" && lines) throw invalidRequest("lines", 'are only for a queue with grants: "hold"');
   if (queue.grants === "hold" && !lines) throw invalidRequest("lines", "must say what the user is waiting for");
-  const totals = new Map<Item, number>();
   for (const { sku, quantity } of mergeLines(lines ?? [])) {
     if (!queue.skus.includes(sku)) throw invalidRequest("lines", "must name only the queue's items");
     if (items.get(sku)?.hasUnits && quantity > MAX_UNITS_IN_A_LINE)
       throw invalidRequest("lines", "may have at most 1,000 named units of an item");
-    for (const item of [sku, ...(items.get(sku)?.pools ?? [])].flatMap((each) => items.get(each) ?? [])) {
-      totals.set(item, (totals.get(item) ?? 0) + quantity);
-    }
   }
-  for (const [{ sku, perUserLimit }, units] of totals) {
-    if (perUserLimit !== null && units > perUserLimit) return limitReached(sku, perUserLimit, 0);
-  }
-  return null;
 }

@@ -124,3 +124,14 @@ function endTurns(name) {
     [name],
   );
 }
+
+test("a user at their limit cannot join, though a retry of a granted join is a replay", async () => {
+  const pool = await world.item(9, { perUserLimit: 1 });
+  const sku = await world.item(9, { pools: [pool] });
+  await world.hold(sku, "ana", { confirm: true });
+  const { join, reaches } = await queueOver([sku], { grants: "hold" });
+  expect(await join("ana", one(sku))).toMatchObject({ code: "limit_reached", sku: pool, limit: 1, used: 1 });
+  await join("bo", one(sku));
+  await reaches("bo", { state: "granted" });
+  expect(await join("bo", one(sku))).toMatchObject({ ok: true, replayed: true });
+});
