@@ -51,7 +51,13 @@ const settle = onReservation<Settle, Changed | RefusalOf<"invalid_state">>({
 });
 
 export function toPayBack({ secondPaymentId, cause, since, lines }: StoredPayBack, reservation: Reservation): PayBack {
-  const owed = lines ?? reservation.lines.map(({ sku, quantity }) => ({ sku, quantity }));
+  // Refunds pay a late payment back in parts. A second payment is owed whole.
+  const isInParts = reservation.status === "refund_due" && secondPaymentId === OWN_PAYMENT;
+  const left = reservation.lines.map(({ sku, quantity, refunded }) => ({
+    sku,
+    quantity: quantity - (isInParts ? refunded : 0),
+  }));
+  const owed = lines ?? left.filter(({ quantity }) => quantity > 0);
   return { paymentId: secondPaymentId || reservation.paymentId, cause, lines: owed, since, reservation };
 }
 
