@@ -86,7 +86,7 @@ const OPERATIONS = {
   },
   async prune(gateway) {
     await gateway.once("old", async () => 1);
-    await won(gateway.prune({ before: new Date(Date.now() + 30_000).toISOString(), force: true }));
+    await won(gateway.prune({ before: new Date(Date.now() + 30_000).toISOString(), force: true, allowRecent: true }));
   },
   "rehearsals.begin": (gateway) => won(gateway.rehearsals.begin({ stock: 5 })),
   async "rehearsals.end"(gateway) {

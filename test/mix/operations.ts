@@ -226,7 +226,7 @@ export const OPERATIONS = {
     forgetsKeys: true,
     args: (choose) => [choose.user((userId) => !choose.history.hasAnythingLive(userId)), dryRun(choose)],
   },
-  prune: { args: (choose) => [{ before: LAST_READ, ...dryRun(choose) }] },
+  prune: { args: (choose) => [{ before: LAST_READ, allowRecent: true, ...dryRun(choose) }] },
   "events.list": { args: () => [{ from: LAST_READ, types: ["reservation.confirmed"], limit: 10 }] },
   "consumers.list": { args: nothing },
   metrics: { args: nothing },

@@ -11,6 +11,7 @@ import { withGateway } from "../with-gateway.js";
 import { count } from "../words.js";
 
 type Flags = JsonOption & EndingInput & { yes?: boolean };
+type PruneFlags = { before: string; force?: boolean; allowRecent?: boolean };
 type Refused = { ok: false; code: string; message: string };
 
 type Ending<Done> = {
@@ -117,9 +118,10 @@ export function addEndingCommands(program: Command): void {
   addFlags(program.command("prune").description("delete old events, archived items' reservations and finished queues"))
     .requiredOption("--before <time>", "such as 2030-01-01T00:00:00Z")
     .option("--force", "also delete events that a consumer or webhook has not read")
-    .action(({ before, force = false, ...flags }: Flags & { before: string; force?: boolean }) =>
+    .option("--allow-recent", "accept a time less than seven days ago, though retries may still need what goes")
+    .action(({ before, force = false, allowRecent, ...flags }: Flags & PruneFlags) =>
       end<Pruning>(flags, {
-        run: (gateway, input) => gateway.prune({ ...input, before, force }),
+        run: (gateway, input) => gateway.prune({ ...input, before, force, allowRecent }),
         describe: (result) => describePruning(result, force),
         leftOver: ({ behind }) =>
           (force ? [] : behind).map(

@@ -19,12 +19,22 @@ import { pagesOf, ROWS_AT_ONCE, runSteps } from "./walk.js";
 
 /** A caller who means "now" may have a clock that is a little fast. */
 const MOST_AHEAD_MS = 60_000;
+/** Retries and payment notices can come days late. */
+const RECENT_MS = 7 * 24 * 3_600_000;
 
 export async function prune(work: LongWork, input: PruneInput): Promise<PruneResult> {
   const { pace } = work;
   const [before, force, dryRun] = [new Date(input.before).toISOString(), input.force ?? false, input.dryRun ?? false];
-  if (Date.parse(before) > Date.parse(await pace.pool.one(readClock)) + MOST_AHEAD_MS) {
+  const agoMs = Date.parse(await pace.pool.one(readClock)) - Date.parse(before);
+  if (agoMs < -MOST_AHEAD_MS) {
     throw invalidRequest("before", "is in the future, so the prune would delete what retries still need");
+  }
+  if (agoMs < RECENT_MS && !input.allowRecent) {
+    const risk = "so a retry could become a new sale, and a late payment find no reservation";
+    throw invalidRequest(
+      "before",
+      `is less than seven days ago, ${risk}. Give an earlier time, or allowRecent (--allow-recent)`,
+    );
   }
   // What the index learns from an event, such as a payment to pay back, must outlast it.
   const { indexed, pruned } = await catchUp(work);

@@ -8,7 +8,7 @@ import type { ConsumerId } from "../feed/consumers.js";
 /** With `dryRun`, a call only counts what it would touch. */
 export const endingInput = fields({ dryRun: flag.nullish(), ...attribution });
 export const reopenInput = fields(attribution);
-export const pruneInput = endingInput.extend({ before: time, force: flag.nullish() });
+export const pruneInput = endingInput.extend({ before: time, force: flag.nullish(), allowRecent: flag.nullish() });
 
 export type EndingInput = z.output<typeof endingInput>;
 export type PruneInput = z.output<typeof pruneInput>;

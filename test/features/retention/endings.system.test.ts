@@ -310,17 +310,21 @@ describe("prune", () => {
 
     const all = (await events.list()).events;
     await expect(prune({ before: LATER })).rejects.toMatchObject({ code: "invalid_request", field: "before" });
+    const sixDaysAgo = new Date(Date.now() - 6 * 24 * 3_600_000).toISOString();
+    await expect(prune({ before: sixDaysAgo, force: true })).rejects.toThrow("allowRecent");
     expect(await prune({ before: all[0].at.replace(/^\d+/, "2000") })).toEqual({ ok: true, ...nothing, behind: [] });
     await world.sql(
       "insert into sg_consumers (kind, name, position, moved_at, failures) values ('webhook', 'slow', 2, now(), 0)",
     );
     const behind = [{ kind: "webhook", name: "slow", cursor: "2" }];
     const held = { ok: true, ...nothing, events: 2, queues: 1, onceResults: 1, behind };
-    for (const dryRun of [true, false]) expect(await prune({ before: soon(), dryRun })).toEqual(held);
+    for (const dryRun of [true, false])
+      expect(await prune({ before: soon(), allowRecent: true, dryRun })).toEqual(held);
     expect((await events.list({ after: "2" })).events.slice(0, -1)).toEqual(all.slice(2));
 
     const forced = { ok: true, ...nothing, events: all.length - 1, reservations: 1, items: 2, behind };
-    for (const dryRun of [true, false]) expect(await prune({ before: soon(), force: true, dryRun })).toEqual(forced);
+    for (const dryRun of [true, false])
+      expect(await prune({ before: soon(), allowRecent: true, force: true, dryRun })).toEqual(forced);
     expect(await dumpOf(world)).not.toContain("OLD");
     expect(await once("year", async () => 2)).toEqual({ value: 1, replayed: true });
     expect(await world.sql("select 1 from sg_other_draws where reservation_id = uuid_to_bin(?)", [gone])).toEqual([]);
@@ -369,7 +373,7 @@ describe("the command line", () => {
     for (const args of [
       ["items", "archive", sku],
       ["users", "erase", "buyer"],
-      ["prune", "--before", soon()],
+      ["prune", "--before", soon(), "--allow-recent"],
     ]) {
       expect(await runCli([...args, "--yes"], env)).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Done:/) });
     }
