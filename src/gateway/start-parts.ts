@@ -33,6 +33,7 @@ import { startFeed } from "./start-feed.js";
 import { startLocks } from "./start-locks.js";
 import { startRedis } from "./start-redis.js";
 import { systemClock, systemRandom } from "./system-ports.js";
+import { warnOfDurability } from "./warn-of-durability.js";
 
 export type Parts<Schema extends AnySchema> = {
   calls: InFlight;
@@ -61,6 +62,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
   try {
     const pools = openPools(driverOptions, cleanUp);
     const installationId = await requireMigrated(pools.general);
+    await warnOfDurability(pools.general, logger);
     // No sale uses that pool's one connection, so it is seldom lost, and the locks with it.
     const presence = new MysqlPresence(pools.readiness);
     const redis =

@@ -94,6 +94,17 @@ test("advice alone exits 0 and a danger 1, each with its remedy", async () => {
   expect(await found()).toBe("advice redis_eviction");
 });
 
+test("a gateway warns once at its start if commits are not durable", async () => {
+  const warn = vi.fn();
+  const startAndClose = async () =>
+    (await createGateway({ mysql: own.urls.mysql, jobs: false, logger: { ...silentLogger, warn } })).close();
+  await startAndClose();
+  expect(warn).not.toHaveBeenCalled();
+  await setGlobals({ innodb_flush_log_at_trx_commit: 2, sync_binlog: 0 });
+  await startAndClose();
+  expect(warn.mock.calls).toEqual([[{}, expect.stringContaining("innodb_flush_log_at_trx_commit and sync_binlog")]]);
+});
+
 test("a redo log that is off", async () => {
   await own.sql("alter instance disable innodb redo_log");
   onTestFinished(() => own.sql("alter instance enable innodb redo_log"));
