@@ -71,7 +71,7 @@ export async function startFeed<Schema extends AnySchema>(
     const row = await calls.read(() => registerTarget(pools.reads, settings));
     start(async (parts) => {
       const tending = { name: titleOf(id), pauseMs: TEND_EVERY_MS, logger };
-      const stopTending = startSweep(() => tendTarget(pool, id.name, row), tending);
+      const stopTending = startSweep(() => tendTarget(pool, settings, row, logger), tending);
       const work: Follower["work"] = async () =>
         (await new Shift(row, settings, endpoint, parts).run()) ? "some" : "none";
       await follow({ id, row, batchSize: PAGE_SIZE, work }, parts);

@@ -60,9 +60,15 @@ export function keepAside(webhook: string, position: number, reason: string): Qu
     where webhook = ${webhook} and position = ${position}`);
 }
 
-/** A copy that `to` has already is dropped. */
-export function handOverSetAside(from: string, to: string, which: "all" | "resending"): Query<void>[] {
-  const chosen = sql`webhook = ${from} ${which === "resending" ? sql`and resending = 1` : undefined}`;
+/** Only events of the `types` that `to` wants. A copy that it has already is dropped. */
+export function handOverSetAside(
+  from: string,
+  to: string,
+  which: "all" | "resending",
+  types: readonly string[] | null,
+): Query<void>[] {
+  const chosen = sql`webhook = ${from} ${which === "resending" ? sql`and resending = 1` : undefined}
+    ${types ? sql`and event->>'$.type' member of (${JSON.stringify(types)})` : undefined}`;
   return [
     write(sql`update ignore ${setAsideEvents} set webhook = ${to} where ${chosen}`),
     write(sql`delete dropped from ${setAsideEvents} as dropped

@@ -171,6 +171,21 @@ test("a new URL goes on from the old one's cursor, and the old one is remembered
   expect((await world.gateway.webhooks.listSetAside("moved")).setAside).toMatchObject([{ event: { id: "2" } }]);
 });
 
+test("a forgotten target is logged, and hands over only set-aside events of the types that are wanted", async () => {
+  const [old, next, warnings] = [await startReceiver(), await startReceiver(), []];
+  await (await world.open({ webhooks: [hookTo(old, "narrowed")] })).close();
+  for (const [position, type] of ["item.created", "reservation.confirmed"].entries()) {
+    const row = [position + 1, JSON.stringify({ id: String(position + 1), type })];
+    await world.sql("insert into sg_set_aside_events values ('narrowed', ?, ?, utc_timestamp(), 'Refused.', 0)", row);
+  }
+  await world.sql("update sg_consumers set running_until = running_until - interval 25 hour where name = 'narrowed'");
+  const logger = { ...silentLogger, warn: (details) => warnings.push(details) };
+  await world.open({ redis: null, logger, webhooks: [{ ...hookTo(next, "narrowed"), types: ["item.created"] }] });
+  await expect.poll(() => warnings).toEqual([{ webhook: "narrowed", cursor: expect.any(String), setAside: 1 }]);
+  const { setAside } = await world.gateway.webhooks.listSetAside("narrowed");
+  expect(setAside).toMatchObject([{ event: { type: "item.created" } }]);
+});
+
 test("410 stops every process and is shown, and the next start sends the backlog", async () => {
   const [gone, alive, logged] = [await startReceiver(() => 410), await startReceiver(), []];
   const webhooks = [hookTo(gone, "gone"), hookTo(alive, "beside")];

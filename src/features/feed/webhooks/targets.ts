@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { sql } from "drizzle-orm";
+import type { Logger } from "../../../platform/logger.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import { type Query, select, write } from "../../../platform/mysql/query.js";
 import { transact } from "../../../platform/mysql/transaction.js";
@@ -15,7 +16,7 @@ import {
 import type { ConsumerId, WebhookSettings } from "../consumers.js";
 import { register } from "../follow.js";
 import { lockMark } from "../marks.js";
-import { handOverSetAside } from "../set-aside-queries.js";
+import { deleteSetAside, findPositions, handOverSetAside } from "../set-aside-queries.js";
 import { consumers } from "../tables.js";
 
 // A target is a URL with the types that it wants. Processes can give one name several, as they do during a deploy, and
@@ -74,13 +75,29 @@ export async function registerTarget(pool: ConnectionPool, settings: WebhookSett
 }
 
 /** Shows that the target still runs, and takes over from those of its name that do not. */
-export function tendTarget(pool: ConnectionPool, webhook: string, own: ConsumerId): Promise<void> {
-  return transact(pool, { timeoutMs: TEND_EVERY_MS }, async (session) => {
+export async function tendTarget(
+  pool: ConnectionPool,
+  { name: webhook, types }: WebhookSettings,
+  own: ConsumerId,
+  logger: Logger,
+): Promise<void> {
+  const forgotten = await transact(pool, { timeoutMs: TEND_EVERY_MS }, async (session) => {
     const [, rows] = await session.all([markRunning(own, RUNNING_FOR_MS), findTargets(webhook)]);
-    if (!rows.some(({ name }) => name === own.name)) return;
-    for (const { name, isForgotten } of rows.filter(({ isRunning }) => !isRunning)) {
-      await session.all(handOverSetAside(name, own.name, isForgotten ? "all" : "resending"));
-      if (isForgotten) await session.one(deleteConsumer({ ...own, name }));
+    const dropped: { cursor: string; setAside: number }[] = [];
+    if (!rows.some(({ name }) => name === own.name)) return dropped;
+    for (const { name, position, isForgotten } of rows.filter(({ isRunning }) => !isRunning)) {
+      await session.all(handOverSetAside(name, own.name, isForgotten ? "all" : "resending", types ?? null));
+      if (!isForgotten || (await session.one(deleteConsumer({ ...own, name }))) === 0) continue;
+      const unwanted = await session.one(findPositions(name, null));
+      await session.all(unwanted.map((each) => deleteSetAside(name, each)));
+      dropped.push({ cursor: String(position), setAside: unwanted.length });
     }
+    return dropped;
   });
+  for (const { cursor, setAside } of forgotten) {
+    const message =
+      `The webhook "${webhook}" has forgotten a URL and types that no process has run for a day. ` +
+      `They will not be sent the events after ${cursor}. Set-aside events of other types that were dropped: ${setAside}.`;
+    logger.warn({ webhook, cursor, setAside }, message);
+  }
 }
