@@ -87,7 +87,7 @@ export function settleFence<A extends { ok: boolean }>(
   answer: A,
   stored: StoredReservation | undefined,
 ): A | StockgateError {
-  if (!stored || !("reservation" in answer)) return answer;
+  if (!stored) return answer;
   const { replayed, code = "" } = answer as { replayed?: boolean; code?: string };
   if (replayed === false) rows.update(RESERVATIONS, stored, { changedBy: fence.tag });
   // The two refusals are the same however often they are asked for.
