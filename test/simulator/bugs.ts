@@ -116,4 +116,24 @@ export const BUGS = {
     text: 'call.comeBack({ tag, from, until, side: "sender" });',
     becomes: "",
   },
+  "let a late payment take the units of a paused or cancelled item": {
+    file: "features/sales/taking.ts",
+    text: "=> anyNotOnSale(more, now, skips);",
+    becomes: '=> (skips?.includes("times") ? null : anyNotOnSale(more, now, skips));',
+  },
+  "go on counting an entry that a new one has replaced": {
+    file: "features/queues/entries.ts",
+    text: "if (ended) count(tally, ended, -1);",
+    becomes: "",
+  },
+  "put back on sale the units that an item is short of": {
+    file: "ledger/decide.ts",
+    text: "if (item.short > 0)",
+    becomes: "if (false)",
+  },
+  "forget the key of a refund or an adjustment": {
+    file: "features/items/keyed.ts",
+    text: 'if ("ok" in answer && answer.ok)',
+    becomes: "if (false)",
+  },
 };

@@ -1,48 +1,15 @@
 import { Engine } from "../../src/engine/engine.js";
 import { sleep } from "../../src/engine/ports.js";
 import { QUEUES_PAUSE_MS, serveQueues } from "../../src/features/queues/serve-queues.js";
-import { withDefaults } from "../../src/features/queues/settings.js";
-import { changeReservation } from "../../src/features/sales/change-reservation.js";
-import { toAmend } from "../../src/features/sales/commands/amend.js";
-import { toReserve } from "../../src/features/sales/commands/reserve.js";
 import { expireHolds, SWEEP_PAUSE_MS } from "../../src/features/sales/expire-holds.js";
 import { PlanCache } from "../../src/features/seats/plan-cache.js";
-import { RULEBOOK } from "../../src/gateway/rulebook.js";
 import { StockgateError } from "../../src/ledger/errors.js";
 import { toStockgateError } from "../../src/ledger/failure.js";
-import { toWriteRequest, WriterFailure } from "../../src/ledger/writers.js";
+import { WriterFailure } from "../../src/ledger/writers.js";
+import { send } from "./calls.js";
 import { presenceOf, storeOf } from "./mysql/store.js";
 import { Process } from "./process.js";
 import { redisPortsOf } from "./redis/ports.js";
-
-const onEntry = (engine, { op, id, userId, waitMs }, more = {}) =>
-  engine.submit({ kind: op, skus: [], queue: id, userId, ...more }, waitMs);
-
-/** How each kind of call reaches the engine. */
-const OPS = {
-  reserve(engine, { key, waitMs, writer, ...order }) {
-    const write = writer && toWriteRequest("orders", writer);
-    return engine.submit({ ...toReserve({ ...order, idempotencyKey: key }), write }, waitMs);
-  },
-  amend: (engine, { id, key, lines, waitMs }) =>
-    changeReservation(engine, id, toAmend({ idempotencyKey: key, lines }), waitMs),
-  confirm: (engine, { id, waitMs }) =>
-    changeReservation(engine, id, { kind: "confirm", paymentId: `pay-${id}` }, waitMs),
-  release: (engine, { id, waitMs }) => changeReservation(engine, id, { kind: "release" }, waitMs),
-  createQueue(engine, { name, skus, grants, ...input }) {
-    const settings = { name, skus, grants, ...withDefaults(grants, input) };
-    return engine.submit({ kind: "createQueue", skus, settings, seed: `seed of ${name}` }, 3000);
-  },
-  join: (engine, wish) => onEntry(engine, wish, { token: `${wish.id} ${wish.userId}`, wanted: wish.wanted }),
-  visit: (engine, wish) => onEntry(engine, wish, { presentForMs: 400 }),
-  async leave(engine, wish) {
-    const left = await onEntry(engine, wish);
-    if (left.entry?.state !== "granted") return left;
-    return changeReservation(engine, left.entry.reservationId, { kind: "leaveHold", queue: wish.id }, wish.waitMs);
-  },
-  rebalance: (engine, { id, waitMs }) => engine.submit({ kind: "rebalance", sku: id }, waitMs),
-  reshard: (engine, { id, shards, waitMs }) => engine.submit({ kind: "update", sku: id, changes: { shards } }, waitMs),
-};
 
 const observer = { onAnswer() {}, onRound() {}, onCounterWrong() {} };
 
@@ -73,7 +40,7 @@ export class Gateway {
       if (process.isDead) return end({ code: "not_accepted" });
       process.onDeath.add(hangUp);
       process.callCount += 1;
-      scheduler.after(0, () => OPS[wish.op](engine, wish).then(end, fail), process);
+      scheduler.after(0, () => send(engine, wish).then(end, fail), process);
     });
   }
 
@@ -106,7 +73,7 @@ export class Gateway {
       observer,
       onShardRanDry: (item) => world.onShardRanDry?.(item),
     };
-    Object.assign(this, { process, engine: new Engine(ports, RULEBOOK, this.maxWaiting) });
+    Object.assign(this, { process, engine: new Engine(ports, world.rulebook, this.maxWaiting) });
     process.onDeath.add(() => {
       const downMs = world.dice.spread(5, 500);
       world.history.excuse("dead", downMs, name);

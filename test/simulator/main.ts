@@ -26,7 +26,7 @@ if (json) {
   const failure = total.failure ?? undefined;
   console.log(JSON.stringify({ runs: total.runs, faults: total.faults, digest: total.digest, failure }));
 } else {
-  if (!total.failure) for (const counts of [total.struck, total.answers]) console.table(counts);
+  if (!total.failure) for (const counts of [total.struck, total.answers, total.decided]) console.table(counts);
   const pace = `${seconds.toFixed(1)} s (${Math.round(total.faults / seconds)} a second)`;
   console.log(`${total.runs} runs, ${total.faults} faults in ${pace}, digest ${total.digest}`);
 }

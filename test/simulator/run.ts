@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { Gateway } from "./gateway.js";
 import { judge } from "./judge.js";
 import { buyer, operator, rebalancer, regulars } from "./workload/actors.js";
+import { staff } from "./workload/chores.js";
 import { Crowd } from "./workload/crowd.js";
 import { openQueues } from "./workload/fans.js";
 import { Shop } from "./workload/shop.js";
@@ -26,7 +27,13 @@ export async function runSeed(seed, trace = null) {
   await setImmediate();
   Error.stackTraceLimit = stackTraceLimit;
   process.off("unhandledRejection", noteError);
-  return { broken: judge(world), struck: storm.struck, calls: history.calls, digest: history.digest() };
+  return {
+    broken: judge(world),
+    decided: world.decided,
+    struck: storm.struck,
+    calls: history.calls,
+    digest: history.digest(),
+  };
 }
 
 async function play(world) {
@@ -60,6 +67,7 @@ async function play(world) {
   if (crowd) await scheduler.sleep(dice.spread(1, 300));
   for (let count = Math.round(dice.spread(2, 16)); count > 0; count--) void buyer(shop);
   if (dice.chance(0.5)) void operator(shop);
+  for (let count = dice.pick([0, 1, 3]); count > 0; count--) void staff(shop);
   if (isAboutOwners) void regulars(shop);
   rebalancer(shop);
   await scheduler.sleep(dice.between(5000, 30_000));

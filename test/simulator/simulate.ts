@@ -8,16 +8,17 @@ const SUBJECT = /[0-9a-f]{8}-[0-9a-f-]{27}|\S+\/key-\d+/;
 
 /** Runs the seeds from `seed` on, until there have been `runs` or `faults`, or one has broken a promise. */
 export async function simulate({ seed, runs = Infinity, faults = Infinity }) {
-  const total = { runs: 0, faults: 0, struck: {}, answers: {}, failure: null };
+  const total = { runs: 0, faults: 0, struck: {}, answers: {}, decided: {}, failure: null };
   const hash = createHash("sha256");
   while (total.runs < runs && total.faults < faults && !total.failure) {
-    const { broken, struck, calls, digest } = await runSeed(seed + total.runs);
+    const { broken, struck, decided, calls, digest } = await runSeed(seed + total.runs);
     if (Object.keys(broken).length > 0) total.failure = { seed: seed + total.runs, broken };
     for (const [name, count] of Object.entries(struck)) {
       total.struck[name] = (total.struck[name] ?? 0) + count;
       total.faults += count;
     }
     for (const { code } of calls) total.answers[code] = (total.answers[code] ?? 0) + 1;
+    for (const kind of decided) total.decided[kind] = (total.decided[kind] ?? 0) + 1;
     hash.update(digest);
     total.runs += 1;
   }

@@ -4,6 +4,7 @@ import { History } from "./history.js";
 import { Database } from "./mysql/database.js";
 import { RedisServer } from "./redis/server.js";
 import { Scheduler } from "./scheduler.js";
+import { watchRulebook } from "./watch-rulebook.js";
 
 const showCollections = (_, value) => (value instanceof Map || value instanceof Set ? [...value] : value);
 
@@ -20,10 +21,12 @@ export function createWorld(seed, trace = null) {
     dice,
     processCount: 0,
     gateways: [],
+    decided: new Set(),
     latency: () => dice.between(0.05, slowestMs),
     /** Null unless tracing. Call it as `note?.()`, and its arguments cost nothing either. */
     note: trace && note,
   };
+  world.rulebook = watchRulebook(world.decided);
   world.history = new History(world);
   world.storm = new Storm(world);
   world.mysql = new Database(world);

@@ -1,15 +1,25 @@
-import { describe, isUncertain, keyOf, unitsOf } from "./case-file.js";
+import { describe, groupBy, isUncertain, keyOf, unitsOf } from "./case-file.js";
 
 /** Replies that say nothing about the reservation. */
 const PASSING = ["busy", "unavailable", "outcome_unknown", "no_reply", "not_accepted"];
 
 /** The statuses that a reservation can end in, once it has been reported in one. */
 const CAN_BECOME = {
-  held: ["held", "confirmed", "released", "expired", "refund_due"],
-  expired: ["confirmed", "released", "expired", "refund_due"],
-  released: ["released", "refund_due"],
-  confirmed: ["confirmed"],
-  refund_due: ["refund_due"],
+  held: ["held", "confirmed", "released", "expired", "refund_due", "refunded"],
+  expired: ["held", "confirmed", "released", "expired", "refund_due", "refunded"],
+  released: ["released", "refund_due", "refunded"],
+  confirmed: ["confirmed", "refunded"],
+  refund_due: ["refund_due", "refunded"],
+  refunded: ["refunded"],
+};
+
+/** The calls that can give a reservation each status, after its first. */
+const ASKED_BY = {
+  held: ["extend"],
+  confirmed: ["confirm"],
+  refund_due: ["confirm"],
+  released: ["release", "cancel"],
+  refunded: ["refund", "cancel", "settle"],
 };
 
 const isFirstWin = (call) => call.code === "ok" && !call.replayed;
@@ -34,7 +44,13 @@ export function* onceOnly({ rowsByKey, reservesByKey, changesById, eventsOf }) {
     if (calls.filter((call) => call.op === "confirm" && isFirstWin(call)).length > 1) yield `${id} was confirmed twice`;
   }
   for (const [id, events] of eventsOf) {
-    if (new Set(events.map((event) => event.status)).size < events.length) yield `${id} entered one status twice`;
+    // A revival begins a hold's life anew.
+    const statuses = events.map(({ status }) => status);
+    const isRevival = (status, index) => status === "held" && statuses[index - 1] === "expired";
+    const once = statuses.filter(
+      (status, index) => !isRevival(status, index) && !isRevival(statuses[index + 1], index + 1),
+    );
+    if (new Set(once).size < once.length) yield `${id} entered one status twice`;
   }
 }
 
@@ -42,6 +58,20 @@ export function* answeredMeansCommitted(file) {
   yield* answersAreStored(file);
   yield* changesWereAskedFor(file);
   yield* amendmentsMatch(file);
+  yield* markedChangesMatch(file);
+}
+
+/** A call with a `mark` gives its key as its reason, by which its events are known. A count may find nothing to change. */
+function* markedChangesMatch({ calls, feed }) {
+  const eventsByMark = groupBy(feed, ({ data }) => data.reason);
+  for (const [mark, tries] of groupBy(calls, (call) => call.mark)) {
+    if (!mark) continue;
+    const commits = new Set(eventsByMark.get(mark)?.map(({ batch }) => batch)).size;
+    const least = Number(tries.some(({ op, code }) => code === "ok" && op !== "setStock"));
+    const most = Number(tries.some((call) => isFirstWin(call) || isUncertain(call)));
+    if (commits < least || commits > most || tries.filter(isFirstWin).length > 1)
+      yield `${describe(tries[0])} took effect ${commits} times, and was told: ${tries.map(({ code }) => code).join(", ")}`;
+  }
 }
 
 function* answersAreStored({ calls, rows, eventsOf }) {
@@ -95,10 +125,12 @@ function* changesWereAskedFor({ ledger, eventsOf, reservesByKey, changesById }) 
     if (events.at(-1)?.status !== row.status) yield `${row.id} is ${row.status}, which is not its last event`;
     for (const [index, { status, at }] of events.entries()) {
       if (status === "expired" || (index === 0 && queueOf.has(row.id))) continue;
-      const op = status === "released" ? "release" : "confirm";
       // Leaving a queue releases the hold that it granted.
-      const leavers = op === "release" ? callsOf(queueOf.get(row.id), "leave") : [];
-      const changers = [...callsOf(row.id, op), ...leavers.filter(({ userId }) => userId === row.userId)];
+      const leavers = status === "released" ? callsOf(queueOf.get(row.id), "leave") : [];
+      const changers = [
+        ...ASKED_BY[status].flatMap((op) => callsOf(row.id, op)),
+        ...leavers.filter(({ userId }) => userId === row.userId),
+      ];
       const askers = index === 0 ? reservesByKey.get(keyOf(row)) : changers;
       const wasTold = (call) => (isFirstWin(call) || call.code === "refund_due") && call.endedAt >= at;
       if (!askers?.some((call) => call.startedAt <= at && (wasTold(call) || isUncertain(call)))) {

@@ -1,3 +1,8 @@
+import { withEffects } from "./books.js";
+
+/** The events whose units do not follow from a change of status. */
+const OTHER_MOVES = ["reservation.amended", "reservation.refunded", "item.adjusted"];
+
 export const keyOf = ({ userId, key }) => `${userId}/${key}`;
 
 /** After these replies, or for want of one, a call may or may not have moved stock. */
@@ -24,29 +29,28 @@ export const describe = (call) =>
  * Sets the calls beside the ledger.
  *
  * A transaction commits between its `at`, which it read under its locks, and `seenAt`, when the watcher first saw it.
- * `moves` are each item's changes of available units: positive for units that came back.
+ * `moves` are each item's changes of available units, positive for units that came back, and of what their user has.
  */
 export function openCaseFile({ calls, commits, excuses }, ledger) {
   const rows = new Map(ledger.reservations.map((row) => [row.id, row]));
   const withCommit = (event) => ({ ...event, ...(commits.get(event.batch) ?? { absentAt: 0, seenAt: ledger.readAt }) });
   const eventsOf = groupBy(ledger.events.map(withCommit), (event) => event.id);
-  const amendments = (ledger.amendments ?? []).map(withCommit);
+  const feed = withEffects(ledger).map(withCommit);
   const moves = [];
-  for (const { id, userId, lines, firstLines = lines } of ledger.reservations) {
+  for (const row of ledger.reservations) {
     let taken = false;
-    for (const [index, { status, at, seenAt }] of (eventsOf.get(id) ?? []).entries()) {
-      if (taken === takesStock(status)) continue;
+    for (const { status, at, seenAt, lines = row.lines } of eventsOf.get(row.id) ?? []) {
+      if (taken === takesStock(status) || status === "refunded") continue;
       taken = !taken;
-      // A cart is amended only while it is held, and so between its first two events.
-      for (const { sku, quantity } of index === 0 ? firstLines : lines)
-        moves.push({ sku, userId, at, seenAt, units: taken ? -quantity : quantity });
+      for (const { sku, quantity } of lines) {
+        const units = taken ? -quantity : quantity;
+        moves.push({ sku, userId: row.userId, at, seenAt, units, ofUser: -units });
+      }
     }
   }
-  for (const { id, at, seenAt, lines, previousLines } of amendments) {
-    for (const sku of new Set([...lines, ...previousLines].map((line) => line.sku))) {
-      const units = unitsOf(previousLines, sku) - unitsOf(lines, sku);
-      moves.push({ sku, userId: rows.get(id).userId, at, seenAt, units });
-    }
+  for (const { reservationId, at, seenAt, effects } of feed.filter(({ type }) => OTHER_MOVES.includes(type))) {
+    for (const { sku, available, held, sold } of effects)
+      moves.push({ sku, userId: rows.get(reservationId)?.userId, at, seenAt, units: available, ofUser: held + sold });
   }
   const ofOp = groupBy(calls, (call) => call.op === "reserve");
   return {
@@ -55,7 +59,9 @@ export function openCaseFile({ calls, commits, excuses }, ledger) {
     ledger,
     rows,
     eventsOf,
-    amendmentsOf: groupBy(amendments, ({ id }) => id),
+    feed,
+    feedOf: groupBy(feed, ({ reservationId }) => reservationId),
+    amendmentsOf: groupBy(ledger.amendments ?? [], ({ id }) => id),
     movesOf: groupBy(moves, (move) => move.sku),
     rowsByKey: groupBy(ledger.reservations, keyOf),
     reservesByKey: groupBy(ofOp.get(true) ?? [], keyOf),

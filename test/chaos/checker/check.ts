@@ -2,21 +2,25 @@ import { answeredMeansCommitted, onceOnly } from "./answers.js";
 import { openCaseFile } from "./case-file.js";
 import { bounded, holdsComeBack } from "./deadlines.js";
 import { firstComeFirstServed } from "./fairness.js";
-import { noFalseSoldOut, noOversell } from "./stock.js";
+import { onlyWhileOnSale } from "./on-sale.js";
+import { noFalseSoldOut, noOversell, stockFollowsFeed } from "./stock.js";
+import { talliesMatch } from "./tallies.js";
 import { oneOwnerEach } from "./units.js";
 
 const PROMISES = {
-  "no oversell": (file) => [...noOversell(file), ...oneOwnerEach(file)],
+  "no oversell": (file) => [...noOversell(file), ...stockFollowsFeed(file), ...oneOwnerEach(file)],
   "no false sold-out": noFalseSoldOut,
   "once only": onceOnly,
   "answered means committed": answeredMeansCommitted,
   bounded,
   "holds come back": holdsComeBack,
   "first come, first served": firstComeFirstServed,
+  "sold only while on sale": onlyWhileOnSale,
+  "queues count their entries": talliesMatch,
 };
 
 /**
- * Judges the seven promises from the recorded calls and the final database, with none of Stockgate's code.
+ * Judges the promises from the recorded calls and the final database, with none of Stockgate's code.
  * Returns what broke each broken promise. Unless `timed`, nothing is judged that depends on the machine's speed.
  */
 export function check(history, ledger, { timed }) {

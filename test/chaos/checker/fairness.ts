@@ -1,12 +1,6 @@
 import { createHmac } from "node:crypto";
-import { takesStock, unitsOf } from "./case-file.js";
-
-/** What the event takes from the available units, by line. Negative for units that come back. */
-function takenBy({ type, data }) {
-  const signed = (lines, sign) => lines.map(({ sku, quantity }) => ({ sku, quantity: sign * quantity }));
-  if (type === "reservation.amended") return [...data.lines, ...signed(data.previousLines, -1)];
-  return signed(data.lines, takesStock(data.status) - takesStock(data.previousStatus));
-}
+import { Books, whyNotOnSale, withEffects } from "./books.js";
+import { unitsOf } from "./case-file.js";
 
 class Line {
   /** By user, in order of joining. */
@@ -46,17 +40,19 @@ class Line {
 /** Plays the whole feed again, and looks at who got units while who was waiting. */
 export function* firstComeFirstServed({ ledger }) {
   const pools = new Map(ledger.items.map(({ sku, pools = [] }) => [sku, pools]));
-  const available = new Map(ledger.items.map(({ sku, stock }) => [sku, stock]));
+  const books = new Books(ledger.items);
+  const sellable = (sku, at) => (whyNotOnSale(books.get(sku).settings, at) ? 0 : books.get(sku).available);
   const withPools = (lines) => lines.flatMap((line) => [line, ...pools.get(line.sku).map((sku) => ({ ...line, sku }))]);
-  const fits = (lines) => withPools(lines).every(({ sku }, _, all) => unitsOf(all, sku) <= available.get(sku));
+  const fitsAt = (at) => (lines) => withPools(lines).every(({ sku }, _, all) => unitsOf(all, sku) <= sellable(sku, at));
   const queues = new Map();
 
-  for (const [index, event] of ledger.feed.entries()) {
-    const { type, at, data, reservationId } = event;
+  for (const [index, event] of withEffects(ledger).entries()) {
+    const { type, at, data, reservationId, effects } = event;
+    const fits = fitsAt(at);
     if (type === "queue.created") queues.set(data.name, new Line(data));
     else if (type === "queue.updated") Object.assign(queues.get(data.queue), data.changes);
     else if (type.startsWith("reservation.")) {
-      const taken = withPools(takenBy(event));
+      const taken = effects.map(({ sku, available }) => ({ sku, quantity: -available }));
       const skus = taken.map(({ sku }) => sku).filter((sku) => unitsOf(taken, sku) > 0);
       const next = ledger.feed[index + 1];
       const isGrant = next?.type === "entry.granted" && next.data.reservationId === reservationId;
@@ -71,7 +67,7 @@ export function* firstComeFirstServed({ ledger }) {
             withPools(lines).some(
               ({ sku }, _, all) =>
                 skus.includes(sku) &&
-                available.get(sku) - unitsOf(taken, sku) <
+                books.get(sku).available - unitsOf(taken, sku) <
                   (queue.skus.includes(sku) && lines.length === 1 ? Infinity : unitsOf(all, sku)),
             );
           const waiter = [...queue.waiting.values()].find(wants);
@@ -84,19 +80,19 @@ export function* firstComeFirstServed({ ledger }) {
           yield `${reservationId} was made without a turn in ${queue.name}`;
         }
       }
-      for (const { sku, quantity } of taken) available.set(sku, available.get(sku) - quantity);
     } else if (queues.has(data.queue)) {
       const queue = queues.get(data.queue);
       if (type === "entry.granted" && queue.grants === "turn") {
         yield* passed(queue, event, () => true);
-        const units = queue.skus.reduce((sum, sku) => sum + available.get(sku), 0);
+        const units = queue.skus.reduce((sum, sku) => sum + sellable(sku, at), 0);
         if (queue.granted.size >= Math.min(queue.maxActive, units)) yield `${queue.name} opened a turn too many`;
       }
       queue.follow(event);
     }
+    books.follow(event);
   }
 
-  if (ledger.isSettled) yield* leftWaiting(queues.values(), fits);
+  if (ledger.isSettled) yield* leftWaiting(queues.values(), fitsAt(ledger.readAt));
 }
 
 function* leftWaiting(queues, fits) {

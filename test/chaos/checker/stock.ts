@@ -1,12 +1,24 @@
-import { describe, unitsOf } from "./case-file.js";
+import { Books, stockIn } from "./books.js";
+import { describe, takesStock, unitsOf } from "./case-file.js";
 
-export function* noOversell({ ledger, movesOf }) {
+const totalOf = (sku, userId) => `user ${userId}'s total for ${sku}`;
+
+/** Gives an item's stock at the start, worked back from its stock now. */
+function firstStocksIn(feed) {
+  const growth = new Map();
+  for (const effect of feed.flatMap(({ effects }) => effects))
+    growth.set(effect.sku, (growth.get(effect.sku) ?? 0) + stockIn(effect));
+  return ({ sku, stock }) => stock - (growth.get(sku) ?? 0);
+}
+
+export function* noOversell({ ledger, movesOf, feed }) {
+  const firstStockOf = firstStocksIn(feed);
   const reserved = new Map();
   const add = (name, units) => reserved.set(name, (reserved.get(name) ?? 0) + units);
-  for (const { status, userId, lines } of ledger.reservations) {
-    for (const { sku, quantity } of lines) {
-      add(`${status} ${sku}`, quantity);
-      add(`${status} ${sku} ${userId}`, quantity);
+  for (const { status, userId, alias, lines } of ledger.reservations) {
+    for (const { sku, quantity, refunded = 0 } of lines) {
+      add(`${status} ${sku}`, quantity - refunded);
+      if (takesStock(status)) add(totalOf(sku, alias ?? userId), quantity - refunded);
     }
   }
   const inRows = (name) => reserved.get(name) ?? 0;
@@ -21,21 +33,52 @@ export function* noOversell({ ledger, movesOf }) {
     }
 
     // Within one millisecond the order is unknown, so the benefit of the doubt puts returns first.
-    const moves = (movesOf.get(sku) ?? []).toSorted((a, b) => a.at - b.at || b.units - a.units);
+    const isTaking = ({ units, ofUser }) => Number(units < 0 || ofUser > 0);
+    const moves = (movesOf.get(sku) ?? []).toSorted((a, b) => a.at - b.at || isTaking(a) - isTaking(b));
     const ofUser = new Map();
-    let left = stock;
-    for (const { userId, units, at } of moves) {
+    let left = firstStockOf({ sku, stock });
+    for (const { userId, units, ofUser: gained, at } of moves) {
       left += units;
       if (left < 0) yield `${sku} was oversold by ${-left} at ${new Date(at).toISOString()}`;
       if (perUserLimit === null) continue;
-      ofUser.set(userId, (ofUser.get(userId) ?? 0) - units);
+      ofUser.set(userId, (ofUser.get(userId) ?? 0) + gained);
       if (ofUser.get(userId) > perUserLimit) yield `user ${userId} had ${ofUser.get(userId)} of ${sku}, over its limit`;
     }
     if (left !== available) yield `${sku} has ${available} available, but its events leave ${left}`;
   }
-  for (const { sku, userId, units } of ledger.totals) {
-    const live = inRows(`held ${sku} ${userId}`) + inRows(`confirmed ${sku} ${userId}`);
-    if (units !== live) yield `user ${userId} has a total of ${units} for ${sku}, but reservations of ${live}`;
+
+  // An archived item's totals may be deleted at any time.
+  const archived = new Set(feed.flatMap(({ type, sku }) => (type === "item.archived" ? sku : [])));
+  const stored = new Map(ledger.totals.map(({ sku, userId, units }) => [totalOf(sku, userId), units]));
+  const owed = ledger.reservations.flatMap((row) =>
+    row.lines.map(({ sku }) => ({ sku, userId: row.alias ?? row.userId })),
+  );
+  const names = [...ledger.totals, ...owed].flatMap(({ sku, userId }) =>
+    archived.has(sku) ? [] : totalOf(sku, userId),
+  );
+  for (const name of new Set(names)) {
+    const units = stored.get(name) ?? 0;
+    if (units !== inRows(name)) yield `${name} is ${units}, but their reservations have ${inRows(name)}`;
+  }
+}
+
+/** Stock changes only as the feed says, and a count leaves its figure at the count, or short of it by the rest. */
+export function* stockFollowsFeed({ ledger, feed }) {
+  const books = new Books(ledger.items);
+  for (const event of feed) {
+    books.follow(event);
+    const { set } = event.data;
+    if (!set || set.asOf) continue;
+    const item = books.get(event.sku);
+    const reached = stockIn(item) - ("unsold" in set ? item.sold : 0) - item.short;
+    if (reached !== (set.unsold ?? set.stock))
+      yield `${event.sku} was counted as ${JSON.stringify(set)}, but had ${reached}`;
+  }
+  for (const { sku, stock, short, available } of ledger.items) {
+    const booked = books.get(sku);
+    if (stock !== stockIn(booked) || short !== booked.short)
+      yield `${sku} has a stock of ${stock} and is ${short} short, but its events leave ${stockIn(booked)} and ${booked.short}`;
+    if (short > 0 && available > 0) yield `${sku} is short, and yet has units available`;
   }
 }
 
@@ -51,15 +94,20 @@ function lowestLevels(stock, moves) {
   return [{ from: 0, level: stock }, ...levels];
 }
 
-export function* noFalseSoldOut({ calls, ledger, movesOf }) {
-  const levelsOf = new Map(ledger.items.map(({ sku, stock }) => [sku, lowestLevels(stock, movesOf.get(sku) ?? [])]));
+export function* noFalseSoldOut({ calls, ledger, movesOf, eventsOf, feed }) {
+  const firstStockOf = firstStocksIn(feed);
+  const levelsOf = new Map(
+    ledger.items.map((item) => [item.sku, lowestLevels(firstStockOf(item), movesOf.get(item.sku) ?? [])]),
+  );
   for (const call of calls.filter(({ code }) => code === "sold_out")) {
     const levels = levelsOf.get(call.sku) ?? [];
     const during = levels.filter(
       ({ from }, index) => from <= call.endedAt && (levels[index + 1]?.from ?? Infinity) >= call.startedAt,
     );
     const least = during.reduce((low, { level }) => Math.min(low, level), Infinity);
-    const wanted = unitsOf(call.lines, call.sku);
+    // A revival asks for the cart with which the hold expired.
+    const carts = call.lines ? [call] : eventsOf.get(call.id).filter(({ status }) => status === "expired");
+    const wanted = Math.max(...carts.map(({ lines }) => unitsOf(lines, call.sku)));
     if (least >= wanted)
       yield `${describe(call)} was sold_out for ${wanted} of ${call.sku}, which had ${least} or more`;
   }

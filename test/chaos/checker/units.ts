@@ -6,16 +6,31 @@ const namesIn = (lines = []) => lines.flatMap(({ sku, units = [] }) => units.map
 export function* oneOwnerEach({ ledger }) {
   const owners = new Map();
   const seated = new Set(ledger.items.filter(({ unitCount }) => unitCount).map(({ sku }) => sku));
-  for (const { type, reservationId, data } of ledger.feed) {
-    if (!type.startsWith("reservation.")) continue;
+  const gone = new Set();
+  for (const { type, sku, reservationId, data } of ledger.feed) {
+    if (type === "item.adjusted") {
+      for (const name of namesIn([{ sku, units: data.removed }])) {
+        if (owners.has(name)) yield `${name} was removed while ${owners.get(name)} had it`;
+        gone.add(name);
+      }
+      for (const name of namesIn([{ sku, units: data.added }])) gone.delete(name);
+    } else if (type === "reservation.refunded" && data.previousStatus === "confirmed") {
+      for (const name of namesIn(data.lines)) {
+        if (owners.get(name) !== reservationId) yield `${name} was refunded to ${reservationId}, which did not have it`;
+        owners.delete(name);
+        if (!data.restock) gone.add(name);
+      }
+    }
+    if (!type.startsWith("reservation.") || type === "reservation.refunded") continue;
     if (takesStock(data.previousStatus))
       for (const name of namesIn(data.previousLines ?? data.lines)) owners.delete(name);
-    for (const { sku, quantity, units } of data.lines) {
-      if (seated.has(sku) && units?.length !== quantity)
+    for (const { sku, quantity, refunded, units } of data.lines) {
+      if (seated.has(sku) && units?.length !== quantity - refunded)
         yield `${reservationId} has ${quantity} of ${sku}, as [${units}]`;
     }
     for (const name of takesStock(data.status) ? namesIn(data.lines) : []) {
       if (owners.has(name)) yield `${name} went to ${reservationId} while ${owners.get(name)} had it`;
+      if (gone.has(name)) yield `${name} went to ${reservationId} after it had left the stock`;
       owners.set(name, reservationId);
     }
   }

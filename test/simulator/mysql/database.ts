@@ -1,5 +1,6 @@
 import { EVENT_BATCHES } from "../../../src/features/feed/tables.js";
 import { ITEMS, SHARDS } from "../../../src/features/items/tables.js";
+import { toReservation } from "../../../src/features/sales/reservation.js";
 import { RESERVATIONS } from "../../../src/features/sales/storage/tables.js";
 import { UNIT_STATES, UNITS } from "../../../src/features/seats/tables.js";
 import { StoreFailure } from "../../../src/ledger/failure.js";
@@ -19,8 +20,11 @@ export class Database {
   present = new Set();
   /** Committed holds by id, in place of the index on deadlines. */
   holds = new Map();
+  /** By sku, each item as it was created. */
+  created = new Map();
+  /** By id, each reservation's first and last committed row, which outlast its erasure and its pruning. */
+  reservations = new Map();
   #lastIds = new Map();
-  #itemIds = new Map();
   #clock = { date: 0, text: "" };
 
   constructor(world) {
@@ -60,15 +64,29 @@ export class Database {
       rows.push(...units.map((unit, ordinal) => [UNITS, { ...unit, itemId: item.id, ordinal }]));
     }
     for (const [table, row] of rows) Object.assign(this.slots.findOrAdd(table, row), { committed: row, latest: row });
-    this.#itemIds.set(item.sku, item.id);
+    this.created.set(item.sku, item);
     return item.id;
   }
 
-  onCommitted(index, row) {
+  /** `row` is undefined where `before` has been deleted. */
+  onCommitted(index, row, before) {
     if (index === EVENT_BATCHES) this.world.history.noteCommit(row);
     if (index !== RESERVATIONS) return;
-    if (row.status === "held") this.holds.set(row.id, row);
-    else this.holds.delete(row.id);
+    const { id } = row ?? before;
+    if (row?.status === "held") this.holds.set(id, row);
+    else this.holds.delete(id);
+    this.reservations.set(id, { first: this.reservations.get(id)?.first ?? row, last: row ?? before, isPruned: !row });
+  }
+
+  /** As callers see them, oldest first. Each has the user and the key that it was made with, and may have an `alias`. */
+  shownReservations() {
+    return Array.from(this.reservations.values(), ({ first: { userId, idempotencyKey }, last, isPruned }) => ({
+      ...toReservation(last),
+      userId,
+      key: idempotencyKey,
+      alias: last.userId === userId ? null : last.userId,
+      isPruned,
+    }));
   }
 
   crash(downMs) {
@@ -104,7 +122,7 @@ export class Database {
   }
 
   findItems(skus) {
-    const ids = skus.filter((sku) => this.#itemIds.has(sku)).map((sku) => ({ id: this.#itemIds.get(sku) }));
+    const ids = skus.filter((sku) => this.created.has(sku)).map((sku) => this.created.get(sku));
     return this.peek(ITEMS, ids).map(({ stock, ...settings }) => {
       const keys = Array.from({ length: settings.shards }, (_, shard) => ({ itemId: settings.id, shard }));
       return { settings, stock, shards: this.peek(SHARDS, keys) };

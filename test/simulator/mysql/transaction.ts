@@ -71,8 +71,8 @@ export class Transaction {
     this.database.orders.push(...this.orders);
     for (const slot of this.locks.held) {
       if (slot.committed === slot.latest) continue;
+      this.database.onCommitted(slot.index, slot.latest, slot.committed);
       slot.committed = slot.latest;
-      this.database.onCommitted(slot.index, slot.latest);
     }
     this.#end();
   }

@@ -1,3 +1,5 @@
+import { toRefund } from "../../../src/features/sales/commands/refund.js";
+
 /** Orders again and again. Some orders are sent twice, at once or much later, and not by the same gateway. */
 export async function buyer(shop) {
   const { dice } = shop;
@@ -27,24 +29,52 @@ export async function regulars(shop) {
   }
 }
 
-/** A hold is amended, paid, released, several of these or none: at once, just as it lapses, or long after. */
+/** What can be asked of a reservation. */
+const CHANGES = {
+  confirm: (shop, id) => shop.change(id, { kind: "confirm", paymentId: `pay-${id}` }),
+  release: (shop, id) => shop.change(id, { kind: "release" }),
+  settle: (shop, id) => shop.change(id, { kind: "settle", paymentId: null }),
+  amend(shop, id) {
+    const { key, lines, mayBe } = shop.order();
+    return shop.insist({ op: "amend", id, key, lines, mayBe, waitMs: shop.dice.pick([0, 500, 3000]) });
+  },
+  extend(shop, id) {
+    const [holdMs, revive] = [shop.dice.whole(20, 1500), shop.dice.chance(0.7)];
+    return shop.change(id, { kind: "extend", holdMs, revive }, ["unknown_unit"]);
+  },
+  refund(shop, id) {
+    const { dice } = shop;
+    const lines = dice.chance(0.5) ? [{ sku: dice.pick(shop.skus), quantity: 1 }] : undefined;
+    return shop.change(id, toRefund({ ...shop.newKey(), lines, restock: dice.chance(0.7) }), ["over_refund"]);
+  },
+};
+
+/** The changes of each story race each other. Those after `then` wait for the one before. */
+const STORIES = [
+  [],
+  [],
+  ["confirm"],
+  ["release"],
+  ["release"],
+  ["confirm", "release"],
+  ["confirm", "confirm"],
+  ["amend"],
+  ["amend", "amend", "confirm"],
+  ["amend", "release"],
+  ["extend"],
+  ["extend", "extend", "confirm"],
+  ["confirm then refund", "refund"],
+  ["release then confirm then settle"],
+];
+
+/** A hold meets one of the stories: at once, just as it lapses, or long after. */
 export function settle(shop, id, holdMs) {
   const { dice, world } = shop;
-  for (const op of dice.pick([
-    [],
-    [],
-    ["confirm"],
-    ["release"],
-    ["release"],
-    ["confirm", "release"],
-    ["confirm", "confirm"],
-    ["amend"],
-    ["amend", "amend", "confirm"],
-    ["amend", "release"],
-  ])) {
-    const { key, lines } = op === "amend" ? shop.order() : {};
-    const wish = { op, id, key, lines, waitMs: dice.pick([0, 500, 3000]) };
-    world.scheduler.after(dice.pick([0, 0, holdMs]), () => later(shop, 600, () => shop.insist(wish)));
+  for (const steps of dice.pick(STORIES)) {
+    const act = async () => {
+      for (const name of steps.split(" then ")) if (shop.isOpen) await CHANGES[name](shop, id);
+    };
+    world.scheduler.after(dice.pick([0, 0, holdMs]), () => later(shop, 600, act));
   }
 }
 
@@ -57,8 +87,8 @@ async function later(shop, withinMs, act) {
 export async function operator(shop) {
   const { dice } = shop;
   while (shop.isOpen) {
-    const wish = { op: "reshard", id: dice.pick(shop.skus), shards: dice.pick([1, 2, 3, 8]), waitMs: 3000 };
-    await later(shop, 3000, () => shop.call(wish));
+    const command = { kind: "update", sku: dice.pick(shop.skus), changes: { shards: dice.pick([1, 2, 3, 8]) } };
+    await later(shop, 3000, () => shop.submit(command));
     await shop.pause(50, 1000);
   }
 }
@@ -69,7 +99,7 @@ export function rebalancer(shop) {
   shop.world.onShardRanDry = async ({ sku }) => {
     if (queued.has(sku)) return;
     queued.add(sku);
-    await later(shop, 500, () => shop.call({ op: "rebalance", id: sku, waitMs: 3000 }));
+    await later(shop, 500, () => shop.submit({ kind: "rebalance", sku }));
     queued.delete(sku);
   };
 }

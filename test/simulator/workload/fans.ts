@@ -1,4 +1,5 @@
-import { ENTRIES } from "../../../src/features/queues/tables.js";
+import { withDefaults } from "../../../src/features/queues/settings.js";
+import { ENTRIES, QUEUES } from "../../../src/features/queues/tables.js";
 import { EPOCH } from "../scheduler.js";
 import { settle } from "./actors.js";
 
@@ -30,18 +31,39 @@ export async function openQueues(shop) {
     },
     { name: "list", skus: ["tier", "box"], grants: "hold", strict: dice.chance(0.3), ...common() },
   ];
-  for (const queue of queues) await shop.insist({ op: "createQueue", id: queue.name, ...queue });
+  for (const { name, skus, grants, ...input } of queues) {
+    const settings = { name, skus, grants, ...withDefaults(grants, input) };
+    await shop.submit({ kind: "createQueue", skus, settings, seed: `seed of ${name}` });
+  }
   world.hasQueues = true;
   for (let count = dice.whole(3, 10); count > 0; count--) void fan(shop, dice.pick(queues));
+  for (const queue of queues) void keeper(shop, queue);
 }
 
-/** Joins, and then waits, leaves or walks away. Half of them come back under the same name. */
+/** Changes a queue's settings, now and then ends it, and prunes it once it has finished. */
+async function keeper(shop, { name: queue, skus, grants }) {
+  const { dice, world } = shop;
+  for (await shop.pause(500, 3000); shop.isOpen; await shop.pause(500, 3000)) {
+    const [{ isFinished } = {}] = world.mysql.peek(QUEUES, [{ name: queue }]);
+    // The others are left for the checker to count.
+    if (isFinished) return dice.chance(0.7) && shop.submit({ kind: "shrinkQueue", skus: [], queue });
+    const setting = dice.pick([
+      { maxActive: dice.whole(1, 8) },
+      { grantMs: dice.whole(200, 2000) },
+      grants === "hold" ? { strict: dice.chance(0.5) } : { absentAfterMs: dice.pick([0, 400]) },
+    ]);
+    const changes = dice.chance(0.1) ? { endsAt: shop.timeIn(0, 2000) } : setting;
+    await shop.submit({ kind: "updateQueue", skus, queue, changes }, ["invalid_request", "unknown_queue"]);
+  }
+}
+
+/** Joins, and then waits, leaves or walks away. Some are erased, and half come back under the same name. */
 async function fan(shop, { name, grants, skus, grantMs }) {
   const { dice, world } = shop;
   while (shop.isOpen) {
     const userId = `fan-${dice.whole(1, 30)}`;
     const line = () => ({ sku: dice.pick(skus), quantity: dice.whole(1, 3), together: false });
-    const wish = { id: name, userId, waitMs: 3000 };
+    const wish = { id: name, userId, waitMs: 3000, mayBe: ["unknown_queue"] };
     await shop.insist({
       ...wish,
       op: "join",
@@ -60,7 +82,9 @@ async function fan(shop, { name, grants, skus, grantMs }) {
       if (id) settle(shop, id, grantMs);
       break;
     }
-    if (dice.chance(0.3)) await shop.call({ ...wish, op: "leave" });
+    if (dice.chance(0.4)) await shop.call({ ...wish, op: "leave" });
+    if (dice.chance(0.1))
+      await shop.submit({ kind: "eraseEntry", skus: [], queue: name, userId, alias: shop.newKey().reason });
     await shop.pause(20, 500);
   }
 }

@@ -7,11 +7,12 @@ const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown", "no_reply", "not_ac
 export class Shop {
   isOpen = true;
   skus = [];
-  #orderCount = 0;
+  hasArchived = false;
+  #keyCount = 0;
 
   constructor(world) {
     const { dice } = world;
-    Object.assign(this, { world, dice, userCount: dice.pick([3, 20, 500]) });
+    Object.assign(this, { world, dice, items: world.mysql.created, userCount: dice.pick([3, 20, 500]) });
     // Gateways skip the counter for an owner that has plenty.
     const stock = () => (dice.chance(0.15) ? 100_000 : Math.round(dice.spread(5, 1000)));
     const dateIn = (least, most) => new Date(EPOCH + dice.whole(least, most)).toISOString();
@@ -29,10 +30,10 @@ export class Shop {
     this.skus = (some.length > 0 ? some : items).map(({ sku }) => sku);
   }
 
-  seats(rows, places) {
+  seats(rows, places, block = "") {
     return Array.from({ length: rows * places }, (_, at) => ({
-      id: `s${at}`,
-      row: `${at % rows}`,
+      id: `${block}s${at}`,
+      row: `${block}${at % rows}`,
       place: Math.floor(at / rows),
     }));
   }
@@ -43,6 +44,16 @@ export class Shop {
 
   pause(leastMs, mostMs) {
     return this.world.scheduler.sleep(this.dice.spread(leastMs, mostMs));
+  }
+
+  timeIn(leastMs, mostMs) {
+    return new Date(this.world.scheduler.date + this.dice.whole(leastMs, mostMs)).toISOString();
+  }
+
+  /** For a keyed command. Its events give the key as their reason, and the checker counts them. */
+  newKey() {
+    const key = `key-${++this.#keyCount}`;
+    return { idempotencyKey: key, reason: key };
   }
 
   order(more = {}) {
@@ -59,8 +70,9 @@ export class Shop {
       op: "reserve",
       // Numbers and names find their home shards in different ways.
       userId: user % 2 ? `${user}` : `user-${user}`,
-      key: `key-${++this.#orderCount}`,
+      key: `key-${++this.#keyCount}`,
       lines: Array.from({ length: dice.pick([1, 1, 1, 2, 3]) }, line),
+      mayBe: ["unknown_unit"],
       waitMs: dice.pick([0, 50, 500, 3000, 3000]),
       ...(dice.chance(0.15) ? { confirm: true } : { holdMs: Math.round(dice.spread(20, 2000)) }),
       ...more,
@@ -69,6 +81,19 @@ export class Shop {
 
   call(wish) {
     return this.dice.pick(this.world.gateways.filter(({ hasWriter }) => hasWriter || !wish.writer)).call(wish);
+  }
+
+  /** Insists on any command. `mayBe` lists the refusals that it can get besides the usual ones. */
+  submit(command, mayBe = []) {
+    const { kind: op, sku, queue, reason: mark } = command;
+    // Its item may have been archived.
+    return this.insist({ op, id: sku ?? queue, command, mark, mayBe: [...mayBe, "unknown_item"], waitMs: 3000 });
+  }
+
+  /** Insists on any command on a reservation. */
+  change(id, change, mayBe = []) {
+    const waitMs = this.dice.pick([0, 500, 3000]);
+    return this.insist({ op: change.kind, id, change, mark: change.by?.reason, mayBe, waitMs });
   }
 
   /** Sends the same request to any gateway until it has a real answer, as a careful client does. */

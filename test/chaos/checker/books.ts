@@ -1,0 +1,66 @@
+const figureOf = (status) => ({ held: "held", confirmed: "sold" })[status] ?? "available";
+
+/** Lines and the pools behind them, each moved from one figure to another. Units that go to no figure leave the stock. */
+function movesIn({ type, sku, data }, poolsOf) {
+  const move = (lines, from, to) =>
+    lines.flatMap(({ sku, quantity }) => [sku, ...poolsOf(sku)].map((each) => ({ sku: each, quantity, from, to })));
+  if (type === "item.adjusted") return [{ sku, quantity: data.delta, from: null, to: "available" }];
+  if (!type.startsWith("reservation.")) return [];
+  if (type === "reservation.amended")
+    return [...move(data.previousLines, "held", "available"), ...move(data.lines, "available", "held")];
+  const [from, to] = [figureOf(data.previousStatus), figureOf(data.status)];
+  if (type === "reservation.refunded")
+    return from === "sold" ? move(data.lines, from, data.restock ? "available" : null) : [];
+  return from === to ? [] : move(data.lines, from, to);
+}
+
+/** The feed, with what each event adds to each item's figures as its `effects`. */
+export function withEffects({ feed, items }) {
+  const pools = new Map(items.map(({ sku, pools }) => [sku, pools]));
+  return feed.map((event) => {
+    const effects = new Map();
+    for (const { sku, quantity, from, to } of movesIn(event, (each) => pools.get(each) ?? [])) {
+      if (!effects.has(sku)) effects.set(sku, { sku, available: 0, held: 0, sold: 0 });
+      if (from) effects.get(sku)[from] -= quantity;
+      if (to) effects.get(sku)[to] += quantity;
+    }
+    return { ...event, effects: [...effects.values()] };
+  });
+}
+
+export const stockIn = ({ available, held, sold }) => available + held + sold;
+
+/** An item's settings after one of its events. */
+export function settingsAfter(settings, { type, data }) {
+  if (type === "item.created") return { paused: data.paused, opensAt: data.opensAt, closesAt: data.closesAt };
+  if (type === "item.updated") return { ...settings, ...data.changes };
+  if (type === "item.reopened") return { ...settings, hasEnded: false };
+  return type === "item.cancelled" || type === "item.archived" ? { ...settings, hasEnded: true } : settings;
+}
+
+export function whyNotOnSale({ hasEnded, paused, opensAt, closesAt }, at) {
+  if (hasEnded) return "closed";
+  if (paused) return "paused";
+  if (at < Date.parse(opensAt)) return "not_open";
+  return at >= Date.parse(closesAt) ? "closed" : null;
+}
+
+/**
+ * Every item's figures and settings, by sku, as far as the feed has been followed. Rounds that share a lock are in the
+ * feed in their order, so these are exact for an event whose round had all of the item's shards.
+ */
+export class Books extends Map {
+  constructor(items) {
+    super(items.map(({ sku }) => [sku, { available: 0, held: 0, sold: 0, short: 0, settings: {} }]));
+  }
+
+  follow(event) {
+    const { type, sku, data, effects } = event;
+    for (const { sku, ...figures } of effects) for (const name in figures) this.get(sku)[name] += figures[name];
+    if (!type.startsWith("item.")) return;
+    const item = this.get(sku);
+    item.settings = settingsAfter(item.settings, event);
+    if (type === "item.created") item.available = data.stock;
+    item.short = type === "item.archived" ? 0 : (data.short ?? item.short);
+  }
+}
