@@ -44,7 +44,14 @@ function plant({ file, text, becomes }) {
 }
 
 try {
-  for (const path of ["src", "test/simulator", "test/chaos/checker", "package.json", "tsconfig.json"]) {
+  for (const path of [
+    "src",
+    "test/simulator",
+    "test/chaos/checker",
+    "test/support/whole-from.ts",
+    "package.json",
+    "tsconfig.json",
+  ]) {
     cpSync(join(ROOT, path), join(copy, path), { recursive: true });
   }
   symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
