@@ -1,6 +1,11 @@
 import { expect, test } from "vitest";
 import { saved } from "../support/files.js";
 import { runCli } from "../support/processes.js";
+import { cpuMsOf, SMALL_AND_METERED } from "../support/processor-time.js";
+
+const MOST_CPU_MS = 3000;
+/** For a file whose rows are each good, and so must all be read as a good file's are. */
+const READ_WHOLE_CPU_MS = 12_000;
 
 const many = (text, millions) => text.repeat(millions * 1_000_000);
 const ITEMS = "sku,stock\n";
@@ -26,11 +31,18 @@ test.each([
   ["a million empty zones", "units", () => zones(many("{},", 1)), /zones\[0\]\.rows: It must be a list.*1,001 errors/s],
   ["a million empty seats", "units", () => zones(`{"rows":[{"seats":[${many("{},", 1)}{}]}]},`), /500,000 units/],
   ["an object of 4 million fields", "units", () => `{${many('"a":0,', 4)}"b":0}`, /far more fields/],
-  ["one seat half a million times", "units", () => `sku,row,seat\n${"s,A,1\n".repeat(500_000)}`, /1,001 errors/],
+  [
+    "one seat half a million times",
+    "units",
+    () => `sku,row,seat\n${"s,A,1\n".repeat(500_000)}`,
+    /1,001 errors/,
+    READ_WHOLE_CPU_MS,
+  ],
   ["30 million numbers", "units", () => zones(many("0,", 30)), /5,000,000 JSON values/],
   ["30 million nested lists", "units", () => zones(many("[", 30)), /1,500,000 JSON objects/],
   ["a plan of line breaks", "units", () => zones(`${many("\n", 40)}1 1`), /not valid JSON at line 40000001/],
-])("%s is refused under a heap of 256 MB", async (_, kind, content, message) => {
-  const ended = await runCli([kind, "import", await saved(content())], { NODE_OPTIONS: "--max-old-space-size=256" });
+])("%s is refused under a heap of 256 MB", async (_, kind, content, message, mostCpuMs = MOST_CPU_MS) => {
+  const ended = await runCli([kind, "import", await saved(content())], SMALL_AND_METERED);
   expect(ended).toMatchObject({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
+  expect(cpuMsOf(ended)).toBeLessThan(mostCpuMs);
 });

@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
 import { envOf, ROOT, start, startServe } from "../support/processes.js";
+import { cpuMsOf, cpuMsSoFar, SMALL_AND_METERED } from "../support/processor-time.js";
 import { order, times, useWorld } from "../support/world.js";
 
 const world = useWorld();
-const SMALL_HEAP = { NODE_OPTIONS: "--max-old-space-size=256" };
+/** For each refusal. Collecting every error took the service from 1.9 to 8 seconds. */
+const MOST_CPU_MS = 1500;
 const [SHOP, ADMIN] = ["key-of-the-web-shop", "key-of-the-admin"];
 
 const listOf = (count, entry) => `[${times(count, entry)}]`;
@@ -50,11 +52,12 @@ const BAD_REQUESTS = {
 
 test("under a heap of 256 MB, the service refuses huge bad bodies and goes on selling", async () => {
   const keys = { STOCKGATE_API_KEY: SHOP, STOCKGATE_ADMIN_KEY: ADMIN };
-  const service = await startServe(world.urls, { ...SMALL_HEAP, ...keys });
+  const service = await startServe(world.urls, { ...SMALL_AND_METERED, ...keys });
   const sku = await world.item(100);
   for (const [name, [key, path, fields, makeBody]] of Object.entries(BAD_REQUESTS)) {
     const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
     const body = makeBody();
+    const cpuBefore = await cpuMsSoFar(service);
     const [text, sale] = await Promise.all([
       fetch(`${service.address}/v1/${path}`, { method: "POST", headers, body }).then((reply) => reply.text()),
       service.reserve(order(sku, name), headers),
@@ -66,6 +69,7 @@ test("under a heap of 256 MB, the service refuses huge bad bodies and goes on se
       .map((line) => line.error ?? line);
     expect(refusals, name).toMatchObject(fields.map((field) => ({ code: "invalid_request", field })));
     expect(sale.status, name).toBe(201);
+    expect((await cpuMsSoFar(service)) - cpuBefore, name).toBeLessThan(MOST_CPU_MS);
   }
   expect(service.child.exitCode).toBeNull();
   await world.expectBooks(sku, { held: Object.keys(BAD_REQUESTS).length });
@@ -83,9 +87,11 @@ test("so does the library", async () => {
       () => gateway.reserve({ ...order, metadata: { notes: many(100_000, many(100_000, 1)) } }),
     ]) await call().catch(({ code, field }) => console.log(code, field));
     await gateway.close();`;
-  const env = { ...envOf(world.urls), ...SMALL_HEAP };
-  const { code, stdout } = await start(process.execPath, ["--eval", `(async () => {${program}})()`], env, { cwd: ROOT })
-    .ended;
+  const env = { ...envOf(world.urls), ...SMALL_AND_METERED };
+  const { code, stdout, stderr } = await start(process.execPath, ["--eval", `(async () => {${program}})()`], env, {
+    cwd: ROOT,
+  }).ended;
   const fields = ["units[0].id", "units[0].name", "lines[0].units[0]", "metadata"];
   expect([code, stdout]).toEqual([0, fields.map((field) => `invalid_request ${field}\n`).join("")]);
+  expect(cpuMsOf({ stderr })).toBeLessThan(2 * MOST_CPU_MS);
 });
