@@ -34,14 +34,12 @@ export const FEED_OPERATIONS = {
           ? pageOfFilteredEvents(feedIndex, query)
           : paces.feed.run(() => pageOfEvents(pools.reads, query)),
       refusals: ["cursor_expired"],
-      routes: [
-        {
-          at: "GET /v1/events",
-          operationId: "listEvents",
-          summary: "Read the feed of changes, from just past a cursor.",
-          result: z.object({ events: z.array(event), next: z.string() }),
-        },
-      ],
+      route: {
+        at: "GET /v1/events",
+        operationId: "listEvents",
+        summary: "Read the feed of changes, from just past a cursor.",
+        result: z.object({ events: z.array(event), next: z.string() }),
+      },
     }),
   },
 
@@ -52,15 +50,13 @@ export const FEED_OPERATIONS = {
       writes: false,
       args: [],
       run: ({ pools }): Promise<ConsumerStatus[]> => listConsumers(pools.reads),
-      routes: [
-        {
-          at: "GET /v1/consumers",
-          operationId: "listConsumers",
-          summary: "List every consumer and webhook, with how far behind it is.",
-          result: z.object({ consumers: z.array(consumer) }),
-          body: (consumers) => ({ consumers }),
-        },
-      ],
+      route: {
+        at: "GET /v1/consumers",
+        operationId: "listConsumers",
+        summary: "List every consumer and webhook, with how far behind it is.",
+        result: z.object({ consumers: z.array(consumer) }),
+        body: (consumers) => ({ consumers }),
+      },
     }),
 
     /** Forgets a cursor, and what a webhook has set aside. A process that still runs the name stops doing so. */
@@ -71,7 +67,7 @@ export const FEED_OPERATIONS = {
       args: [NAME, optional("kind", consumerId.shape.kind)],
       run: ({ pools }, name: string, kind: ConsumerId["kind"] = "consumer"): Promise<{ removed: boolean }> =>
         removeConsumer(pools.longWork, { name, kind }),
-      routes: CONSUMER_KINDS.map((kind) => ({
+      route: CONSUMER_KINDS.map((kind) => ({
         at: `DELETE /v1/${kind}s/:name` as const,
         operationId: kind === "webhook" ? "removeWebhook" : "removeConsumer",
         summary: `Forget a ${kind} that is no longer used.`,
@@ -89,14 +85,12 @@ export const FEED_OPERATIONS = {
       args: [NAME, optional("query", setAsideQuery)],
       run: ({ pools }, name: string, query: EventPaging = {}): Promise<SetAsidePage> =>
         pageOfSetAside(pools.reads, name, query),
-      routes: [
-        {
-          at: "GET /v1/webhooks/:name/set-aside",
-          operationId: "listSetAside",
-          summary: "List the events that a webhook has given up on.",
-          result: setAsidePage,
-        },
-      ],
+      route: {
+        at: "GET /v1/webhooks/:name/set-aside",
+        operationId: "listSetAside",
+        summary: "List the events that a webhook has given up on.",
+        result: setAsidePage,
+      },
     }),
 
     /** Has these, or all of them, sent again by whichever process runs the webhook. */
@@ -107,14 +101,12 @@ export const FEED_OPERATIONS = {
       args: [NAME, optional("input", resendInput)],
       run: ({ pools }, name: string, input: ResendInput = {}): Promise<{ resending: number }> =>
         resend(pools.longWork, name, input),
-      routes: [
-        {
-          at: "POST /v1/webhooks/:name/resend",
-          operationId: "resend",
-          summary: "Send some or all of those events again.",
-          result: z.object({ resending: z.int() }),
-        },
-      ],
+      route: {
+        at: "POST /v1/webhooks/:name/resend",
+        operationId: "resend",
+        summary: "Send some or all of those events again.",
+        result: z.object({ resending: z.int() }),
+      },
     }),
   },
 };

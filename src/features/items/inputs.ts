@@ -57,32 +57,30 @@ export const MAX_UNITS_ADJUSTED = 2000;
 
 export const updateItemInput = fields({ ...itemSettings, ...attribution });
 
-export const adjustBody = fields({
+export const adjustInput = fields({
   delta: wholeNumber(-MAX_STOCK, MAX_STOCK)
     .refine((delta) => delta !== 0, "must not be 0")
     .nullish(),
   add: list(unitInput, 1, MAX_UNITS_ADJUSTED).nullish(),
   remove: list(name, 1, MAX_UNITS_ADJUSTED).nullish(),
   ...attribution,
+  idempotencyKey: key,
 }).refine(({ delta, add, remove }) => Boolean(delta) !== Boolean(add ?? remove), {
   path: ["delta"],
   error: "must be a whole number, or be left out for add and remove",
 });
 
-export const adjustInput = adjustBody.safeExtend({ idempotencyKey: key });
-
-export const setStockBody = fields({
+export const setStockInput = fields({
   stock: units(0).nullish(),
   unsold: units(0).nullish(),
   /** When the count was taken. What has been sold or withdrawn since is taken off `unsold`. */
   asOf: time.nullish(),
   ...attribution,
+  idempotencyKey: key,
 }).refine(({ stock, unsold }) => (typeof stock === "number") !== (typeof unsold === "number"), {
   path: ["stock"],
   error: "or unsold must be given, and not both",
 });
-
-export const setStockInput = setStockBody.safeExtend({ idempotencyKey: key });
 
 export const skuList = list(name, 0, 1000);
 

@@ -56,16 +56,14 @@ export const ITEM_OPERATIONS = {
       run: ({ pools, engine }, input: CreateItemInput & Attributed): Promise<ItemResult> =>
         createItem(pools.reads, engine, toNewItem(input), byOf(input)),
       refusals: ["item_exists", "unknown_item"],
-      routes: [
-        {
-          at: "POST /v1/items",
-          operationId: "createItem",
-          summary: "Create an item.",
-          status: 201,
-          takesPlan: true,
-          ...WITH_ITEM,
-        },
-      ],
+      route: {
+        at: "POST /v1/items",
+        operationId: "createItem",
+        summary: "Create an item.",
+        status: 201,
+        takesPlan: true,
+        ...WITH_ITEM,
+      },
     }),
 
     get: operation({
@@ -74,15 +72,13 @@ export const ITEM_OPERATIONS = {
       args: [SKU],
       run: ({ findItem }, sku: string): Promise<Item | null> => findItem(sku),
       refusals: ["unknown_item"],
-      routes: [
-        {
-          at: "GET /v1/items/:sku",
-          operationId: "getItem",
-          summary: "Read an item and its figures.",
-          result: item,
-          missing: unknownItem,
-        },
-      ],
+      route: {
+        at: "GET /v1/items/:sku",
+        operationId: "getItem",
+        summary: "Read an item and its figures.",
+        result: item,
+        missing: unknownItem,
+      },
     }),
 
     /** Up to 1,000, in the order asked, with null for an unknown one. */
@@ -100,20 +96,18 @@ export const ITEM_OPERATIONS = {
       args: [optional("query", listItemsQuery)],
       run: ({ pools, paces }, query: ListItemsQuery = {}): Promise<ItemPage> =>
         paces.lists.run(() => pageOfItems(pools.reads, query)),
-      routes: [
-        {
-          at: "GET /v1/items",
-          operationId: "listItems",
-          summary:
-            "List items in order of sku, or read those that sku names, in that order and with null for an unknown one.",
-          result: z
-            .object({ items: z.array(item), next: z.string().nullable() })
-            .or(z.object({ items: z.array(item.nullable()) })),
-          query: pageOrSkus,
-          answer: async (call, { sku, ...query }) =>
-            sku ? { items: await call("items.getMany", sku) } : call("items.list", query),
-        },
-      ],
+      route: {
+        at: "GET /v1/items",
+        operationId: "listItems",
+        summary:
+          "List items in order of sku, or read those that sku names, in that order and with null for an unknown one.",
+        result: z
+          .object({ items: z.array(item), next: z.string().nullable() })
+          .or(z.object({ items: z.array(item.nullable()) })),
+        query: pageOrSkus,
+        answer: async (call, { sku, ...query }) =>
+          sku ? { items: await call("items.getMany", sku) } : call("items.list", query),
+      },
     }),
 
     /** Applies to every process from its answer on. `null` clears a setting. Holds and sales stay as they are. */
@@ -124,15 +118,13 @@ export const ITEM_OPERATIONS = {
       run: ({ pools, engine }, sku: string, changes: UpdateItemInput): Promise<ItemResult> =>
         updateItem(pools.reads, engine, sku, changes),
       refusals: ["unknown_item"],
-      routes: [
-        {
-          at: "PATCH /v1/items/:sku",
-          operationId: "updateItem",
-          summary: "Change an item's settings; null clears one.",
-          replays: true,
-          ...WITH_ITEM,
-        },
-      ],
+      route: {
+        at: "PATCH /v1/items/:sku",
+        operationId: "updateItem",
+        summary: "Change an item's settings; null clears one.",
+        replays: true,
+        ...WITH_ITEM,
+      },
     }),
 
     /** Adds stock, or withdraws available units. The item's pools keep theirs. */
@@ -143,15 +135,13 @@ export const ITEM_OPERATIONS = {
       run: ({ pools, engine }, sku: string, input: AdjustInput): Promise<AdjustResult> =>
         adjustItem(pools.reads, engine, sku, input),
       refusals: ["unknown_item", "insufficient_stock", "units_taken", "unknown_unit", "key_reused"],
-      routes: [
-        {
-          at: "POST /v1/items/:sku/adjustments",
-          operationId: "adjustItem",
-          summary: "Add stock, or withdraw available units.",
-          replays: true,
-          ...WITH_ITEM,
-        },
-      ],
+      route: {
+        at: "POST /v1/items/:sku/adjustments",
+        operationId: "adjustItem",
+        summary: "Add stock, or withdraw available units.",
+        replays: true,
+        ...WITH_ITEM,
+      },
     }),
 
     /** Sets `stock`, or `unsold` (available plus held), to a count, or as near to it as holds and sales allow. */
@@ -162,19 +152,17 @@ export const ITEM_OPERATIONS = {
       run: ({ pools, engine }, sku: string, input: SetStockInput): Promise<SetStockResult> =>
         setItemStock(pools.reads, engine, sku, input),
       refusals: ["unknown_item", "key_reused"],
-      routes: [
-        {
-          at: "PUT /v1/items/:sku/stock",
-          operationId: "setStock",
-          summary: "Set an item's stock, or its unsold units, to a count. Holds and sales stay.",
-          replays: true,
-          result: z.object({
-            item,
-            short: z.int().describe("How many more units are held or sold than the count has."),
-          }),
-          body: ({ item, short }) => ({ item, short }),
-        },
-      ],
+      route: {
+        at: "PUT /v1/items/:sku/stock",
+        operationId: "setStock",
+        summary: "Set an item's stock, or its unsold units, to a count. Holds and sales stay.",
+        replays: true,
+        result: z.object({
+          item,
+          short: z.int().describe("How many more units are held or sold than the count has."),
+        }),
+        body: ({ item, short }) => ({ item, short }),
+      },
     }),
 
     /** The plan of an item with units, in the order given. Null for any other sku. */
@@ -186,18 +174,15 @@ export const ITEM_OPERATIONS = {
       run: ({ pools, paces }, sku: string): Promise<UnitPlan | null> =>
         paces.lists.run(() => readPlan(pools.longWork, sku)),
       refusals: ["unknown_item"],
-      routes: [
-        {
-          at: "GET /v1/items/:sku/units",
-          operationId: "getUnits",
-          summary: "Read an item's plan of seats. It has an ETag.",
-          result: plan,
-          missing: noUnits,
-          etag: ({ version }) => version,
-          currentEtag: async (call, { sku }) =>
-            ((await call("items.availability", sku)) as Availability | null)?.version,
-        },
-      ],
+      route: {
+        at: "GET /v1/items/:sku/units",
+        operationId: "getUnits",
+        summary: "Read an item's plan of seats. It has an ETag.",
+        result: plan,
+        missing: noUnits,
+        etag: ({ version }) => version,
+        currentEtag: async (call, { sku }) => ((await call("items.availability", sku)) as Availability | null)?.version,
+      },
     }),
 
     /** Which of them are free. Callers who ask at the same time share one read. */
@@ -207,16 +192,14 @@ export const ITEM_OPERATIONS = {
       args: [SKU],
       run: ({ findAvailability }, sku: string): Promise<Availability | null> => findAvailability(sku),
       refusals: ["unknown_item"],
-      routes: [
-        {
-          at: "GET /v1/items/:sku/availability",
-          operationId: "getAvailability",
-          summary: "Read which units are free, as a bitmap in the plan's order. It has an ETag.",
-          result: availability,
-          missing: noUnits,
-          etag: ({ version, free }) => hash("sha1", version + free, "base64url"),
-        },
-      ],
+      route: {
+        at: "GET /v1/items/:sku/availability",
+        operationId: "getAvailability",
+        summary: "Read which units are free, as a bitmap in the plan's order. It has an ETag.",
+        result: availability,
+        missing: noUnits,
+        etag: ({ version, free }) => hash("sha1", version + free, "base64url"),
+      },
     }),
 
     /** Does now what the rebalancer would. Leaves the item alone while no shard is running low. */

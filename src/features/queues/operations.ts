@@ -39,15 +39,13 @@ export const QUEUE_OPERATIONS = {
       args: [required("input", createQueueInput)],
       run: ({ queues }, input: CreateQueueInput): Promise<QueueResult> => queues.create(input),
       refusals: ["unknown_item", "queue_exists", "item_in_queue"],
-      routes: [
-        {
-          at: "POST /v1/queues",
-          operationId: "createQueue",
-          summary: "Put items under a waiting room or a waiting list.",
-          status: 201,
-          ...WITH_QUEUE,
-        },
-      ],
+      route: {
+        at: "POST /v1/queues",
+        operationId: "createQueue",
+        summary: "Put items under a waiting room or a waiting list.",
+        status: 201,
+        ...WITH_QUEUE,
+      },
     }),
 
     get: operation({
@@ -57,15 +55,13 @@ export const QUEUE_OPERATIONS = {
       run: async ({ queueReads }, name: string): Promise<Queue | null> =>
         (await queueReads.overview(name))?.toQueue() ?? null,
       refusals: ["unknown_queue"],
-      routes: [
-        {
-          at: "GET /v1/queues/:name",
-          operationId: "getQueue",
-          summary: "Read a queue, its counts and its draw.",
-          result: queue,
-          missing: unknownQueue,
-        },
-      ],
+      route: {
+        at: "GET /v1/queues/:name",
+        operationId: "getQueue",
+        summary: "Read a queue, its counts and its draw.",
+        result: queue,
+        missing: unknownQueue,
+      },
     }),
 
     /** In order of name. Pass a page's `next` as `after` for the following one. */
@@ -75,14 +71,12 @@ export const QUEUE_OPERATIONS = {
       args: [optional("query", listQueuesQuery)],
       run: ({ pools }, query: ListQueuesQuery = {}): Promise<QueuePage> =>
         pageOfQueues(pools.reads, (skus) => findAll(pools.reads, skus), query),
-      routes: [
-        {
-          at: "GET /v1/queues",
-          operationId: "listQueues",
-          summary: "List queues in order of name.",
-          result: z.object({ queues: z.array(queue), next: z.string().nullable() }),
-        },
-      ],
+      route: {
+        at: "GET /v1/queues",
+        operationId: "listQueues",
+        summary: "List queues in order of name.",
+        result: z.object({ queues: z.array(queue), next: z.string().nullable() }),
+      },
     }),
 
     /** `null` restores a default. Open grants stay as they are. */
@@ -92,15 +86,13 @@ export const QUEUE_OPERATIONS = {
       args: [NAME, required("changes", updateQueueInput)],
       run: ({ queues }, name: string, changes: UpdateQueueInput): Promise<QueueResult> => queues.update(name, changes),
       refusals: ["unknown_queue", "queue_ended"],
-      routes: [
-        {
-          at: "PATCH /v1/queues/:name",
-          operationId: "updateQueue",
-          summary: "Change a queue's settings; null restores a default.",
-          replays: true,
-          ...WITH_QUEUE,
-        },
-      ],
+      route: {
+        at: "PATCH /v1/queues/:name",
+        operationId: "updateQueue",
+        summary: "Change a queue's settings; null restores a default.",
+        replays: true,
+        ...WITH_QUEUE,
+      },
     }),
 
     /** A user with a live entry gets that one again. A new entry is always `waiting`, until it is polled. */
@@ -110,15 +102,13 @@ export const QUEUE_OPERATIONS = {
       args: [NAME, required("input", joinInput)],
       run: ({ queues }, name: string, input: JoinInput): Promise<EntryResult> => queues.join(name, input),
       refusals: ["unknown_queue", "queue_ended", "limit_reached", "unknown_unit", "invalid_state"],
-      routes: [
-        {
-          at: "POST /v1/queues/:name/entries",
-          operationId: "joinQueue",
-          summary: "Give a user a place in the queue.",
-          status: 201,
-          ...CHANGES_ENTRY,
-        },
-      ],
+      route: {
+        at: "POST /v1/queues/:name/entries",
+        operationId: "joinQueue",
+        summary: "Give a user a place in the queue.",
+        status: 201,
+        ...CHANGES_ENTRY,
+      },
     }),
 
     /** Polls the user's entry. In a waiting room this also says that the user is still there, unless you `peek`. */
@@ -130,15 +120,13 @@ export const QUEUE_OPERATIONS = {
       run: ({ queues }, name: string, userId: string | number, options?: PollOptions): Promise<Entry | null> =>
         queues.entry(name, String(userId), options?.peek ?? false),
       refusals: ["unknown_entry"],
-      routes: [
-        {
-          at: "GET /v1/queues/:name/entries/:userId",
-          operationId: "getEntry",
-          summary: "Poll a user's entry, which also says that they are still there.",
-          result: entry,
-          missing: unknownEntry,
-        },
-      ],
+      route: {
+        at: "GET /v1/queues/:name/entries/:userId",
+        operationId: "getEntry",
+        summary: "Poll a user's entry, which also says that they are still there.",
+        result: entry,
+        missing: unknownEntry,
+      },
     }),
 
     /** The same, for the buyer's browser. */
@@ -160,14 +148,12 @@ export const QUEUE_OPERATIONS = {
       run: ({ queues }, name: string, userId: string | number): Promise<EntryResult> =>
         queues.leave(name, String(userId)),
       refusals: ["unknown_queue", "unknown_entry"],
-      routes: [
-        {
-          at: "DELETE /v1/queues/:name/entries/:userId",
-          operationId: "leaveQueue",
-          summary: "Give up a user's place, turn or hold.",
-          ...CHANGES_ENTRY,
-        },
-      ],
+      route: {
+        at: "DELETE /v1/queues/:name/entries/:userId",
+        operationId: "leaveQueue",
+        summary: "Give up a user's place, turn or hold.",
+        ...CHANGES_ENTRY,
+      },
     }),
 
     /** Checks the queue's counts against its entries and their holds. Takes no lock. */
@@ -177,15 +163,13 @@ export const QUEUE_OPERATIONS = {
       args: [NAME],
       run: ({ pools }, name: string): Promise<QueueAudit> => auditQueue(pools.longWork, name),
       refusals: ["unknown_queue", "timeout"],
-      routes: [
-        {
-          at: "GET /v1/queues/:name/audit",
-          operationId: "auditQueue",
-          summary: "Check a queue's counts against its entries.",
-          result: auditOf(QUEUE_CHECKS),
-          missing: unknownQueue,
-        },
-      ],
+      route: {
+        at: "GET /v1/queues/:name/audit",
+        operationId: "auditQueue",
+        summary: "Check a queue's counts against its entries.",
+        result: auditOf(QUEUE_CHECKS),
+        missing: unknownQueue,
+      },
     }),
   },
 };

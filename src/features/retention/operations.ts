@@ -9,7 +9,7 @@ import { CONSUMER_KINDS } from "../feed/consumers.js";
 import { changeSettings } from "../items/change-item.js";
 import { SKU, WITH_ITEM } from "../items/operations.js";
 import { item } from "../items/results.js";
-import type { ReopenResult } from "../items/types.js";
+import type { ItemResult, ReopenResult } from "../items/types.js";
 import { archiveItem } from "./archive.js";
 import { cancelItem } from "./cancel.js";
 import { eraseUser } from "./erase.js";
@@ -43,14 +43,12 @@ export const RETENTION_OPERATIONS = {
       run: ({ longWork }, sku: string, input: EndingInput = {}): Promise<CancelResult> =>
         cancelItem(longWork, sku, input),
       refusals: ["unknown_item"],
-      routes: [
-        {
-          at: "POST /v1/items/:sku/cancel",
-          operationId: "cancelItem",
-          summary: "Close an item, release its holds and refund its sales.",
-          result: z.object({ ok, item, released: count, refunded: count }),
-        },
-      ],
+      route: {
+        at: "POST /v1/items/:sku/cancel",
+        operationId: "cancelItem",
+        summary: "Close an item, release its holds and refund its sales.",
+        result: z.object({ ok, item, released: count, refunded: count }),
+      },
     }),
 
     /** The only way back from `cancel`. The item sells by its settings again, and what was refunded stays so. */
@@ -61,15 +59,13 @@ export const RETENTION_OPERATIONS = {
       run: ({ pools, engine }, sku: string, input: Attributed = {}): Promise<ReopenResult> =>
         changeSettings(pools.reads, engine, { kind: "reopen", sku, by: byOf(input) }),
       refusals: ["unknown_item", "invalid_state"],
-      routes: [
-        {
-          at: "POST /v1/items/:sku/reopen",
-          operationId: "reopenItem",
-          summary: "Take a cancellation back, so that the item sells by its settings again.",
-          replays: true,
-          ...WITH_ITEM,
-        },
-      ],
+      route: {
+        at: "POST /v1/items/:sku/reopen",
+        operationId: "reopenItem",
+        summary: "Take a cancellation back, so that the item sells by its settings again.",
+        replays: true,
+        ...WITH_ITEM,
+      },
     }),
 
     /** Takes a finished item out of lists, sales and audits for good, and frees its sku. Its reservations stay. */
@@ -81,14 +77,12 @@ export const RETENTION_OPERATIONS = {
       run: ({ longWork }, sku: string, input: EndingInput = {}): Promise<ArchiveResult> =>
         archiveItem(longWork, sku, input),
       refusals: ["unknown_item", "invalid_state"],
-      routes: [
-        {
-          at: "POST /v1/items/:sku/archive",
-          operationId: "archiveItem",
-          summary: "Take a finished item out of use, and free its sku.",
-          result: z.object({ ok, reservations: count, replayed: z.boolean() }),
-        },
-      ],
+      route: {
+        at: "POST /v1/items/:sku/archive",
+        operationId: "archiveItem",
+        summary: "Take a finished item out of use, and free its sku.",
+        result: z.object({ ok, reservations: count, replayed: z.boolean() }),
+      },
     }),
   },
 
@@ -102,14 +96,12 @@ export const RETENTION_OPERATIONS = {
       run: ({ longWork }, userId: string | number, input: EndingInput = {}): Promise<EraseResult> =>
         eraseUser(longWork, String(userId), input),
       refusals: ["invalid_state"],
-      routes: [
-        {
-          at: "DELETE /v1/users/:userId",
-          operationId: "eraseUser",
-          summary: "Take a user's id, keys and metadata out of every table.",
-          result: z.object({ ok, reservations: count, entries: count, events: count }),
-        },
-      ],
+      route: {
+        at: "DELETE /v1/users/:userId",
+        operationId: "eraseUser",
+        summary: "Take a user's id, keys and metadata out of every table.",
+        result: z.object({ ok, reservations: count, entries: count, events: count }),
+      },
     }),
   },
 
@@ -120,22 +112,20 @@ export const RETENTION_OPERATIONS = {
     long: true,
     args: [required("input", pruneInput)],
     run: ({ longWork }, input: PruneInput): Promise<PruneResult> => prune(longWork, input),
-    routes: [
-      {
-        at: "POST /v1/prune",
-        operationId: "prune",
-        summary: "Delete old events, and what else has ended before a time.",
-        result: z.object({
-          ok,
-          events: count,
-          reservations: count,
-          items: count,
-          queues: count,
-          onceResults: count,
-          behind,
-        }),
-      },
-    ],
+    route: {
+      at: "POST /v1/prune",
+      operationId: "prune",
+      summary: "Delete old events, and what else has ended before a time.",
+      result: z.object({
+        ok,
+        events: count,
+        reservations: count,
+        items: count,
+        queues: count,
+        onceResults: count,
+        behind,
+      }),
+    },
   }),
 
   rehearsals: {
@@ -145,17 +135,15 @@ export const RETENTION_OPERATIONS = {
       writes: true,
       notInBatch: true,
       args: [required("input", rehearsalInput)],
-      run: ({ pools, engine }, input: RehearsalInput): Promise<ReopenResult> =>
+      run: ({ pools, engine }, input: RehearsalInput): Promise<ItemResult> =>
         beginRehearsal(pools.longWork, engine, input),
-      routes: [
-        {
-          at: "POST /v1/rehearsals",
-          operationId: "beginRehearsal",
-          summary: "Make an item for a load test, which is in no list and has no events.",
-          status: 201,
-          ...WITH_ITEM,
-        },
-      ],
+      route: {
+        at: "POST /v1/rehearsals",
+        operationId: "beginRehearsal",
+        summary: "Make an item for a load test, which is in no list and has no events.",
+        status: 201,
+        ...WITH_ITEM,
+      },
     }),
 
     /** Deletes such an item and its reservations. Any other sku is `unknown_item`. */
@@ -167,14 +155,12 @@ export const RETENTION_OPERATIONS = {
       run: ({ pools, engine }, sku: string): Promise<{ ok: true } | Refusal> =>
         endRehearsal(pools.longWork, engine, sku),
       refusals: ["unknown_item"],
-      routes: [
-        {
-          at: "DELETE /v1/rehearsals/:sku",
-          operationId: "endRehearsal",
-          summary: "Delete a rehearsal's item and its reservations.",
-          result: onlyOk,
-        },
-      ],
+      route: {
+        at: "DELETE /v1/rehearsals/:sku",
+        operationId: "endRehearsal",
+        summary: "Delete a rehearsal's item and its reservations.",
+        result: onlyOk,
+      },
     }),
   },
 };

@@ -18,8 +18,6 @@ import {
 } from "../../ledger/values.js";
 import { RESERVATION_STATUSES } from "./types.js";
 
-// Over HTTP the idempotency key travels in a header, so each body has everything else.
-
 const MAX_LINES = 100;
 const MAX_QUANTITY = 1_000_000;
 const namesItsUnits = ({ quantity, units }: { quantity?: number | null; units?: string[] | null }): boolean =>
@@ -48,7 +46,7 @@ const refundLine = fields({
   archived: flag.nullish(),
 }).refine(namesItsUnits, QUANTITY_RULE);
 
-export const reserveBody = fields({
+export const reserveInput = fields({
   userId,
   lines,
   holdMs: holdMs.nullish(),
@@ -56,26 +54,24 @@ export const reserveBody = fields({
   confirm: flag.nullish(),
   paymentId: key.nullish(),
   metadata: metadata.nullish(),
+  idempotencyKey: key,
 });
-export const reserveInput = reserveBody.extend({ idempotencyKey: key });
 
 export const confirmInput = fields({ paymentId: key.nullish() });
 export const extendInput = fields({ holdMs, revive: flag.nullish() });
 
-export const amendBody = fields({ lines });
+export const amendInput = fields({ lines, idempotencyKey: key });
 
-export const amendInput = amendBody.extend({ idempotencyKey: key });
-
-export const refundBody = fields({
+export const refundInput = fields({
   lines: list(refundLine, 1, MAX_LINES).nullish(),
   all: flag.nullish(),
   restock: flag.nullish(),
   ...attribution,
+  idempotencyKey: key,
 }).refine((input) => Boolean(input.lines) !== Boolean(input.all), {
   path: ["lines"],
   error: "or all: true must be given, and not both",
 });
-export const refundInput = refundBody.safeExtend({ idempotencyKey: key });
 
 export const listReservationsQuery = fields({
   userId: userId.nullish(),

@@ -68,15 +68,13 @@ export const SALE_OPERATIONS = {
     args: [required("input", reserveInput)],
     run: ({ reservations, way }, input: ReserveInput): Promise<ReserveResult> => reservations.reserve(input, way),
     refusals: ["unknown_item", ...CANNOT_TAKE, "invalid_state", "already_paid", "key_reused"],
-    routes: [
-      {
-        at: "POST /v1/reservations",
-        operationId: "reserve",
-        summary: "Hold all the lines, or none.",
-        status: 201,
-        ...CHANGES_RESERVATION,
-      },
-    ],
+    route: {
+      at: "POST /v1/reservations",
+      operationId: "reserve",
+      summary: "Hold all the lines, or none.",
+      status: 201,
+      ...CHANGES_RESERVATION,
+    },
   }),
 
   /** Turns a hold into a sale. After expiry it takes the stock again if it can, and else answers `refund_due`. */
@@ -88,14 +86,12 @@ export const SALE_OPERATIONS = {
     run: ({ reservations, way }, id: string, input?: ConfirmInput): Promise<ConfirmResult> =>
       reservations.change(id, { kind: "confirm", paymentId: input?.paymentId ?? null }, way),
     refusals: ["unknown_reservation", "invalid_state", "already_paid", "refund_due"],
-    routes: [
-      {
-        at: "POST /v1/reservations/:id/confirm",
-        operationId: "confirm",
-        summary: "Turn a hold into a sale.",
-        ...CHANGES_RESERVATION,
-      },
-    ],
+    route: {
+      at: "POST /v1/reservations/:id/confirm",
+      operationId: "confirm",
+      summary: "Turn a hold into a sale.",
+      ...CHANGES_RESERVATION,
+    },
   }),
 
   /** Puts a hold's units back on sale. */
@@ -107,14 +103,12 @@ export const SALE_OPERATIONS = {
     run: ({ reservations, way }, id: string): Promise<ReleaseResult> =>
       reservations.change(id, { kind: "release" }, way),
     refusals: ["unknown_reservation", "invalid_state"],
-    routes: [
-      {
-        at: "POST /v1/reservations/:id/release",
-        operationId: "release",
-        summary: "Put a hold's units back on sale.",
-        ...CHANGES_RESERVATION,
-      },
-    ],
+    route: {
+      at: "POST /v1/reservations/:id/release",
+      operationId: "release",
+      summary: "Put a hold's units back on sale.",
+      ...CHANGES_RESERVATION,
+    },
   }),
 
   /** Moves a hold's deadline to `holdMs` from now, unless it is later already. `revive` takes an expired one back. */
@@ -126,14 +120,12 @@ export const SALE_OPERATIONS = {
     run: ({ reservations, way }, id: string, input: ExtendInput): Promise<ExtendResult> =>
       reservations.change(id, { kind: "extend", holdMs: input.holdMs, revive: input.revive ?? false }, way),
     refusals: ["unknown_reservation", "invalid_state", ...CANNOT_TAKE],
-    routes: [
-      {
-        at: "POST /v1/reservations/:id/extend",
-        operationId: "extend",
-        summary: "Move a hold's deadline to holdMs from now, unless it is later already.",
-        ...CHANGES_RESERVATION,
-      },
-    ],
+    route: {
+      at: "POST /v1/reservations/:id/extend",
+      operationId: "extend",
+      summary: "Move a hold's deadline to holdMs from now, unless it is later already.",
+      ...CHANGES_RESERVATION,
+    },
   }),
 
   /** Replaces a hold's whole cart, or changes nothing. Its deadline stays. */
@@ -145,14 +137,12 @@ export const SALE_OPERATIONS = {
     run: ({ reservations, way }, id: string, input: AmendInput): Promise<AmendResult> =>
       reservations.change(id, toAmend(input), way),
     refusals: ["unknown_reservation", "unknown_item", "invalid_state", ...CANNOT_TAKE, "key_reused"],
-    routes: [
-      {
-        at: "POST /v1/reservations/:id/amendments",
-        operationId: "amend",
-        summary: "Replace a hold's whole cart, or change nothing.",
-        ...CHANGES_RESERVATION,
-      },
-    ],
+    route: {
+      at: "POST /v1/reservations/:id/amendments",
+      operationId: "amend",
+      summary: "Replace a hold's whole cart, or change nothing.",
+      ...CHANGES_RESERVATION,
+    },
   }),
 
   /** Takes back some or all of a sale's units, or settles a `refund_due`. Paying the money back is up to you. */
@@ -164,14 +154,12 @@ export const SALE_OPERATIONS = {
     run: ({ reservations, way }, id: string, input: RefundInput): Promise<RefundResult> =>
       reservations.change(id, toRefund(input), way),
     refusals: ["unknown_reservation", "invalid_state", "over_refund", "key_reused"],
-    routes: [
-      {
-        at: "POST /v1/reservations/:id/refunds",
-        operationId: "refund",
-        summary: "Take back some or all of a sale's units.",
-        ...CHANGES_RESERVATION,
-      },
-    ],
+    route: {
+      at: "POST /v1/reservations/:id/refunds",
+      operationId: "refund",
+      summary: "Take back some or all of a sale's units.",
+      ...CHANGES_RESERVATION,
+    },
   }),
 
   reservations: {
@@ -181,15 +169,13 @@ export const SALE_OPERATIONS = {
       args: [ID],
       run: ({ findReservation }, id: string): Promise<Reservation | null> => findReservation(id),
       refusals: ["unknown_reservation"],
-      routes: [
-        {
-          at: "GET /v1/reservations/:id",
-          operationId: "getReservation",
-          summary: "Read a reservation.",
-          result: reservation,
-          missing: unknownReservation,
-        },
-      ],
+      route: {
+        at: "GET /v1/reservations/:id",
+        operationId: "getReservation",
+        summary: "Read a reservation.",
+        result: reservation,
+        missing: unknownReservation,
+      },
     }),
 
     /** Those that match every filter given, oldest first. Pass a page's `next` as `after` for the following one. */
@@ -204,14 +190,12 @@ export const SALE_OPERATIONS = {
         const gaps = query.from || query.to ? await catchUp(feedIndex) : undefined;
         return paces.lists.run(() => pageOfReservations(pools.reads, query, gaps));
       },
-      routes: [
-        {
-          at: "GET /v1/reservations",
-          operationId: "listReservations",
-          summary: "List the reservations that match every filter.",
-          result: z.object({ reservations: z.array(reservation), next: z.string().nullable() }),
-        },
-      ],
+      route: {
+        at: "GET /v1/reservations",
+        operationId: "listReservations",
+        summary: "List the reservations that match every filter.",
+        result: z.object({ reservations: z.array(reservation), next: z.string().nullable() }),
+      },
     }),
   },
 };

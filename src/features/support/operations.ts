@@ -26,15 +26,13 @@ export const SUPPORT_OPERATIONS = {
       run: ({ pools, paces }, sku: string): Promise<AuditResult> =>
         paces.audits.run(() => auditItem(pools.longWork, sku)),
       refusals: ["unknown_item", "timeout"],
-      routes: [
-        {
-          at: "GET /v1/items/:sku/audit",
-          operationId: "auditItem",
-          summary: "Check an item's figures against its reservations.",
-          result: auditOf(AUDIT_CHECKS),
-          missing: unknownItem,
-        },
-      ],
+      route: {
+        at: "GET /v1/items/:sku/audit",
+        operationId: "auditItem",
+        summary: "Check an item's figures against its reservations.",
+        result: auditOf(AUDIT_CHECKS),
+        missing: unknownItem,
+      },
     }),
   },
 
@@ -47,16 +45,14 @@ export const SUPPORT_OPERATIONS = {
       run: ({ feedIndex, findReservation }, id: string): Promise<TypedEvent[] | null> =>
         historyOf(feedIndex, findReservation, id),
       refusals: ["unknown_reservation"],
-      routes: [
-        {
-          at: "GET /v1/reservations/:id/history",
-          operationId: "reservationHistory",
-          summary: "Read a reservation's events, oldest first.",
-          result: z.object({ events: z.array(event) }),
-          body: (events) => ({ events }),
-          missing: unknownReservation,
-        },
-      ],
+      route: {
+        at: "GET /v1/reservations/:id/history",
+        operationId: "reservationHistory",
+        summary: "Read a reservation's events, oldest first.",
+        result: z.object({ events: z.array(event) }),
+        body: (events) => ({ events }),
+        missing: unknownReservation,
+      },
     }),
 
     /** The reservations that have this id, user, idempotency key or payment, each with its history. */
@@ -66,16 +62,14 @@ export const SUPPORT_OPERATIONS = {
       args: [required("text", key)],
       run: ({ feedIndex, findReservation }, text: string): Promise<Matches> =>
         findByAnyId(feedIndex, findReservation, text),
-      routes: [
-        {
-          at: "GET /v1/support/search",
-          operationId: "findReservations",
-          summary: "Find reservations and their histories by any id or key.",
-          result: z.object({ matches: z.array(match), more: z.boolean() }),
-          query: fields({ q: key }),
-          answer: (call, { q }) => call("reservations.find", q),
-        },
-      ],
+      route: {
+        at: "GET /v1/support/search",
+        operationId: "findReservations",
+        summary: "Find reservations and their histories by any id or key.",
+        result: z.object({ matches: z.array(match), more: z.boolean() }),
+        query: fields({ q: key }),
+        answer: (call, { q }) => call("reservations.find", q),
+      },
     }),
 
     /** Every payment with no sale behind it, until it is settled. Pass a page's `next` as `after` for the following one. */
@@ -84,14 +78,12 @@ export const SUPPORT_OPERATIONS = {
       writes: false,
       args: [optional("query", payBackQuery)],
       run: ({ feedIndex }, query: PayBackQuery = {}): Promise<PayBackPage> => pageOfPayBacks(feedIndex, query),
-      routes: [
-        {
-          at: "GET /v1/payments/to-pay-back",
-          operationId: "listToPayBack",
-          summary: "List the payments that have no sale behind them.",
-          result: z.object({ payments: z.array(payBack.extend({ reservation })), next: z.string().nullable() }),
-        },
-      ],
+      route: {
+        at: "GET /v1/payments/to-pay-back",
+        operationId: "listToPayBack",
+        summary: "List the payments that have no sale behind them.",
+        result: z.object({ payments: z.array(payBack.extend({ reservation })), next: z.string().nullable() }),
+      },
     }),
 
     /** Notes that you have paid one back. Without `paymentId`, that is the reservation's own payment. */
@@ -102,14 +94,12 @@ export const SUPPORT_OPERATIONS = {
       run: ({ feedIndex, engine }, id: string, input: SettleInput = {}): Promise<SettleResult> =>
         settlePayment(feedIndex, engine, id, input),
       refusals: ["unknown_reservation", "invalid_state"],
-      routes: [
-        {
-          at: "POST /v1/reservations/:id/settle",
-          operationId: "settle",
-          summary: "Note that a payment has been paid back.",
-          ...CHANGES_RESERVATION,
-        },
-      ],
+      route: {
+        at: "POST /v1/reservations/:id/settle",
+        operationId: "settle",
+        summary: "Note that a payment has been paid back.",
+        ...CHANGES_RESERVATION,
+      },
     }),
   },
 };

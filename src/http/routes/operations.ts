@@ -25,8 +25,12 @@ const NOT_MODIFIED = z.null().describe("If-None-Match has the ETag of what would
 export const operationRoutes: FastifyPluginAsync<{ gateway: Gateway }> = async (app, { gateway }) => {
   const callAs = callerOf(gateway);
   for (const [name, operation] of OPERATIONS)
-    for (const route of operation.routes ?? []) addRoute(app, callAs, name, operation, route);
+    for (const route of routesOf(operation)) addRoute(app, callAs, name, operation, route);
 };
+
+function routesOf({ route = [] }: Operation): Route[] {
+  return Array.isArray(route) ? route : [route];
+}
 
 function addRoute(app: FastifyInstance, callAs: CallAs, name: string, operation: Operation, route: Route): void {
   const { role, writes, refusals = [] } = operation;

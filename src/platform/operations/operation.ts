@@ -73,7 +73,7 @@ export type Operation<Args extends unknown[] = unknown[], Result = unknown, Opti
   run(context: Context, ...args: Args): Promise<Result>;
   /** Those that it can give, besides what any read or write can. */
   refusals?: readonly (Refusal["code"] | ErrorCode)[];
-  routes?: NoInfer<readonly Route<Args, Result>[]>;
+  route?: NoInfer<Route<Args, Result> | Route<Args, Result>[]>;
   /** In the library it also takes `{ tx }` or `{ write }`, which `run` gets as the context's `way`. */
   takesOptions?: Options;
   /** A write whose result has no `ok`, and so cannot be a refusal. */
