@@ -45,11 +45,8 @@ type LaterEvent = Required<Event> & {
   data: { [Field in FieldOf<AnyData>]: ValuesOf<AnyData, Field> extends (value: infer Value) => void ? Value : never };
 };
 
-/** Lets `data` be cast to any shape for as long as `type` is unchecked. */
-type UncheckedEvent = Event & { type: "" };
-
 /** An event whose `data`, `reservationId` and `sku` get their types from a check of its `type`. */
-export type TypedEvent = EventOf<EventType> | LaterEvent | UncheckedEvent;
+export type TypedEvent = EventOf<EventType> | LaterEvent;
 
 /** `next` is a cursor on an empty page too: ask again with it later. */
 export type EventPage<Entry = Event> = { events: Entry[]; next: string };

@@ -53,7 +53,6 @@ for (const event of page.events) {
   is<unknown>()(event.data.whatever, true);
   is<string | undefined>()(event.sku, true);
   is<string | undefined>()(event.reservationId, true);
-  console.log(event.data as { mine: number });
 }
 const released: Released[] = page.events;
 export const made: Event[] = [...released, { id: "1", at: "", type: "mine", data: {} }];
