@@ -1,6 +1,13 @@
 import { expect, inject, test } from "vitest";
+import { OPERATIONS as DECLARED } from "../../src/gateway/operations.js";
 import { mix, shrinkFailure } from "./mix.js";
+import { OPERATIONS } from "./operations.js";
 import { describeFailure } from "./steps.js";
+
+test("the mix has a step for every operation", () => {
+  const lacking = [...DECLARED.keys()].filter((name) => !(name in OPERATIONS));
+  expect(lacking, "Add these to test/mix/operations.ts.").toEqual([]);
+});
 
 test("a random mix of every operation breaks no rule", async () => {
   const servers = inject("servers");

@@ -1,6 +1,7 @@
 import { NOTHING_TO_CHOOSE, SKUS } from "./choices.js";
 import { LIVE_STATES } from "./history.js";
-import { inMs, LAST_READ, labelOfToken } from "./steps.js";
+import { CONSUMERS, WEBHOOK } from "./stage.js";
+import { inMs, LAST_READ, labelOfToken, REHEARSAL } from "./steps.js";
 
 const isLive = ({ state }) => LIVE_STATES.includes(state);
 const anyCart = (choose) => [choose.cart().label];
@@ -228,7 +229,12 @@ export const OPERATIONS = {
   },
   prune: { args: (choose) => [{ before: LAST_READ, allowRecent: true, ...dryRun(choose) }] },
   "events.list": { args: () => [{ from: LAST_READ, types: ["reservation.confirmed"], limit: 10 }] },
+  "rehearsals.begin": { args: (choose) => [{ stock: choose.whole(1, 20), ...choose.maybe(0.3, { seats: true }) }] },
+  "rehearsals.end": { weight: 2, args: (choose) => [choose.chance(0.8) ? REHEARSAL : choose.item().sku] },
   "consumers.list": { args: nothing },
+  "consumers.remove": { args: (choose) => [choose.pick(CONSUMERS)] },
+  "webhooks.listSetAside": { args: () => [WEBHOOK, { limit: 10 }] },
+  "webhooks.resend": { args: () => [WEBHOOK] },
   metrics: { args: nothing },
   stats: { args: nothing },
   fleet: { args: nothing },

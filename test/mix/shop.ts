@@ -2,7 +2,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { History } from "./history.js";
 import { OPERATIONS } from "./operations.js";
 import { insertOrders, WRITER_ERROR } from "./stage.js";
-import { describeStep, LAST_READ, labelOfGrant, labelOfOrder, labelOfToken, labelsIn, mapTexts } from "./steps.js";
+import {
+  describeStep,
+  LAST_READ,
+  labelOfGrant,
+  labelOfOrder,
+  labelOfToken,
+  labelsIn,
+  mapTexts,
+  REHEARSAL,
+} from "./steps.js";
 
 export const WAYS = {
   "in a transaction": { isolationLevel: "read committed" },
@@ -133,6 +142,7 @@ export class Shop {
     if (problem) this.report(`${call} passes`, `${args[0]}: ${problem.message}`);
     if (!reply?.ok) return;
     if (call === "reserve") this.#labelled.set(labelOfOrder(args[0].idempotencyKey), reply.reservation.id);
+    if (call === "rehearsals.begin") this.#labelled.set(REHEARSAL, reply.item.sku);
     if (call === "queues.join") this.#labelled.set(labelOfToken(args[0], args[1].userId), reply.entry.token);
   }
 

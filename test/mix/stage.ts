@@ -1,9 +1,15 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/mysql2";
 import { createGateway, migrate } from "../../src/index.js";
+import { newSecret } from "../support/receiver.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 
 export const GATEWAYS = 3;
+export const CONSUMERS = ["mailer", "books"];
+export const WEBHOOK = "picky";
 export const WRITER_ERROR = "The writer refuses this row.";
 
 export const insertOrders = (tx, rows) =>
@@ -18,6 +24,19 @@ async function saveOrders(tx, changes) {
   const rows = changes.map(({ data }) => data);
   await insertOrders(tx, rows);
   if (rows.some(({ fails }) => fails)) throw new Error(WRITER_ERROR);
+}
+
+/** It refuses the news of each pool, so that its webhook has events to set aside. */
+async function openEndpoint() {
+  const server = createServer((request, response) =>
+    json(request).then(
+      ({ sku }) => response.writeHead(sku.endsWith("venue") ? 400 : 204).end(),
+      () => response.destroy(),
+    ),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const url = `http://127.0.0.1:${server.address().port}`;
+  return { server, webhook: { name: WEBHOOK, url, secret: newSecret(), types: ["item.created"], retryMs: 5 } };
 }
 
 /** Asks again while the answer is one that only load causes. */
@@ -35,12 +54,18 @@ export async function patiently(read) {
 export async function openStage(servers) {
   const database = await createScratchDatabase(servers);
   const gateways = [];
-  const close = () => Promise.all(gateways.map((gateway) => gateway.close())).finally(database.drop);
+  const { server, webhook } = await openEndpoint();
+  const close = () =>
+    Promise.all(gateways.map((gateway) => gateway.close()))
+      .finally(() => server.close())
+      .finally(database.drop);
   try {
     await migrate({ mysql: database.urls.mysql });
     await database.sql("create table orders (shop varchar(16), step int, key (shop))");
     const options = { ...database.urls, writers: { saveOrders }, logger: { info() {}, warn() {}, error() {} } };
-    while (gateways.length < GATEWAYS) gateways.push(await createGateway({ ...options, jobs: gateways.length > 0 }));
+    gateways.push(await createGateway({ ...options, jobs: false, webhooks: [webhook] }));
+    while (gateways.length < GATEWAYS) gateways.push(await createGateway(options));
+    for (const name of CONSUMERS) gateways[1].events.consume(name, () => {});
   } catch (error) {
     await close();
     throw error;
