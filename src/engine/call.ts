@@ -9,13 +9,12 @@ import { route } from "../ledger/routing.js";
 import { weightOf } from "../ledger/writers.js";
 import { MAX_BATCH_WEIGHT } from "./batcher.js";
 import type { Deadline, Deadlines } from "./deadlines.js";
+import { DOUBT_WAIT_MS } from "./timings.js";
 
 /** `waitMs: 0` asks for one attempt, which still has to reach the front of its lane. */
 const ONE_ATTEMPT_MS = 1000;
 /** A shorter backlog is too long only for callers who are in a hurry. */
 const OVERLOAD_FROM_MS = 1000;
-/** For finding out what a silent owner has done. A frozen one keeps its locks for most of this. */
-const DOUBT_WAIT_MS = 4000;
 const NOTHING: readonly never[] = [];
 
 export type Settle = (outcome: Answer | StockgateError, call: Call) => void;

@@ -13,7 +13,7 @@ import { Catalog } from "./catalog.js";
 import { Deadlines } from "./deadlines.js";
 import { Gates } from "./gates.js";
 import { Owners, type Ownership } from "./owners/owners.js";
-import type { RunForwarded } from "./owners/server.js";
+import type { RunForwarded } from "./owners/receiver.js";
 import type { Ports } from "./ports.js";
 import { Scheduler } from "./scheduler.js";
 import type { Services } from "./services.js";

@@ -1,12 +1,6 @@
 import type { ShardSet } from "../ledger/item.js";
 import type { Clock, GateGroup, GateKeys, Ports } from "./ports.js";
-
-const LEASE_MS = 1000;
-const RENEW_EVERY_MS = 300;
-/** Covers a lost wake-up and a lapsed lease. */
-const POLL_EVERY_MS = 50;
-/** A waiter's place lapses unless a poll renews it, so a dead process drops out. */
-const PLACE_MS = 400;
+import { LEASE_MS, PLACE_MS, POLL_EVERY_MS, RENEW_EVERY_MS } from "./timings.js";
 
 /** Asked each time that a group turns the caller away: for how long at most it waits before it tries again. */
 type Patience<Group> = (group: Group) => number;

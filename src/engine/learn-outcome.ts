@@ -1,11 +1,9 @@
-import { SILENCE_LIMIT_MS } from "../ledger/failure.js";
 import type { Read } from "../ledger/tables.js";
 import { sleep } from "./ports.js";
 import { NO_SHARDS, type Written } from "./round.js";
 import type { Services } from "./services.js";
+import { OUTCOME_WAIT_MS } from "./timings.js";
 
-/** Long enough for MySQL to end a transaction whose COMMIT never arrived. */
-const GIVE_UP_AFTER_MS = SILENCE_LIMIT_MS + 2000;
 const ROW_WAIT_MS = 500;
 const ATTEMPT_TIMEOUT_MS = 1500;
 const RETRY_AFTER_MS = 100;
@@ -18,7 +16,7 @@ export async function learnOutcome(
   // A round without events changed no item's totals, and whatever else it wrote can be written twice.
   if (!receipt) return "run_again";
   const reads: Read[] = [{ index: rulebook.tables.events, keys: [receipt] }];
-  const giveUpAt = clock.now() + GIVE_UP_AFTER_MS;
+  const giveUpAt = clock.now() + OUTCOME_WAIT_MS;
   while (clock.now() < giveUpAt) {
     try {
       return await store.transact({ timeoutMs: ATTEMPT_TIMEOUT_MS, expectsToWait: true }, async (tx) => {

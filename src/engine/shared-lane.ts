@@ -31,7 +31,7 @@ export async function serveAlone(
   const startedAt = clock.now();
   await serveShared(player, calls, true);
   // To wait for fewer calls than it holds up, or for longer than a round takes, would cost more than it saves.
-  await owners?.server.waitForRegulars({
+  await owners?.receiver.waitForRegulars({
     leastCalls: (calls.length + lane.waiting.length) / 2,
     atMostMs: Math.min(clock.now() - startedAt, BRIEF_WAIT_MS),
   });

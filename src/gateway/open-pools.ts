@@ -1,7 +1,7 @@
 import type { PoolOptions } from "mysql2";
 import type { CleanUp } from "../platform/clean-up.js";
 import { ConnectionPool, FOR_ROUNDS, PRIMARY_ONLY } from "../platform/mysql/connection-pool.js";
-import { Server } from "../platform/mysql/connections.js";
+import { MysqlServer } from "../platform/mysql/connections.js";
 import type { StorePools } from "./mysql-store.js";
 
 /** The engine has pools of its own, so that a flood of reads cannot take the connections that sales need. */
@@ -16,7 +16,7 @@ export type Pools = StorePools & {
 };
 
 export function openPools(options: PoolOptions, cleanUp: CleanUp): Pools {
-  const server = new Server(options);
+  const server = new MysqlServer(options);
   // `rounds` seldom queues: it has one for each intake, two for each busy lane, and one each for the finder and the sweep.
   const rounds = new ConnectionPool(server, 11, PRIMARY_ONLY);
   const waitingRounds = new ConnectionPool(server, 4, FOR_ROUNDS);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { touchKeyRow } from "../features/locks/lock-queries.js";
 import type { ConnectionPool } from "../platform/mysql/connection-pool.js";
-import type { Server } from "../platform/mysql/connections.js";
+import type { MysqlServer } from "../platform/mysql/connections.js";
 import { readClock } from "../platform/mysql/query.js";
 
 const READY_TIMEOUT_MS = 2000;
@@ -14,7 +14,7 @@ const FULL_FOR_MS = 5000;
  * Ready means that a write commits, since a server with a full disk goes on answering reads. The check has a pool of
  * its own, as a shared one looks the same when MySQL is busy as when it is frozen.
  */
-export function checkReadiness(pool: ConnectionPool, sales: Server): () => Promise<boolean> {
+export function checkReadiness(pool: ConnectionPool, sales: MysqlServer): () => Promise<boolean> {
   // Always the same row: behind a write that is stuck, the next ones time out, and do not pile up in the server.
   const touch = touchKeyRow({ key: "(readiness)", digest: randomBytes(32).toString("hex") });
   let writtenAt = Number.NEGATIVE_INFINITY;

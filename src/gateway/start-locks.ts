@@ -1,11 +1,10 @@
 import type { MySqlTable } from "drizzle-orm/mysql-core";
 import type { Gates } from "../engine/gates.js";
-import { CALLS_PER_SEAT, Seats } from "../features/locks/callback-slots.js";
+import { CALLS_PER_SLOT, CallbackSlots } from "../features/locks/callback-slots.js";
 import { lockRows, type RowsCallback } from "../features/locks/lock-rows.js";
 import { Locker } from "../features/locks/locker.js";
 import { once } from "../features/locks/once.js";
 import { RowLocks } from "../features/locks/row-locks.js";
-import { KeyMutexes } from "../features/locks/semaphore.js";
 import { Shortcut } from "../features/locks/shortcut.js";
 import { type AnyMachine, transition } from "../features/locks/transition.js";
 import { withLock } from "../features/locks/with-lock.js";
@@ -20,6 +19,7 @@ import type { Callback } from "../platform/mysql/user/run-callback.js";
 import { readThrown } from "../platform/mysql/user/thrown.js";
 import type { AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
 import { ownArguments } from "../platform/operations/wire.js";
+import { KeyMutexes } from "../platform/semaphore.js";
 import type { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
 import { DEFAULT_LOCK_POOL_SIZE, type LockSettings } from "./options.js";
@@ -40,15 +40,15 @@ export function startLocks<Schema extends AnySchema>(
   settings: LockSettings<AnySchema>,
   { control, gates, drizzle, maxWaiting, logger, calls, cleanUp, meter }: Surroundings,
 ): LockCalls<Schema> {
-  const seatCount = settings.poolSize ?? DEFAULT_LOCK_POOL_SIZE;
-  const pool = new CallbackPool(seatCount * CALLS_PER_SEAT, control);
+  const slotCount = settings.poolSize ?? DEFAULT_LOCK_POOL_SIZE;
+  const pool = new CallbackPool(slotCount * CALLS_PER_SLOT, control);
   cleanUp.add(() => pool.close());
   const locker = new Locker(
     {
       keyMutexes: new KeyMutexes(maxWaiting),
       gates,
       shortcut: new Shortcut(),
-      seats: new Seats(seatCount, maxWaiting),
+      slots: new CallbackSlots(slotCount, maxWaiting),
       pool,
       drizzle,
     },

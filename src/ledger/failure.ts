@@ -1,8 +1,5 @@
 import { messageOf, StockgateError } from "./errors.js";
 
-/** MySQL ends a transaction whose client has been silent for this long, so a frozen process loses its locks. */
-export const SILENCE_LIMIT_MS = 3000;
-
 export type FailureKind =
   /** A row stayed locked for longer than the statement would wait. */
   | "lock_wait"

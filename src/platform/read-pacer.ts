@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Engine } from "../engine/engine.js";
 import { StoreFailure } from "../ledger/failure.js";
-import { Turns } from "./mysql/turns.js";
+import { Semaphore } from "./semaphore.js";
 
 /** With fewer calls waiting, or fewer succeeding between two samples, sales are not short of time. */
 const CROWD = 16;
@@ -14,7 +14,7 @@ const LONGEST_REST_MS = 1000;
  * reads go one at a time, with a rest after each that grows with its cost. Otherwise it does nothing.
  */
 export class ReadPacer {
-  private readonly turns = new Turns(1);
+  private readonly turns = new Semaphore(1, { foresees: true });
   private sample = { at: 0, successes: 0, wasSelling: false };
 
   constructor(

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Server } from "../../src/engine/owners/server.js";
+import { Receiver } from "../../src/engine/owners/receiver.js";
 import { serveAlone } from "../../src/engine/shared-lane.js";
 import { systemClock } from "../../src/gateway/system-ports.js";
 import { times } from "../support/world.js";
@@ -15,11 +15,11 @@ function startOwner() {
     setTimer: (callback, inMs) => timers.set(callback, inMs) && callback,
     clearTimer: (callback) => timers.delete(callback),
   };
-  const server = new Server(clock, { send: () => true }, (_, settle) => queued.push(settle));
+  const receiver = new Receiver(clock, { send: () => true }, (_, settle) => queued.push(settle));
   return {
-    server,
+    receiver,
     timers,
-    hear: (sender, count) => server.hear(sender, { calls: times(count, (tag) => [tag, { kind: "reserve" }]) }, true),
+    hear: (sender, count) => receiver.hear(sender, { calls: times(count, (tag) => [tag, { kind: "reserve" }]) }, true),
     /** Answers the first calls. Gives the test of whether the lane is free for its next round. */
     async playRound(count, { tookMs = 20, waiting = 0 } = {}) {
       const retries = {
@@ -29,7 +29,7 @@ function startOwner() {
         deliver: () => queued.splice(0, count).map((settle) => settle({ ok: true })),
       };
       const [calls, lane] = [times(count, () => ({})), { waiting: Array(waiting) }];
-      const ended = serveAlone({ clock, owners: { server } }, retries, calls, lane).then(() => true);
+      const ended = serveAlone({ clock, owners: { receiver } }, retries, calls, lane).then(() => true);
       await setImmediate();
       return () => Promise.race([ended, setImmediate().then(() => setImmediate(false))]);
     },
@@ -70,11 +70,11 @@ test.each([
 });
 
 test("an owner that is closing waits for nobody", async () => {
-  const { hear, playRound, server } = startOwner();
+  const { hear, playRound, receiver } = startOwner();
   for (const sender of ["a", "b"]) hear(sender, 4);
   const isFree = await playRound(4);
   expect(await isFree()).toBe(false);
-  const closed = server.close();
+  const closed = receiver.close();
   expect(await isFree()).toBe(true);
   expect(await (await playRound(4))()).toBe(true);
   await closed;

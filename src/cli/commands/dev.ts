@@ -4,8 +4,8 @@ import getPort from "get-port";
 import { createGateway } from "../../gateway/create-gateway.js";
 import { migrate } from "../../gateway/migrate.js";
 import { composeContainers } from "../../tools/dev-servers/compose.js";
-import { findServers, type Servers } from "../../tools/dev-servers/find-servers.js";
-import type { Search, Server } from "../../tools/dev-servers/server.js";
+import { type DevServers, findServers } from "../../tools/dev-servers/find-servers.js";
+import type { DevServer, Search } from "../../tools/dev-servers/server.js";
 import { createLogger, type ListenSettings, listenSettings, mysqlUrl, redisUrl, webhookSettings } from "../settings.js";
 import { untilStopped } from "../until-stopped.js";
 import { listen } from "./serve.js";
@@ -47,7 +47,7 @@ export function dev({ dataDir }: { dataDir: string }): Promise<void> {
 
 function welcome(
   { address, publicAddress }: Awaited<ReturnType<typeof listen>>,
-  { mysql, redis }: Servers,
+  { mysql, redis }: DevServers,
   { apiKey, adminKey, keys }: ListenSettings,
 ): string {
   const keyVariable = apiKey ? "STOCKGATE_API_KEY" : adminKey && "STOCKGATE_ADMIN_KEY";
@@ -57,7 +57,7 @@ function welcome(
       ? ' -H "Authorization: Bearer <key>"'
       : "";
   const body = JSON.stringify({ userId: 42, lines: [{ sku: SAMPLE.sku, quantity: 1 }], confirm: true });
-  const describe = (variable: string, { ours, url, source }: Server): string =>
+  const describe = (variable: string, { ours, url, source }: DevServer): string =>
     ours ? `${variable}=${url}  # from ${source}` : `${variable} is as you set it`;
   return `
 Stockgate is serving at ${address}

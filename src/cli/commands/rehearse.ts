@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { codeOf } from "../../ledger/errors.js";
 import { MAX_UNITS } from "../../ledger/values.js";
-import type { Plan } from "../../tools/rehearsal/plan.js";
+import type { RehearsalPlan } from "../../tools/rehearsal/plan.js";
 import { rehearse } from "../../tools/rehearsal/rehearse.js";
 import type { Report } from "../../tools/rehearsal/report.js";
 import { reportPage } from "../../tools/rehearsal/report-page.js";
@@ -22,7 +22,7 @@ const DEFAULT_WALK_AWAY_PERCENT = 20;
 /** Less than the age at which the next rehearsal would delete the item. */
 const KEEP_MS = 3_600_000;
 
-type Flags = Pick<Plan, "buyers" | "stock" | "concurrency" | "holdMs"> &
+type Flags = Pick<RehearsalPlan, "buyers" | "stock" | "concurrency" | "holdMs"> &
   Partial<Record<"shards" | "rate" | "abandon" | "maxSeconds" | "walkAway" | "maxActive" | "absentAfterMs", number>> &
   Partial<Record<"seats" | "queue" | "keep" | "json", boolean>> &
   Record<"perUserLimit" | "pay" | "doubleClick", number> & { url?: string; html?: string };
@@ -97,7 +97,7 @@ async function openStage({ url, concurrency }: Flags): Promise<Stage> {
   return remoteStage(address, bearerKey("STOCKGATE_ADMIN_KEY"), concurrency * 2 + 1);
 }
 
-function* warningsFor({ url }: Flags, { perSecond: rate, buyers, maxSeconds }: Plan): Generator<string> {
+function* warningsFor({ url }: Flags, { perSecond: rate, buyers, maxSeconds }: RehearsalPlan): Generator<string> {
   if (url === undefined && !redisUrl()) yield "REDIS_URL is not set, so this rehearses a sale without Redis.";
   if (rate && buyers > rate * maxSeconds) {
     yield `At this rate only ${count(rate * maxSeconds, "buyer")} can come in ${maxSeconds} s. Raise --max-seconds, or lower --buyers.`;
@@ -113,7 +113,7 @@ async function requireWritable(file: string): Promise<void> {
   if (!existed) await rm(file);
 }
 
-function planOf(flags: Flags): Plan {
+function planOf(flags: Flags): RehearsalPlan {
   const { buyers, stock, concurrency, holdMs, seats = false, maxActive = null, absentAfterMs = null } = flags;
   if (seats && stock > MAX_UNITS)
     throw new UsageError(`A hall has at most ${count(MAX_UNITS, "seat")}. Lower --stock.`);

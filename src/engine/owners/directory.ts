@@ -1,15 +1,11 @@
 import type { ItemSettings } from "../../ledger/item.js";
 import type { Stock } from "../../ledger/stock.js";
 import type { Clock } from "../ports.js";
+import { ANNOUNCE_EVERY_MS, BELIEVE_FOR_MS, SHUN_MS } from "../timings.js";
 import { EVERYBODY, type Letter, type Post } from "./post.js";
 
-const ANNOUNCE_EVERY_MS = 200;
-/** An owner that has missed three announcements counts as gone. */
-const BELIEVE_FOR_MS = 700;
 /** An item is given up once nobody has forwarded a call for it in this time. */
 const DEMAND_KEEPS_MS = 1000;
-/** An owner that has left a call unanswered is not trusted with more for this long. */
-const SHUN_MS = 10_000;
 /** Plenty is this many units, and as many again as would sell before the news could be put right. */
 const PLENTY = 2000;
 const PLENTY_ANNOUNCEMENTS = 8;

@@ -7,8 +7,8 @@ import { Directory } from "./directory.js";
 import { KeptGates } from "./kept-gates.js";
 import { Neighbours } from "./neighbours.js";
 import { EVERYBODY, type Letter, Post } from "./post.js";
+import { Receiver, type RunForwarded } from "./receiver.js";
 import { Sender } from "./sender.js";
-import { type RunForwarded, Server } from "./server.js";
 
 /** So many calls on one item are expected to be followed by more. */
 const CROWD = 32;
@@ -32,7 +32,7 @@ export type Ownership = {
  */
 export class Owners {
   readonly sender: Sender;
-  readonly server: Server;
+  readonly receiver: Receiver;
   private readonly post: Post;
   private readonly neighbours: Neighbours;
   private readonly directory: Directory;
@@ -48,7 +48,7 @@ export class Owners {
     this.neighbours = new Neighbours(ports, PROOF_KEEPS_MS);
     this.directory = new Directory(ports.clock, this.post, ports.store.writerNames);
     this.sender = new Sender(ports, this.post, this.directory, engine.runHere);
-    this.server = new Server(ports.clock, this.post, engine.runForwarded);
+    this.receiver = new Receiver(ports.clock, this.post, engine.runForwarded);
     this.keptGates = new KeptGates(ports.clock, gates);
   }
 
@@ -105,7 +105,7 @@ export class Owners {
   /** Hands over: the others stop sending, get the answers that they wait for, and find the gates free. */
   async close(): Promise<void> {
     this.directory.close();
-    await this.server.close();
+    await this.receiver.close();
     this.keptGates.close();
     this.post.send(EVERYBODY, { type: "gone" });
   }
@@ -118,7 +118,7 @@ export class Owners {
 
   /** Answers and farewells need no proof: they count only from an owner that was believed. */
   private hear(from: string, letter: Letter): void {
-    if (letter.type === "calls") this.neighbours.check(from, (isHere) => this.server.hear(from, letter, isHere));
+    if (letter.type === "calls") this.neighbours.check(from, (isHere) => this.receiver.hear(from, letter, isHere));
     else if (letter.type === "owning")
       this.neighbours.check(from, (isHere) => isHere && this.directory.hear(from, letter));
     else if (letter.type === "answers") this.sender.hear(from, letter);

@@ -1,13 +1,9 @@
 import { groupBy } from "../../ledger/group-by.js";
 import type { Call } from "../call.js";
 import type { Ports } from "../ports.js";
+import { FENCE_MS, TAKE_BACK_AFTER_MS } from "../timings.js";
 import type { Directory, Owner } from "./directory.js";
 import type { ForwardedCall, Letter, Post } from "./post.js";
-
-/** How long an owner has to decide a call. It is also how long sales stall when an owner dies. */
-const FENCE_MS = 800;
-/** The sender waits a little longer, for the clocks' rounding and for an answer that is on its way. */
-const SILENCE_MS = FENCE_MS + 200;
 
 type Sent = { call: Call; tag: number; letter: SentLetter };
 /** `awaited` are those of its calls that are still away. */
@@ -104,7 +100,7 @@ export class Sender {
       call.leave();
     }
     // An answer may be waiting unread, behind a pause of this process.
-    letter.timer = clock.setTimer(() => clock.nextTurn().then(() => this.takeBack(letter, until)), SILENCE_MS);
+    letter.timer = clock.setTimer(() => clock.nextTurn().then(() => this.takeBack(letter, until)), TAKE_BACK_AFTER_MS);
   }
 
   private takeBack({ to, from, awaited, timer }: SentLetter, until: string): void {

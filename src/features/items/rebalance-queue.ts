@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Queue, type QueueOptions } from "bullmq";
+import pTimeout from "p-timeout";
 import type { Logger } from "../../platform/logger.js";
 import type { RedisLink } from "../../platform/redis/link.js";
 import { openClient, type RedisClient, type RedisTarget } from "../../platform/redis/target.js";
@@ -74,7 +74,7 @@ export class RebalanceQueue {
 
   async close(): Promise<void> {
     this.stop.abort();
-    await Promise.race([this.send(), sleep(LAST_SEND_MS, undefined, { ref: false })]);
+    await pTimeout(this.send(), { milliseconds: LAST_SEND_MS, message: false });
     this.client.disconnect();
     await this.queue.close();
   }

@@ -1,25 +1,23 @@
 import type { Gates } from "../../engine/gates.js";
+import { LONG_HOLD_MS } from "../../engine/timings.js";
 import { isFailure } from "../../ledger/failure.js";
 import type { LockMode, LockRecord } from "../../platform/metrics/lock-record.js";
 import type { Session } from "../../platform/mysql/session.js";
-import { SILENCE_LIMIT_SECONDS } from "../../platform/mysql/transaction.js";
 import type { CallbackPool, Isolation } from "../../platform/mysql/user/callback-pool.js";
 import { type CallbackContext, CallbackRun } from "../../platform/mysql/user/run-callback.js";
 import type { LockTransaction, UserDrizzle } from "../../platform/mysql/user/user-drizzle.js";
+import type { KeyMutexes } from "../../platform/semaphore.js";
 import type { Holder } from "./call-chain.js";
-import type { Seats } from "./callback-slots.js";
+import type { CallbackSlots } from "./callback-slots.js";
 import { GateTurn } from "./gate-turn.js";
 import { busy, stillLocked, toLockError } from "./lock-errors.js";
 import { ping } from "./lock-queries.js";
-import type { KeyMutexes } from "./semaphore.js";
 import { NotThroughGates, type Shortcut, type Take } from "./shortcut.js";
 
 /** How long past the wait MySQL may take to answer at all. Opening a connection is work, not waiting. */
 export const REPLY_GRACE_MS = 1000;
 /** For the check of the gate and the COMMIT, or for the ROLLBACK. */
 const ENDING_MS = 5000;
-/** After a hold this long, MySQL may have ended the transaction for its silence without our having heard yet. */
-const LONG_HOLD_MS = SILENCE_LIMIT_SECONDS * 1000 - 500;
 
 export type Settings = {
   name: string;
@@ -31,7 +29,7 @@ export type Settings = {
 };
 
 /** What one kind of call locks, and what it does then. */
-export type Plan<Held, Result> = {
+export type LockSteps<Held, Result> = {
   /** Stand for the locks in this process and in Redis. Sorted, with none twice. */
   digests: readonly string[];
   take: Take<Held>;
@@ -42,7 +40,7 @@ export type Resources = {
   keyMutexes: KeyMutexes;
   gates: Gates;
   shortcut: Shortcut;
-  seats: Seats;
+  slots: CallbackSlots;
   pool: CallbackPool;
   drizzle: UserDrizzle;
 };
@@ -60,10 +58,10 @@ export class Attempt<Held, Result> {
   constructor(
     private readonly resources: Resources,
     private readonly settings: Settings,
-    private readonly plan: Plan<Held, Result>,
+    private readonly steps: LockSteps<Held, Result>,
     private readonly holder: Holder,
   ) {
-    this.turn = new GateTurn(resources.gates, { name: settings.name, digests: plan.digests }, this.waitLeftMs);
+    this.turn = new GateTurn(resources.gates, { name: settings.name, digests: steps.digests }, this.waitLeftMs);
   }
 
   get gate(): LockRecord["gate"] {
@@ -71,7 +69,7 @@ export class Attempt<Held, Result> {
   }
 
   async run(): Promise<Result> {
-    const { keyMutexes, seats } = this.resources;
+    const { keyMutexes, slots } = this.resources;
     const { name, gate } = this.settings;
     const { digests } = this.holder;
     let entered = 0;
@@ -80,7 +78,7 @@ export class Attempt<Held, Result> {
       for (const digest of digests) {
         const place = keyMutexes.enter(digest, this.waitLeftMs());
         queued ||= place !== true;
-        if (place !== true && !(place && (await seats.lendWhileQueued(this.holder, digest, place)))) {
+        if (place !== true && !(place && (await slots.lendWhileQueued(this.holder, digest, place)))) {
           throw stillLocked(name);
         }
         entered += 1;
@@ -96,8 +94,8 @@ export class Attempt<Held, Result> {
   }
 
   private async transactThroughGates(hasQueued: boolean): Promise<Result> {
-    const { seats, shortcut } = this.resources;
-    if (!hasQueued && seats.hasRoomFor(this.holder) && shortcut.isOpen(this.settings.waitMs)) {
+    const { slots, shortcut } = this.resources;
+    if (!hasQueued && slots.hasRoomFor(this.holder) && shortcut.isOpen(this.settings.waitMs)) {
       try {
         return await this.transact(this.lockByShortcut);
       } catch (error) {
@@ -109,17 +107,17 @@ export class Attempt<Held, Result> {
   }
 
   private readonly lock = (session: Session): Promise<Held> =>
-    this.plan.take(session, this.settings.mode === "observe" ? null : this.waitLeftMs);
+    this.steps.take(session, this.settings.mode === "observe" ? null : this.waitLeftMs);
 
   private readonly lockByShortcut = (session: Session): Promise<Held> =>
-    this.resources.shortcut.take(session, this.turn, this.plan.take, this.waitLeftMs);
+    this.resources.shortcut.take(session, this.turn, this.steps.take, this.waitLeftMs);
 
   /** Starts again only while the callback has not run. */
   private async transact(lock: (session: Session) => Promise<Held>): Promise<Result> {
-    const { seats, pool } = this.resources;
+    const { slots, pool } = this.resources;
     const { name, isolation, waitMs, timeoutMs } = this.settings;
     const longestWaitMs = Math.max(waitMs, timeoutMs);
-    if (!(await seats.enter(this.holder, this.waitLeftMs()))) {
+    if (!(await slots.enter(this.holder, this.waitLeftMs()))) {
       throw busy("Every connection for callbacks is in use (see locks.poolSize).");
     }
     try {
@@ -136,12 +134,12 @@ export class Attempt<Held, Result> {
         }
       }
     } finally {
-      seats.leave(this.holder);
+      slots.leave(this.holder);
     }
   }
 
   private async work(session: Session, locking: Promise<Held>): Promise<Result> {
-    const { plan, settings } = this;
+    const { steps, settings } = this;
     const callback = new CallbackRun(session, this.resources.drizzle, settings, (failure) =>
       toLockError(failure, settings.name),
     );
@@ -150,7 +148,7 @@ export class Attempt<Held, Result> {
     session.setDeadline(settings.timeoutMs + ENDING_MS);
     let result: Result;
     try {
-      result = await callback.start((tx, context) => plan.work(tx, held, context));
+      result = await callback.start((tx, context) => steps.work(tx, held, context));
     } finally {
       session.setDeadline(ENDING_MS);
     }

@@ -1,6 +1,6 @@
+import pTimeout from "p-timeout";
 import { type GatePass, type Gates, NO_GATES } from "../../engine/gates.js";
 import type { LockRecord } from "../../platform/metrics/lock-record.js";
-import { within } from "../../platform/mysql/user/within.js";
 import { busy, stillLocked } from "./lock-errors.js";
 
 /** How long past the wait Redis may take to answer, after which the call goes on without it. */
@@ -54,14 +54,14 @@ export class GateTurn {
       const answered = new Promise<void>((resolve) => {
         this.onAnswer = resolve;
       });
-      await within(GRACE_MS, answered);
+      await pTimeout(answered, { milliseconds: GRACE_MS, message: false });
     }
     return this.isThrough;
   }
 
   /** Throws `busy` if another call keeps the gates for the whole wait. */
   async wait(): Promise<void> {
-    await within(this.waitLeftMs() + GRACE_MS, this.ask());
+    await pTimeout(this.ask(), { milliseconds: this.waitLeftMs() + GRACE_MS, message: false });
     if (this.pass === null) throw stillLocked(this.lock.name);
     if (this.pass === undefined) this.wanted = false;
   }
@@ -81,6 +81,6 @@ export class GateTurn {
   async leave(): Promise<void> {
     const leaving = this.pass?.passOn() ?? (this.wanted && this.entering);
     this.wanted = false;
-    if (leaving) await within<unknown>(GRACE_MS, leaving);
+    if (leaving) await pTimeout<unknown>(leaving, { milliseconds: GRACE_MS, message: false });
   }
 }

@@ -6,7 +6,7 @@ import type { Logger } from "../../platform/logger.js";
 import type { LockMode, LockOutcome, LockRecord } from "../../platform/metrics/lock-record.js";
 import { DEFAULT_TIMEOUT_MS } from "../../platform/mysql/user/run-callback.js";
 import { readThrown, Thrown } from "../../platform/mysql/user/thrown.js";
-import { Attempt, type Plan, type Resources, type Settings } from "./attempt.js";
+import { Attempt, type LockSteps, type Resources, type Settings } from "./attempt.js";
 import { CallChain } from "./call-chain.js";
 import { toLockError } from "./lock-errors.js";
 import { type LockOptions, PROBE_WAIT_MS } from "./lock-options.js";
@@ -19,7 +19,7 @@ export function digestOf(kind: "key" | "once" | "row", text: string): string {
   return hash("sha256", `${kind}:${text}`);
 }
 
-export type Request<Held, Result> = Plan<Held, Result> & {
+export type Request<Held, Result> = LockSteps<Held, Result> & {
   call: LockRecord["call"];
   defaultName: string;
   /** The argument that says what to lock. */
@@ -51,7 +51,7 @@ export class Locker {
     for (let retries = 0; ; retries++) {
       // A callback can outlive its attempt, and must not pass for the next one's.
       const ownHolder = retries === 0 ? holder : { ...holder };
-      const plan: Plan<Held, Result> = {
+      const plan: LockSteps<Held, Result> = {
         digests,
         take,
         work: (tx, held, context) => callChain.run(ownHolder, () => work(tx, held, context)),

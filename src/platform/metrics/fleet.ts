@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
+import pTimeout from "p-timeout";
 import { Neighbours } from "../../engine/owners/neighbours.js";
 import { EVERYBODY, Post } from "../../engine/owners/post.js";
 import type { Messages, Ports } from "../../engine/ports.js";
@@ -87,7 +88,7 @@ export class RollCall {
   private async ask(askedAt: number): Promise<Fleet> {
     const { post } = this;
     // The key is in MySQL, and a MySQL that hangs must not hold up the figures.
-    if (post) await Promise.race([post.readKey(), sleep(ANSWER_WAIT_MS)]);
+    if (post) await pTimeout(post.readKey(), { milliseconds: ANSWER_WAIT_MS, message: false });
     const own: FleetGateway = { ...this.ownFigures(), state: "live" };
     if (!post?.send(EVERYBODY, { type: "roll_call", askedAt })) return { scope: "process", gateways: [own] };
     await sleep(ANSWER_WAIT_MS);

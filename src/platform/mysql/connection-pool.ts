@@ -1,11 +1,11 @@
 import type { PoolOptions } from "mysql2";
 import { isFailure, StoreFailure } from "../../ledger/failure.js";
-import { Connections, type Profile, Server } from "./connections.js";
+import { Semaphore } from "../semaphore.js";
+import { Connections, MysqlServer, type Profile } from "./connections.js";
 import { type Query, select, write } from "./query.js";
 import { READ_TIMEOUT_MS, USUAL_READ_LIMIT_MS } from "./read-limit.js";
 import type { Session } from "./session.js";
 import { addressOf } from "./target.js";
-import { Turns } from "./turns.js";
 
 export const IDLE_TIMEOUT_SECONDS = 28_800;
 
@@ -39,22 +39,22 @@ export const PRIMARY_ONLY: PoolProfile = { ...FOR_ROUNDS, primaryOnly: true };
 
 /** Lends a number of connections in turn. */
 export class ConnectionPool {
-  readonly server: Server;
+  readonly server: MysqlServer;
   private readonly lender: ConnectionPool | Connections;
-  private readonly turns: Turns;
+  private readonly turns: Semaphore;
 
   /** Given another pool, this is a share of it: its callers can take only `size` of that pool's connections. */
   constructor(
-    source: PoolOptions | Server | ConnectionPool,
+    source: PoolOptions | MysqlServer | ConnectionPool,
     size: number,
     private readonly profile: PoolProfile = source instanceof ConnectionPool ? source.profile : ORDINARY,
   ) {
     this.lender =
       source instanceof ConnectionPool
         ? source
-        : new Connections(source instanceof Server ? source : new Server(source), size, profile);
+        : new Connections(source instanceof MysqlServer ? source : new MysqlServer(source), size, profile);
     this.server = this.lender.server;
-    this.turns = new Turns(size);
+    this.turns = new Semaphore(size, { foresees: true });
   }
 
   /**

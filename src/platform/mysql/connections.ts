@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "drizzle-orm";
 import mysql, { type Pool as DriverPool, type PoolConnection, type PoolOptions } from "mysql2";
+import pTimeout from "p-timeout";
 import { CommitUnknown, isFailure, StoreFailure } from "../../ledger/failure.js";
 import { withoutCaller } from "../without-caller.js";
 import { explainConnectError } from "./explain-connect-error.js";
@@ -14,7 +14,7 @@ const GOODBYE_TIMEOUT_MS = 1000;
 const readPacketLimit = select(sql`select @@max_allowed_packet as bytes`, (row: { bytes: number }) => row.bytes);
 
 /** One MySQL address, and what any of the pools on it has learnt. */
-export class Server {
+export class MysqlServer {
   /**
    * How often it has been lost. The address may lead to another by now, and each older connection could take a whole
    * deadline to show that it is dead, so none is used again.
@@ -38,7 +38,7 @@ export class Connections {
   private readonly usedForLong = new WeakSet<PoolConnection>();
 
   constructor(
-    readonly server: Server,
+    readonly server: MysqlServer,
     size: number,
     private readonly profile: Profile,
   ) {
@@ -79,7 +79,7 @@ export class Connections {
 
   async close(): Promise<void> {
     const ended = new Promise((resolve) => this.driver.end(resolve));
-    await Promise.race([ended, sleep(GOODBYE_TIMEOUT_MS, undefined, { ref: false })]);
+    await pTimeout(ended, { milliseconds: GOODBYE_TIMEOUT_MS, message: false });
     for (const connection of this.open) dropConnection(connection);
   }
 

@@ -1,9 +1,8 @@
-import { CommitUnknown, SILENCE_LIMIT_MS, StoreFailure } from "../../ledger/failure.js";
+import { SILENCE_LIMIT_SECONDS } from "../../engine/timings.js";
+import { CommitUnknown, StoreFailure } from "../../ledger/failure.js";
 import { type ConnectionPool, IDLE_TIMEOUT_SECONDS } from "./connection-pool.js";
 import { write } from "./query.js";
 import type { Session } from "./session.js";
-
-export const SILENCE_LIMIT_SECONDS = SILENCE_LIMIT_MS / 1000;
 
 const watchForSilence = write(`set wait_timeout = ${SILENCE_LIMIT_SECONDS}`);
 const stopWatching = write(`set wait_timeout = ${IDLE_TIMEOUT_SECONDS}`);

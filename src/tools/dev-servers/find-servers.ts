@@ -6,7 +6,7 @@ import { isSupportedMysql, startLocalMysql } from "./local-mysql.js";
 import { startLocalRedis } from "./local-redis.js";
 import { lockFolder, STALE_LOCK_MS } from "./lock-folder.js";
 import { findProgram } from "./run-program.js";
-import type { Containers, Search, Server, ServerKind } from "./server.js";
+import type { Containers, DevServer, Search, ServerKind } from "./server.js";
 
 const KINDS = {
   mysql: { title: "MySQL", variable: "MYSQL_URL", programs: ["mysqld"], start: startLocalMysql },
@@ -19,7 +19,7 @@ const WAYS = `Any one of these will do:
   - start a Docker engine, with its compose plugin
   - install micromamba, mamba or conda, and both servers are fetched from conda-forge`;
 
-export type Servers = Record<ServerKind, Server> & { stop(): Promise<void> };
+export type DevServers = Record<ServerKind, DevServer> & { stop(): Promise<void> };
 
 export async function findOnPath(kind: ServerKind, search: Search): Promise<string | null> {
   for (const name of KINDS[kind].programs) {
@@ -35,17 +35,17 @@ export async function findInConda(kind: ServerKind, search: Search): Promise<str
 }
 
 /** Finds each server by the first way that works, in the order of `WAYS`. `stop` ends only what was started here. */
-export async function findServers(search: Search, containers: Containers): Promise<Servers> {
+export async function findServers(search: Search, containers: Containers): Promise<DevServers> {
   const cleanUp = new CleanUp();
   let dataDirClaimed = false;
 
-  async function startLocal(kind: ServerKind, program: string, source: string): Promise<Server> {
+  async function startLocal(kind: ServerKind, program: string, source: string): Promise<DevServer> {
     if (!dataDirClaimed) cleanUp.add(await claimDataDir(search));
     dataDirClaimed = true;
     return { ...(await KINDS[kind].start(program, search)), source, ours: true };
   }
 
-  async function find(kind: ServerKind): Promise<Server> {
+  async function find(kind: ServerKind): Promise<DevServer> {
     const { title, variable } = KINDS[kind];
     const url = search.env[variable];
     if (url) return { url, source: variable, ours: false, stop: async () => {} };

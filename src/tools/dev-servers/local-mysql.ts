@@ -4,7 +4,7 @@ import { join } from "node:path";
 import getPort from "get-port";
 import { createConnection } from "mysql2/promise";
 import { runProgram } from "./run-program.js";
-import type { Search, Server } from "./server.js";
+import type { DevServer, Search } from "./server.js";
 import { startProcess } from "./server-process.js";
 
 const HOST = "127.0.0.1";
@@ -17,7 +17,7 @@ export async function isSupportedMysql(mysqld: string, search: Search): Promise<
 }
 
 /** Durability is left at MySQL's defaults: binary log on, and both logs synced at each commit. */
-export async function startLocalMysql(mysqld: string, search: Search): Promise<Pick<Server, "url" | "stop">> {
+export async function startLocalMysql(mysqld: string, search: Search): Promise<Pick<DevServer, "url" | "stop">> {
   const dataDir = join(search.dataDir, "mysql");
   const common = ["--no-defaults", ...(process.getuid?.() === 0 ? ["--user=root"] : [])];
   if (!existsSync(dataDir)) {

@@ -1,6 +1,6 @@
 export type ServerKind = "mysql" | "redis";
 
-export type Server = {
+export type DevServer = {
   url: string;
   /** Where it came from, in words for the user. */
   source: string;
@@ -25,5 +25,5 @@ export type Search = {
 /** A way to run servers in a Docker engine. */
 export type Containers = {
   isAvailable(): Promise<boolean>;
-  start(kind: ServerKind): Promise<Server>;
+  start(kind: ServerKind): Promise<DevServer>;
 };

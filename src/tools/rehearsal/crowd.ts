@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ReserveInput } from "../../features/sales/inputs.js";
 import { type Calls, IN_DOUBT } from "./calls.js";
-import type { Behaviour, Plan } from "./plan.js";
+import type { Behaviour, RehearsalPlan } from "./plan.js";
 import type { Stage } from "./stage.js";
 
 /** Buyers of one unit each, and what they were told. Their record is what the stock is checked against. */
@@ -22,7 +22,7 @@ export class Crowd {
   constructor(
     private readonly stage: Stage,
     readonly sku: string,
-    private readonly plan: Plan,
+    private readonly plan: RehearsalPlan,
     readonly calls: Calls,
   ) {}
 

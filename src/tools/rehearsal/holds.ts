@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Crowd } from "./crowd.js";
 import { drive } from "./drive.js";
-import type { Plan } from "./plan.js";
+import type { RehearsalPlan } from "./plan.js";
 import { figuresOf, type Stage } from "./stage.js";
 
 /** The 2 s within which a lapsed hold is promised back, and a little more. */
@@ -12,7 +12,12 @@ const LOOK_EVERY_MS = 100;
  * Until `signal` fires, releases the abandoned holds that the deployment's own expiry has left, and returns how many.
  * Running the expiry here would touch real items' holds too.
  */
-export async function releaseStuckHolds(stage: Stage, crowd: Crowd, plan: Plan, signal: AbortSignal): Promise<number> {
+export async function releaseStuckHolds(
+  stage: Stage,
+  crowd: Crowd,
+  plan: RehearsalPlan,
+  signal: AbortSignal,
+): Promise<number> {
   let [next, released] = [0, 0];
   while (await sleep(LOOK_EVERY_MS, true, { signal }).catch(() => false)) {
     const [from, overdueAt] = [next, performance.now() - EXPIRY_PATIENCE_MS];
@@ -33,7 +38,7 @@ export async function releaseStuckHolds(stage: Stage, crowd: Crowd, plan: Plan, 
 }
 
 /** Returns how many units are available once no hold is left, or when waiting longer would not help. */
-export async function awaitHolds(stage: Stage, sku: string, plan: Plan, signal: AbortSignal): Promise<number> {
+export async function awaitHolds(stage: Stage, sku: string, plan: RehearsalPlan, signal: AbortSignal): Promise<number> {
   let [held, giveUpAt] = [Number.POSITIVE_INFINITY, 0];
   for (;;) {
     const item = await figuresOf(stage, sku);

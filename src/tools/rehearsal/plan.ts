@@ -1,7 +1,7 @@
 /** A waiting room before the sale. */
 export type QueuePlan = { walkAwayPercent: number; maxActive: number | null; absentAfterMs: number | null };
 
-export type Plan = {
+export type RehearsalPlan = {
   buyers: number;
   stock: number;
   shards: number | null;
@@ -23,7 +23,7 @@ function isAmong(percent: number, index: number, irrational: number): boolean {
   return ((index * irrational) % 1) * 100 < percent;
 }
 
-export function behaviourOf({ payPercent, doubleClickPercent, queue }: Plan, index: number): Behaviour {
+export function behaviourOf({ payPercent, doubleClickPercent, queue }: RehearsalPlan, index: number): Behaviour {
   return {
     pays: isAmong(payPercent, index, Math.SQRT2),
     doubleClicks: isAmong(doubleClickPercent, index, Math.E),

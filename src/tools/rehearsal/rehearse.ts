@@ -5,7 +5,7 @@ import { Calls, MAX_SILENCE_MS } from "./calls.js";
 import { Crowd } from "./crowd.js";
 import { drive, type Load } from "./drive.js";
 import { awaitHolds, releaseStuckHolds } from "./holds.js";
-import { behaviourOf, type Plan } from "./plan.js";
+import { behaviourOf, type RehearsalPlan } from "./plan.js";
 import type { Report } from "./report.js";
 import { figuresOf, type Stage } from "./stage.js";
 import { type Ending, faultsOfQueue, faultsOfSeats, judge, unchecked, type Verdict } from "./verdict.js";
@@ -18,10 +18,10 @@ type Hooks = {
   /** Gets the report while the item still exists. The item is deleted when this settles. */
   beforeDeleting?(report: Report): Promise<void>;
 };
-type Sale = { stage: Stage; plan: Plan; signal: AbortSignal; crowd: Crowd; latecomers: Crowd };
+type Sale = { stage: Stage; plan: RehearsalPlan; signal: AbortSignal; crowd: Crowd; latecomers: Crowd };
 
 /** A whole sale of a throwaway item, which is deleted afterwards, however the sale ends. */
-export async function rehearse(stage: Stage, plan: Plan, hooks: Hooks): Promise<Report> {
+export async function rehearse(stage: Stage, plan: RehearsalPlan, hooks: Hooks): Promise<Report> {
   const { stock, shards, perUserLimit, seats } = plan;
   // A gateway of an earlier version does not know `seats`.
   const begun = await stage.rehearsals.begin({ stock, shards, perUserLimit, ...(seats && { seats }) });
@@ -53,7 +53,7 @@ function loadOf({ plan, signal }: Sale, visits: number): Load & { signal: AbortS
   return { callers: plan.concurrency, visits, signal, untilMs: performance.now() + plan.maxSeconds * 1000 };
 }
 
-async function sell(stage: Stage, sku: string, plan: Plan, hooks: Hooks): Promise<Report> {
+async function sell(stage: Stage, sku: string, plan: RehearsalPlan, hooks: Hooks): Promise<Report> {
   const [silence, rush, over] = [new AbortController(), new AbortController(), new AbortController()];
   const signal = AbortSignal.any([hooks.signal, silence.signal]);
   // Each caller listens to it while its buyer is not yet due.

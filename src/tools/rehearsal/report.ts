@@ -1,7 +1,7 @@
 import type { Item } from "../../ledger/item.js";
 import type { ByStep } from "./calls.js";
 import type { Percentiles } from "./latencies.js";
-import type { Plan } from "./plan.js";
+import type { RehearsalPlan } from "./plan.js";
 import type { Verdict } from "./verdict.js";
 import type { QueueFigures } from "./waiting-room.js";
 import type { LockSamples, Moment } from "./watch.js";
@@ -9,7 +9,7 @@ import type { LockSamples, Moment } from "./watch.js";
 export type Report = {
   startedAt: string;
   target: string;
-  plan: Plan;
+  plan: RehearsalPlan;
   /** These four are of the crowd alone, without those who came back. */
   served: number;
   elapsedMs: number;

@@ -5,7 +5,7 @@ import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { Crowd } from "./crowd.js";
 import { drive, type Load } from "./drive.js";
 import { countOvertaken, type Wait } from "./order.js";
-import { behaviourOf, type Plan } from "./plan.js";
+import { behaviourOf, type RehearsalPlan } from "./plan.js";
 import type { Stage } from "./stage.js";
 
 /** One in so many is followed by somebody who tries to buy without joining. */
@@ -41,12 +41,12 @@ export class WaitingRoom {
   private constructor(
     private readonly stage: Stage,
     private readonly crowd: Crowd,
-    private readonly plan: Plan,
+    private readonly plan: RehearsalPlan,
     private readonly queue: Queue,
   ) {}
 
   /** The queue has the item's name, by which the console finds it. */
-  static async open(stage: Stage, crowd: Crowd, plan: Plan): Promise<WaitingRoom> {
+  static async open(stage: Stage, crowd: Crowd, plan: RehearsalPlan): Promise<WaitingRoom> {
     const { maxActive, absentAfterMs } = plan.queue ?? {};
     const settings = { name: crowd.sku, skus: [crowd.sku], grantMs: GRANT_MS, maxActive, absentAfterMs };
     const created = await stage.queues.create({ ...settings, grants: "turn" });

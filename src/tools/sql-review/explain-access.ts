@@ -3,16 +3,16 @@ import type { Table } from "../common/statement/column-tests.js";
 import type { ResolvedSearch } from "../common/statement/resolve-statement.js";
 import { type Access, accessTo, lookUp, scanOf } from "../common/statement/table-access.js";
 import { buildProbe } from "./build-probe.js";
-import { estimateRows, explain, type Plan } from "./explain-queries.js";
+import { type ExplainRow, estimateRows, explain } from "./explain-queries.js";
 
 /** Below this, MySQL scans because that is cheap, and its plan says nothing about the table once it has grown. */
 const TELLING_ROW_COUNT = 1000;
 /** InnoDB caps its estimate of a range at half of the table, so one near that can mean every row. */
 const BROAD_SHARE = 0.45;
-const NO_MATCH: Plan = { type: null, key: null, rows: null };
+const NO_MATCH: ExplainRow = { type: null, key: null, rows: null };
 
 export type ExplainedAccess = Access & {
-  plan: Plan;
+  plan: ExplainRow;
   tableRows: number;
   /** False where the plan rests on a small table or on made-up values, and the indexes decide. */
   planDecides: boolean;
@@ -24,7 +24,7 @@ export type ExplainedAccess = Access & {
   findsNothing: boolean;
 };
 
-type Evidence = { plan: Plan; tableRows: number; isExact: boolean };
+type Evidence = { plan: ExplainRow; tableRows: number; isExact: boolean };
 
 /** Asks MySQL how it would find the rows. It may pass over an index that fits, or join the tables in another order. */
 export async function explainSearch(session: Session, resolved: ResolvedSearch): Promise<ExplainedAccess[]> {

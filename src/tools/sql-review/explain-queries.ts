@@ -28,7 +28,7 @@ export type Probe = {
 };
 
 /** `type` is null where MySQL saw, while planning, that no row matches. */
-export type Plan = { type: string | null; key: string | null; rows: number | null };
+export type ExplainRow = { type: string | null; key: string | null; rows: number | null };
 
 /** As a parameter, so that a `?` in a name is not taken for a placeholder. */
 function quoted(name: string): SQLWrapper {
@@ -71,14 +71,14 @@ function tableSql({ schema, name, hints, join, on }: ProbeTable, position: numbe
 }
 
 /** The plan for each table by its position, in the order of reading. It is empty if MySQL sees that no row matches. */
-export function explain({ tables, where, order, limit }: Probe): Query<Map<number, Plan>> {
+export function explain({ tables, where, order, limit }: Probe): Query<Map<number, ExplainRow>> {
   const ordering = order.map((each) => sql`${columnSql(each)} ${sql.raw(each.descending ? "desc" : "asc")}`);
   const statement = sql`explain format = traditional select * from ${sql.join(tables.map(tableSql), sql` `)}
       where ${conditionSql(where)}
       ${order.length > 0 ? sql`order by ${commas(ordering)}` : sql``} ${limit === null ? sql`` : sql`limit ${limit}`}`;
   const aliases = tables.map((_, position) => aliasOf(position));
   return query(statement, (result) => {
-    const steps = (result as (Plan & { table: string })[]).filter(({ type }) => type !== null);
+    const steps = (result as (ExplainRow & { table: string })[]).filter(({ type }) => type !== null);
     return new Map(steps.map(({ table, type, key, rows }) => [aliases.indexOf(table), { type, key, rows }]));
   });
 }

@@ -7,7 +7,7 @@ import { insertedValues } from "../common/statement/sql-inserts.js";
 import { type Isolation, locksGaps } from "../common/statement/sql-searches.js";
 import type { Match } from "../common/statement/table-access.js";
 import { type ExplainedAccess, explainSearch } from "./explain-access.js";
-import type { Plan } from "./explain-queries.js";
+import type { ExplainRow } from "./explain-queries.js";
 import { findLookedUpTables } from "./joined-tables.js";
 import { readTableLinks } from "./link-queries.js";
 import { checkAccess, checkEngine, checkOrder, type SqlFinding } from "./review-rules.js";
@@ -22,7 +22,7 @@ export type TableReview = {
   match: Match | "insert";
   index: string | null;
   /** What EXPLAIN said, and how many rows the table has. `decides` is false where the indexes were judged instead. */
-  explain: (Plan & { tableRows: number; decides: boolean }) | null;
+  explain: (ExplainRow & { tableRows: number; decides: boolean }) | null;
   /** The constraint, for a parent row that a write to its child locks. */
   foreignKey?: string;
 };

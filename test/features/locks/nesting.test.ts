@@ -49,16 +49,16 @@ test("a tree of calls finishes on poolSize connections for each level", async ()
   expect(connections.size).toBeLessThanOrEqual(2 * 3);
 });
 
-test("a seat holds eight calls, and the ninth needs another", async () => {
+test("a slot holds eight calls, and the ninth needs another", async () => {
   const gateway = await world.open({ locks: { poolSize: 2 } });
   const ninth = () => gateway.withLock("ninth", () => "ran", { waitMs: 50 });
   expect(await nest(gateway, "deep", 8, ninth)).toBe("ran");
-  await holdKey(gateway, "other seat");
+  await holdKey(gateway, "other slot");
   const failure = await nest(gateway, "deep", 8, () => failureOf(ninth()));
   expect(failure).toMatchObject({ code: "busy", message: expect.stringContaining("poolSize") });
 });
 
-test("a callback's calls run side by side while seats are free, and commit by themselves", async () => {
+test("a callback's calls run side by side while slots are free, and commit by themselves", async () => {
   const { gateway } = world;
   const allInside = meeting(3);
   const mine = new Error("mine");
@@ -71,7 +71,7 @@ test("a callback's calls run side by side while seats are free, and commit by th
   expect([await world.valueOf(1), await world.valueOf(10)]).toEqual([3, 0]);
 });
 
-test("a nested call that outlives its callback keeps the seat until it ends", async () => {
+test("a nested call that outlives its callback keeps the slot until it ends", async () => {
   const gateway = await world.open({ locks: { poolSize: 1 } });
   const release = await gateway.withLock("brief", () => holdKey(gateway, "lasting"));
   await expect(gateway.withLock("next", () => {}, { waitMs: 0 })).rejects.toMatchObject({ code: "busy" });
@@ -84,15 +84,15 @@ const [FIRST, SECOND] = ["a", "b"].sort((a, b) => (digestOf("key", a) < digestOf
 test.each([
   ["has its key", [FIRST, FIRST]],
   ["holds up the call that has its key", [SECOND, [FIRST, SECOND]]],
-])("a nested call lends its room to a call without a seat that %s", async (_, keysAhead) => {
+])("a nested call lends its room to a call without a slot that %s", async (_, keysAhead) => {
   const gateway = await world.open({ locks: { poolSize: 1 } });
-  const [seated, othersAreAhead] = [signal(), signal()];
-  const outer = gateway.withLock("seated", async () => {
-    seated.fire();
+  const [running, othersAreAhead] = [signal(), signal()];
+  const outer = gateway.withLock("running", async () => {
+    running.fire();
     await othersAreAhead.fired;
     await gateway.withLock(FIRST, (tx) => readThenWrite(tx));
   });
-  await seated.fired;
+  await running.fired;
   const ahead = keysAhead.map((keys) => gateway.withLock(keys, (tx) => readThenWrite(tx)));
   await expect.poll(world.gateKeys).toHaveLength(2);
   othersAreAhead.fire();

@@ -1,4 +1,4 @@
-import { SILENCE_LIMIT_MS } from "../../../src/ledger/failure.js";
+import { SILENCE_LIMIT_MS } from "../../../src/engine/timings.js";
 
 const ANY_STEP = /^(mysql|redis)/;
 const DAY_MS = 86_400_000;

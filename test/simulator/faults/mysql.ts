@@ -1,5 +1,6 @@
+import { SILENCE_LIMIT_MS } from "../../../src/engine/timings.js";
 import { SHARDS } from "../../../src/features/items/tables.js";
-import { SILENCE_LIMIT_MS, StoreFailure } from "../../../src/ledger/failure.js";
+import { StoreFailure } from "../../../src/ledger/failure.js";
 import { Transaction } from "../mysql/transaction.js";
 
 const LONGEST_DEADLINE_MS = 5000;

@@ -1,4 +1,5 @@
-import { SILENCE_LIMIT_MS, StoreFailure } from "../../../src/ledger/failure.js";
+import { SILENCE_LIMIT_MS } from "../../../src/engine/timings.js";
+import { StoreFailure } from "../../../src/ledger/failure.js";
 import { Wire } from "../wire.js";
 
 const lost = () => new StoreFailure("connection", "The connection to MySQL was lost.");

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
+import pTimeout from "p-timeout";
 import type { Session } from "../../../platform/mysql/session.js";
 import { transact } from "../../../platform/mysql/transaction.js";
-import { within } from "../../../platform/mysql/user/within.js";
 import { readCursor, saveProgress, takeLease } from "../consumer-queries.js";
 import type { ConsumerId, WebhookSettings } from "../consumers.js";
 import { pause, type Surroundings, titleOf } from "../follow.js";
@@ -67,7 +67,7 @@ export class Shift {
     } finally {
       clearInterval(ticker);
       this.sendUntil = 0;
-      await within(LAST_REPLIES_MS, Promise.all(this.requests));
+      await pTimeout(Promise.all(this.requests), { milliseconds: LAST_REPLIES_MS, message: false });
       this.cutOff();
       await this.save(0);
     }

@@ -1,10 +1,11 @@
 import { sql } from "drizzle-orm";
 import type { PoolConnection } from "mysql2";
+import { SILENCE_LIMIT_SECONDS } from "../../../engine/timings.js";
 import { withoutCaller } from "../../without-caller.js";
 import { ConnectionPool, IDLE_TIMEOUT_SECONDS } from "../connection-pool.js";
 import { write } from "../query.js";
 import type { Session } from "../session.js";
-import { SILENCE_LIMIT_SECONDS, transact } from "../transaction.js";
+import { transact } from "../transaction.js";
 import { killTagged, takeTag } from "./connection-tags.js";
 
 const REST_AFTER_MS = 1000;

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { type SQL, sql } from "drizzle-orm";
 import type { PoolConnection } from "mysql2";
+import pTimeout from "p-timeout";
 import type { ConnectionPool } from "../connection-pool.js";
 import { write } from "../query.js";
-import { within } from "./within.js";
 
 const KILL_WAIT_MS = 250;
 
@@ -21,5 +21,5 @@ export function takeTag(connection: PoolConnection): SQL {
 export async function killTagged(control: ConnectionPool, connection: PoolConnection): Promise<void> {
   // It fails if the connection has already gone, or the server has. Either way the locks are free, or will be.
   const killing = control.one(write(sql`kill is_used_lock(${tags.get(connection) ?? null})`)).catch(() => {});
-  await within(KILL_WAIT_MS, killing);
+  await pTimeout(killing, { milliseconds: KILL_WAIT_MS, message: false });
 }

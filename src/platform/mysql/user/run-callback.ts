@@ -1,13 +1,11 @@
 import { DrizzleQueryError } from "drizzle-orm";
+import { HEARTBEAT_EVERY_MS } from "../../../engine/timings.js";
 import { StockgateError } from "../../../ledger/errors.js";
 import { StoreFailure } from "../../../ledger/failure.js";
 import type { Session } from "../session.js";
 import { CallbackClient } from "./callback-client.js";
 import { readThrown, Thrown } from "./thrown.js";
 import type { LockTransaction, UserDrizzle } from "./user-drizzle.js";
-
-/** Well inside the silence limit, so that MySQL ends the transaction of a frozen process but not of a slow callback. */
-const HEARTBEAT_EVERY_MS = 500;
 
 export type CallbackContext = {
   /** Fires when the transaction has been lost: to `timeoutMs`, a deadlock or a broken connection. */

@@ -12,7 +12,7 @@ export type RunForwarded = (
 ) => void;
 
 /** The owner's side: runs other gateways' calls as its own, and sends their answers back. */
-export class Server {
+export class Receiver {
   private outbox = new Map<string, Extract<Letter, { type: "answers" }>["answers"]>();
   private onIdle: (() => void) | null = null;
   private readonly regulars: Regulars;
