@@ -6,7 +6,7 @@ import { codeOf, StockgateError } from "../ledger/errors.js";
 import type { Logger } from "../platform/logger.js";
 import { ConnectionPool } from "../platform/mysql/connection-pool.js";
 import { toStartupError } from "../platform/mysql/failure.js";
-import { applyMigrations, pendingMigrations, readProgress } from "../platform/mysql/migrator.js";
+import { applyMigrations, pendingMigrations, readProgress, refuseLaterRelease } from "../platform/mysql/migrator.js";
 import { select, write } from "../platform/mysql/query.js";
 import { MIGRATIONS } from "./migrations.js";
 import { createPushGuard } from "./push-guard.js";
@@ -40,10 +40,11 @@ export async function migrateDatabase(options: PoolOptions, logger: Logger): Pro
   }
 }
 
-/** Returns the installation id. A database migrated by a later release passes, so that a rolling upgrade works. */
+/** Returns the installation id. */
 export async function requireMigrated(pool: ConnectionPool): Promise<string> {
   try {
     const [recorded, [id]] = await pool.read((session) => session.all([readProgress, readInstallationId]));
+    refuseLaterRelease(MIGRATIONS, recorded);
     if (id !== undefined && pendingMigrations(MIGRATIONS, recorded).length === 0) return id;
   } catch (error) {
     if (codeOf(error) !== "ER_NO_SUCH_TABLE") throw toStartupError(error);

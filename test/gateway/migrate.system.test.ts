@@ -51,19 +51,6 @@ test("the migrations in the code, and the hashes that they store, are those of d
   expect(stored).toEqual(expected.map(({ id, hash }) => ({ id, hash })));
 });
 
-test("no migration after the first blocks the sales of the release before it", async () => {
-  const { sql } = await emptyDatabase();
-  const [first] = FILES;
-  for (const statement of sqlOf(first).split("--> statement-breakpoint")) await sql(statement);
-  const later = FILES.slice(1).flatMap((file) => sqlOf(file).split("--> statement-breakpoint"));
-  expect(later.length).toBeGreaterThan(0);
-  for (const statement of later) {
-    // MySQL refuses a change that it cannot make with writes going on.
-    const online = { ALTER: ", LOCK=NONE", INDEX: " LOCK=NONE" }[/ALTER|(?<=CREATE )INDEX/.exec(statement)?.[0]];
-    await sql(statement.trim().replace(/;$/, online ?? ""));
-  }
-});
-
 test("processes that migrate at once apply each migration once between them", async () => {
   const database = await emptyDatabase();
   const proxy = await startProxy(database.urls.mysql);

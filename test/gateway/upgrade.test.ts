@@ -67,9 +67,17 @@ test("units that were stored with a row for each owner keep their owners", async
   await sql("delete from sg_migrations where id = ?", [MIGRATIONS[11].id]);
 
   expect(await migrate(urls)).toEqual({ applied: 1 });
-  // A process that still frees seats row by row must fail, and not delete a whole block.
-  await expect(sql("delete from sg_unit_owners where ordinal = 0")).rejects.toThrow("Unknown column");
   expect(await gateway.items.audit("hall")).toEqual({ ok: true, problems: [] });
   expect(await gateway.release(reservation.id)).toMatchObject({ ok: true });
   expect(await sql("select sum(owners) = 0 as isEmpty from sg_unit_owners")).toEqual([{ isEmpty: 1 }]);
+});
+
+test("a database that a later release has begun to migrate is refused, with the reason", async () => {
+  const { urls, sql } = await emptyDatabase();
+  await migrate(urls);
+  await sql("insert into sg_migrations values (?, 'later', 1, 0)", [MIGRATIONS.at(-1).id + 1]);
+  await expect(createGateway({ mysql: urls.mysql })).rejects.toMatchObject({
+    code: "not_migrated",
+    message: expect.stringMatching(/later release.*Upgrade Stockgate/),
+  });
 });

@@ -1,10 +1,8 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { createGateway, migrate } from "../../src/index.js";
 import { buildRef } from "../support/build-ref.js";
-import { startRush, untilOwned } from "../support/fleet.js";
 import { envOf, ROOT, start } from "../support/processes.js";
-import { emptyDatabase, order, silentLogger, together } from "../support/world.js";
+import { emptyDatabase, order, silentLogger } from "../support/world.js";
 
 const RELEASE = "6360f10";
 const STATUSES = ["held", "confirmed", "released", "expired", "refund_due", "refunded"];
@@ -61,7 +59,7 @@ describe("a database that the release filled", () => {
     return { database, seen: await runShop(released, database) };
   }
 
-  test("reads the same after migrate, through either build", async () => {
+  test("reads the same after migrate", async () => {
     const { database, seen } = await filled();
     const skus = seen.items.items.map(({ sku }) => sku);
     const filters = [
@@ -90,7 +88,6 @@ describe("a database that the release filled", () => {
 
     await cli(current, database, "migrate");
     expect(await readAll(current)).toMatchObject(before);
-    expect(await call(released, database, reads)).toEqual(before.library);
   });
 
   test("replays its keys, keeps its limits, and lets its holds go on", async () => {
@@ -158,96 +155,47 @@ describe("a database that the release filled", () => {
   });
 });
 
-// 60 users ask each process for one unit. 50 units run out, and of 100 the limit leaves 40.
-test.each([
-  { stock: 50, redis: "redis" },
-  { stock: 50, redis: "no-redis" },
-  { stock: 100, redis: "redis" },
-  { stock: 100, redis: "no-redis" },
-])("an old and a new process sell $stock units side by side, exactly ($redis)", async ({ stock, redis }) => {
-  const database = await emptyDatabase();
-  await cli(released, database, "migrate");
-  await call(released, database, [["items.create", { sku: "drop", stock, shards: 2, perUserLimit: 1 }]]);
-  await database.sql("create table counter (id int primary key, value int) select 1 as id, 0 as value");
-  // The old process runs through the upgrade.
-  const old = startProgram("racer.js", released, database, "old", redis);
-  await old.waitFor(/ready/);
-  await cli(current, database, "migrate");
-  const racers = [old, startProgram("racer.js", current, database, "new", redis)];
-  await racers[1].waitFor(/ready/);
-
-  // The stock stays locked until both have begun to buy.
-  const barrier = await database.pool.getConnection();
-  onTestFinished(() => barrier.destroy());
-  await barrier.query("begin");
-  await barrier.query("select 1 from sg_shards for update");
-  for (const racer of racers) racer.child.stdin.end();
-  for (const racer of racers) await racer.waitFor(/buying/);
-  const waiting = `select distinct engine_transaction_id from performance_schema.data_locks
-    where object_schema = database() and lock_status = 'WAITING'`;
-  await expect.poll(async () => (await database.sql(waiting)).length).toBeGreaterThanOrEqual(2);
-  await barrier.query("rollback");
-
-  const answers = await Promise.all(racers.map(answerOf));
-  for (const results of answers) expect(results.filter(({ ok }) => ok)).not.toEqual([]);
-  const won = answers.flat().flatMap(({ ok, reservation }) => (ok ? [reservation] : []));
-  const units = Math.min(stock, 60);
-  expect([won.length, new Set(won.map(({ userId }) => userId)).size]).toEqual([units, units]);
-  const refusals = stock < 60 ? ["sold_out", "limit_reached"] : ["limit_reached"];
-  expect(answers.flat().filter(({ ok, code }) => !ok && !refusals.includes(code))).toEqual([]);
-  expect(await database.sql("select value from counter")).toEqual([{ value: 60 }]);
-
-  const sold = won.filter(({ status }) => status === "confirmed").length;
-  for (const build of [released, current]) {
-    const [item, audit, { events }] = await call(build, database, [
-      ["items.get", "drop"],
-      ["items.audit", "drop"],
-      ["events.list", { limit: 1000 }],
-    ]);
-    expect(item).toMatchObject({ available: stock - units, held: units - sold, sold });
-    expect(audit).toMatchObject({ ok: true, problems: [] });
-    expect(new Set(events.flatMap(({ reservationId }) => reservationId ?? []))).toEqual(
-      new Set(won.map(({ id }) => id)),
-    );
-  }
-});
-
-test("a released gateway sells beside an owner, whose gates it does not share", async () => {
-  const { urls } = await emptyDatabase();
-  await migrate(urls);
-  const options = { ...urls, jobs: false, logger: silentLogger };
-  const old = await (await import(join(released, "dist/index.js"))).createGateway(options);
-  const gateways = await together(2, () => createGateway(options));
-  onTestFinished(() => Promise.all([old, ...gateways].map((gateway) => gateway.close())));
-  await old.items.create({ sku: "hot", stock: 1_000_000 });
-  const rush = startRush(gateways, "hot");
-  await untilOwned(gateways, "hot");
-  for (let user = 0; user < 20; user++) {
-    expect(await old.reserve(order("hot", user, { waitMs: 3000 }))).toMatchObject({ ok: true });
-  }
-  await untilOwned(gateways, "hot");
-  const { length } = await rush.stop();
-  expect(await old.items.get("hot")).toMatchObject({ held: length + 20 });
-  expect(await old.items.audit("hot")).toMatchObject({ ok: true });
-});
-
-test("a released gateway cannot sell an item that has units, or give its units back", async () => {
-  const database = await emptyDatabase();
-  await migrate(database.urls);
-  const [, held] = await call(current, database, [
-    ["items.create", { sku: "seats", units: [{ id: "a" }, { id: "b" }] }],
-    ["reserve", order("seats", 1)],
-  ]);
-  const old = await (await import(join(released, "dist/index.js"))).createGateway({ ...database.urls, jobs: false });
+test.each([RELEASE, "7c563ca"])("a process of %s that runs through the upgrade moves no more stock", async (ref) => {
+  const [build, database] = [await buildRef(ref), await emptyDatabase()];
+  await cli(build, database, "migrate");
+  const { createGateway } = await import(join(build, "dist/index.js"));
+  const old = await createGateway({ ...database.urls, jobs: false, logger: silentLogger });
   onTestFinished(() => old.close());
-  for (const attempt of [() => old.reserve(order("seats", 2)), () => old.release(held.reservation.id)]) {
+  await old.items.create({ sku: "drop", stock: 10, shards: 2 });
+  const { reservation: held } = await old.reserve(order("drop", "holder"));
+  const { reservation: paid } = await old.reserve(order("drop", "payer", { confirm: true }));
+
+  await cli(current, database, "migrate");
+  const readBooks = () =>
+    call(current, database, [["items.get", "drop"], ["items.audit", "drop"], ["reservations.list"], ["events.list"]]);
+  const before = await readBooks();
+  expect(before.slice(0, 2)).toMatchObject([{ available: 8, held: 1, sold: 1 }, { ok: true }]);
+  for (const attempt of [
+    () => old.reserve(order("drop", "late")),
+    () => old.confirm(held.id),
+    () => old.release(held.id),
+    () => old.refund(paid.id, { idempotencyKey: "back", all: true }),
+    () => old.items.adjust("drop", { idempotencyKey: "more", delta: 5 }),
+  ]) {
     await expect(attempt()).rejects.toMatchObject({ code: "internal" });
   }
-  const books = await call(current, database, [
-    ["items.get", "seats"],
-    ["items.audit", "seats"],
-  ]);
-  expect(books).toMatchObject([{ held: 1, available: 1 }, { ok: true }]);
+  expect(await readBooks()).toEqual(before);
+});
+
+test("a program that buys and locks runs twice at once on a database of the release, and sells exactly", async () => {
+  const database = await emptyDatabase();
+  await cli(released, database, "migrate");
+  await call(released, database, [["items.create", { sku: "drop", stock: 50, shards: 2, perUserLimit: 1 }]]);
+  await database.sql("create table counter (id int primary key, value int) select 1 as id, 0 as value");
+  await cli(current, database, "migrate");
+  const racers = ["old", "new"].map((name) => startProgram("racer.js", current, database, name, "redis"));
+  for (const racer of racers) await racer.waitFor(/ready/);
+  for (const racer of racers) racer.child.stdin.end();
+
+  const won = (await Promise.all(racers.map(answerOf))).flat().filter(({ ok }) => ok);
+  expect([won.length, new Set(won.map(({ reservation }) => reservation.userId)).size]).toEqual([50, 50]);
+  expect(await database.sql("select value from counter")).toEqual([{ value: 60 }]);
+  expect(await call(current, database, [["items.audit", "drop"]])).toEqual([{ ok: true, problems: [] }]);
 });
 
 test("a commit that is missing is named, with the way to get it", async () => {

@@ -39,6 +39,14 @@ export function pendingMigrations(all: readonly Migration[], recorded: readonly 
   });
 }
 
+export const LATER_RELEASE = "A later release of Stockgate has migrated this database, so this one cannot use it.";
+
+/** A later release may store things in ways that this one would misread. */
+export function refuseLaterRelease(all: readonly Migration[], recorded: readonly Progress[]): void {
+  if (recorded.every(({ id, started }) => started === 0 || all.some((known) => known.id === id))) return;
+  throw new StockgateError("not_migrated", `${LATER_RELEASE} Upgrade Stockgate.`);
+}
+
 /** Returns how many it applied. The session keeps the migration lock until it is closed. */
 export async function applyMigrations(
   session: Session,
@@ -88,6 +96,7 @@ async function apply(send: Send, migration: Migration, progress: Progress): Prom
       await send(write(sql.raw(statement)));
     } catch (error) {
       const exists = ALREADY_APPLIED.has(codeOf(error) ?? "");
+      // Migration 0011 renames a column, and may have been killed just after.
       const isRenamed = codeOf(error) === "ER_BAD_FIELD_ERROR" && statement.includes("RENAME COLUMN");
       if (mayHaveRun && (exists || isRenamed)) continue;
       // Otherwise the next run would take somebody else's table of that name for ours.

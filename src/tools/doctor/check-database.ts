@@ -1,7 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { requireMigrated } from "../../gateway/migrate-database.js";
 import { readPushGuard } from "../../gateway/push-guard.js";
-import { codeOf } from "../../ledger/errors.js";
+import { codeOf, messageOf } from "../../ledger/errors.js";
+import { StoreFailure } from "../../ledger/failure.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { LATER_RELEASE } from "../../platform/mysql/migrator.js";
+import { write } from "../../platform/mysql/query.js";
 import { transact } from "../../platform/mysql/transaction.js";
 import { findTablesWithoutRowLocks, readReservationIndexBytes } from "../common/catalog-queries.js";
 import { quoteName } from "../common/quote-name.js";
@@ -59,6 +63,7 @@ export async function checkMigrations(pool: ConnectionPool): Promise<Finding[]> 
     return [];
   } catch (error) {
     if (codeOf(error) !== "not_migrated") throw error;
+    if (messageOf(error).startsWith(LATER_RELEASE)) return [danger(LATER_RELEASE, "Upgrade Stockgate.")];
     return [danger("Migrations are pending, so no gateway starts on this database.", "Run `stockgate migrate`.")];
   }
 }
@@ -114,6 +119,36 @@ export async function checkBlocking(pool: ConnectionPool): Promise<Finding[]> {
     danger(
       "Two connections held the same row FOR UPDATE at once. Locks do nothing here, so units can be sold twice.",
       "Use InnoDB tables, and connect to one primary, with no proxy that spreads connections or splits transactions.",
+    ),
+  ];
+}
+
+const SILENCE_MS = 2500;
+const TEST_TIMEOUT_MS = 5000;
+
+/** Falls silent in a transaction that holds no lock, as a frozen gateway would, and looks whether MySQL ends it. */
+export async function checkSilence(pool: ConnectionPool): Promise<Finding[]> {
+  const hasLasted = await pool.use(TEST_TIMEOUT_MS, async (session) => {
+    session.closeAfterUse();
+    await session.all(["set wait_timeout = 1", "begin", "savepoint silence"].map(write));
+    const lost = new AbortController();
+    const endWatch = session.watchForLoss(() => lost.abort());
+    await sleep(SILENCE_MS, undefined, { signal: lost.signal }).catch(() => {});
+    endWatch();
+    try {
+      // A proxy may keep this connection open after it has lost its own, so only the savepoint tells.
+      await session.one(write("release savepoint silence"));
+      return true;
+    } catch (error) {
+      if (error instanceof StoreFailure && error.kind !== "deadline") return false;
+      throw error;
+    }
+  });
+  if (!hasLasted) return [];
+  return [
+    danger(
+      "A silent transaction outlived its wait_timeout. A gateway that freezes would keep its rows locked, and stop their sale.",
+      "Connect to MySQL directly or through a TCP proxy, or have the SQL proxy pass SET wait_timeout on.",
     ),
   ];
 }

@@ -12,11 +12,11 @@ import {
   checkMigrations,
   checkPushGuard,
   checkReplication,
+  checkSilence,
   checkTransactions,
 } from "./check-database.js";
 import { checkRedisAnswers, connectToRedis, REDIS_CHECKS } from "./check-redis.js";
 import * as settings from "./check-settings.js";
-import { checkSilence } from "./check-silence.js";
 import { checkClock, danger, type Finding } from "./finding.js";
 
 /** Every check is in exactly one of `findings`, `passed` and `unchecked`. `ok` means that no finding is a danger. */
