@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { drive } from "../../src/tools/rehearsal/drive.js";
-import { countOvertaken } from "../../src/tools/rehearsal/order.js";
 import { rehearse } from "../../src/tools/rehearsal/rehearse.js";
+import { countOvertaken } from "../../src/tools/rehearsal/waiting-room.js";
 import { signal } from "../support/proxy.js";
 import { cart, order, useWorld } from "../support/world.js";
 

@@ -3,7 +3,6 @@ import { Cluster, type RedisOptions, ReplyError } from "ioredis";
 import { codeOf, messageOf, StockgateError } from "../../ledger/errors.js";
 import type { Logger } from "../logger.js";
 import { withoutCaller } from "../without-caller.js";
-import { startHeartbeat } from "./heartbeat.js";
 import type { Keys } from "./keys.js";
 import { NO_CHANNELS, REFUSALS, refusalIn } from "./refusals.js";
 import { repeated, SCRIPTS, type ScriptName } from "./scripts.js";
@@ -18,6 +17,7 @@ import {
 } from "./target.js";
 
 const START_WAIT_MS = 1500;
+const BEAT_EVERY_MS = 1000;
 const PROBE_EVERY_MS = 250;
 const QUICK_AGAIN_MS = SLOW_MS * 0.8;
 /** Replies that waiting will not cure, and what to say of each. */
@@ -266,4 +266,22 @@ export class RedisLink {
     };
     this.probeTimer = withoutCaller(() => setTimeout(probeAgain, PROBE_EVERY_MS));
   }
+}
+
+/**
+ * Asks every second, and reports each failure that follows another: one alone may be a pause of our own process.
+ * Returns its stopper.
+ */
+function startHeartbeat(ask: () => Promise<unknown>, onSilence: (error: unknown) => void): () => void {
+  let missed = false;
+  const timer = setInterval(async () => {
+    try {
+      await ask();
+      missed = false;
+    } catch (error) {
+      if (missed) onSilence(error);
+      missed = true;
+    }
+  }, BEAT_EVERY_MS).unref();
+  return () => clearInterval(timer);
 }

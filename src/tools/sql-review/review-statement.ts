@@ -1,14 +1,15 @@
 import type { Session } from "../../platform/mysql/session.js";
 import type { Token } from "../common/sql-tokens.js";
+import { ownerOf, type Table, testsOn } from "../common/statement/column-tests.js";
 import type { ResolvedSearch, ResolvedStatement, StatementContext } from "../common/statement/resolve-statement.js";
 import { assignmentsTo, resolveStatement } from "../common/statement/resolve-statement.js";
 import type { LockMode } from "../common/statement/sql-blocks.js";
 import { insertedValues } from "../common/statement/sql-inserts.js";
+import { isConstant, type Operand } from "../common/statement/sql-operands.js";
 import { type Isolation, locksGaps } from "../common/statement/sql-searches.js";
 import type { Match } from "../common/statement/table-access.js";
 import { type ExplainedAccess, explainSearch } from "./explain-access.js";
 import type { ExplainRow } from "./explain-queries.js";
-import { findLookedUpTables } from "./joined-tables.js";
 import { readTableLinks } from "./link-queries.js";
 import { checkAccess, checkEngine, checkOrder, type SqlFinding } from "./review-rules.js";
 import { keyOf, keyOfAccess, type RowLock } from "./row-locks.js";
@@ -124,4 +125,36 @@ async function judgeWrite(session: Session, write: Write): Promise<Partial<Judge
     };
   });
   return { tables, notes: unseenLocks(write, links), locks: [...locks.values()] };
+}
+
+/**
+ * The tables of a FOR UPDATE that are only looked up from another, many rows to one. Locking such a row makes
+ * transactions queue that have nothing else in common.
+ */
+function findLookedUpTables({ search, scope }: ResolvedSearch): Table[] {
+  const isRepeated = ({ isColumn, columns: [column] }: Operand): boolean => {
+    const indexes = isColumn && column && ownerOf(column, scope)?.shape?.indexes;
+    return Boolean(indexes && !indexes.some(({ unique, parts }) => unique && parts.join() === column.name));
+  };
+  const isLookedUp = (table: Table): boolean => {
+    const others = scope.tables.filter((other) => other !== table);
+    const equalities = search.condition
+      .flatMap((branch) =>
+        testsOn(
+          table,
+          branch.filter(({ isImplied }) => !isImplied),
+          others,
+          scope,
+        ),
+      )
+      .filter(({ operator, obstacle }) => !obstacle && (operator === "=" || operator === "in"));
+    const hasUniqueKeyOf = (isWanted: (value: Operand) => boolean): boolean =>
+      (table.shape?.indexes ?? []).some(
+        ({ unique, parts }) =>
+          unique &&
+          parts.every((part) => equalities.some(({ column, values }) => column === part && values.every(isWanted))),
+      );
+    return hasUniqueKeyOf(isRepeated) && !hasUniqueKeyOf(isConstant);
+  };
+  return search.locksEveryTable ? scope.tables.filter(isLookedUp) : [];
 }
