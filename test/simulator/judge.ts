@@ -16,12 +16,11 @@ export function judge(world) {
     lines?.flatMap(({ sku, quantity, refunded }) =>
       [sku, ...items.get(sku).pools].map((each) => ({ sku: each, quantity, refunded })),
     );
-  const calls = history.calls.map((call) => {
-    const mayBe = mysql.reservations.get(call.id)?.isPruned
-      ? [...(call.mayBe ?? []), "unknown_reservation"]
-      : call.mayBe;
-    return { ...call, lines: withPools(call.lines), mayBe };
-  });
+  const calls = history.calls.map((call) => ({
+    ...call,
+    lines: withPools(call.lines),
+    foundPruned: call.code === "unknown_reservation" && mysql.reservations.get(call.id)?.isPruned,
+  }));
   const ledger = readLedger(world, [...items.values()], withPools);
 
   const more = {

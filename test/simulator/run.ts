@@ -70,7 +70,7 @@ async function play(world) {
   for (let count = dice.pick([0, 1, 3]); count > 0; count--) void staff(shop);
   if (isAboutOwners) void regulars(shop);
   rebalancer(shop);
-  await scheduler.sleep(dice.between(5000, 30_000));
+  await scheduler.sleep(dice.between(5000, 20_000));
 
   storm.stop();
   shop.isOpen = false;

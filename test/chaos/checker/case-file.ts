@@ -5,8 +5,8 @@ const OTHER_MOVES = ["reservation.amended", "reservation.refunded", "item.adjust
 
 export const keyOf = ({ userId, key }) => `${userId}/${key}`;
 
-/** After these replies, or for want of one, a call may or may not have moved stock. */
-export const isUncertain = (call) => call.code === "outcome_unknown" || call.code === "no_reply";
+/** After these replies, or for want of one, a call may or may not have moved stock. Pruning deletes the proof too. */
+export const isUncertain = (call) => call.code === "outcome_unknown" || call.code === "no_reply" || call.foundPruned;
 
 export const takesStock = (status) => status === "held" || status === "confirmed";
 

@@ -23,7 +23,7 @@ export class Shop {
       { sku: "pool", stock: stock(), shards: dice.whole(1, 3), perUserLimit: dice.pick([null, 4]) },
       { sku: "pooled", stock: stock(), shards: dice.whole(1, 3), pools: ["pool"] },
       { sku: "seats", units: this.seats(dice.whole(1, 8), dice.whole(3, 9)), shards: dice.pick([1, 3]) },
-      { sku: "timed", stock: stock(), shards: 2, opensAt: dateIn(0, 3000), closesAt: dateIn(4000, 30_000) },
+      { sku: "timed", stock: stock(), shards: 2, opensAt: dateIn(0, 3000), closesAt: dateIn(4000, 20_000) },
     ];
     for (const item of items) this.addItem(item);
     const some = items.filter(() => dice.chance(0.5));
@@ -96,11 +96,12 @@ export class Shop {
     return this.insist({ op: change.kind, id, change, mark: change.by?.reason, mayBe, waitMs });
   }
 
-  /** Sends the same request to any gateway until it has a real answer, as a careful client does. */
+  /** Sends the same request to any gateway until it has a real answer, as a careful client does. Some keyed ones go twice. */
   async insist(wish) {
     for (let tries = 1; ; tries++) {
       const call = await this.call(wish);
-      if (!TRY_AGAIN.includes(call.code) || tries === 4 || !this.isOpen) return call;
+      const isRepeated = wish.mark && this.dice.chance(0.2);
+      if (!(isRepeated || TRY_AGAIN.includes(call.code)) || tries === 4 || !this.isOpen) return call;
       await this.pause(1, 200);
     }
   }
