@@ -2,7 +2,8 @@ import type { Snapshot } from "../ledger/command.js";
 import { groupBy } from "../ledger/group-by.js";
 import { sumOf } from "../ledger/item.js";
 import { anyNotOnSale } from "../ledger/refusals.js";
-import { poolsBeyond } from "../ledger/routing.js";
+import type { ItemRef } from "../ledger/routing.js";
+import { collectRefs } from "../ledger/routing.js";
 import { Rows } from "../ledger/rows.js";
 import { type Call, failCalls } from "./call.js";
 import type { Scheduler } from "./scheduler.js";
@@ -29,21 +30,17 @@ export async function admit(services: Services, routed: readonly Call[], schedul
 }
 
 /** Answers whom it can from one read without locks, and returns those for whom MySQL has stock after all. */
-async function screen(services: Services, calls: readonly Call[], alsoRead: string[] = []): Promise<Call[]> {
+async function screen(services: Services, calls: readonly Call[]): Promise<Call[]> {
   const rows = new Rows();
-  const skus = new Set(alsoRead);
-  for (const { command, rules, claims } of calls) {
+  const refs = new Set<ItemRef>();
+  for (const { command, rules } of calls) {
     rules.screen?.reads(rows, command);
-    for (const { item } of claims) skus.add(item.sku);
+    collectRefs(command, refs);
   }
   // Keys are read after stock, and never deleted, so a key that is absent was absent when stock was read.
-  const { items, found, now } = await services.store.read([...skus], rows.takeReads());
-  const missed = poolsBeyond(skus, items);
-  if (missed.length > 0) return screen(services, calls, [...skus, ...missed]);
+  const { items, settings, found, now } = await services.catalog.read([...refs], rows.takeReads());
   rows.load(found);
-  const snapshot: Snapshot = { now, rows, items: new Map(items.map((state) => [state.settings.sku, state])) };
-
-  const settings = services.catalog.learn(items);
+  const snapshot: Snapshot = { now, rows, items: new Map(items.map((state) => [state.settings.id, state])) };
   const mayWin = calls.filter((call) => {
     const answer = call.route(settings) && call.rules.screen?.decide(snapshot, call.command, call.claims);
     if (answer) call.answer(answer);
@@ -57,7 +54,7 @@ function repairCounter({ counter, observer }: Services, snapshot: Snapshot, admi
   for (const call of admitted) call.markCounted(true, false);
   const claims = admitted.flatMap((call) => call.claims);
   for (const [item, ofItem] of groupBy(claims, (claim) => claim.item)) {
-    const available = sumOf(snapshot.items.get(item.sku)?.shards ?? [], "available");
+    const available = sumOf(snapshot.items.get(item.id)?.shards ?? [], "available");
     observer.onCounterWrong(item);
     counter.set(
       item.id,

@@ -1,4 +1,5 @@
 import { CommitUnknown, isFailure } from "../ledger/failure.js";
+import type { ItemRef } from "../ledger/routing.js";
 import { type Batcher, batchLength } from "./batcher.js";
 import { type Call, shardsOf, unanswered } from "./call.js";
 import { findStuckCalls } from "./find-stuck-calls.js";
@@ -62,10 +63,12 @@ export class BlockedLane {
   }
 
   /** The latest call that no round has decided, unless the item is one of these. It has left the queue. */
-  takeLatestUnless(sparedSkus: readonly string[]): Call | undefined {
+  takeLatestUnless(spared: ReadonlySet<ItemRef>): Call | undefined {
     const call = this.queue.waiting.at(-1) ?? this.queue.running[0]?.findLast((each) => each.undecided);
     const item = call?.claims.find((claim) => claim.item.id === this.itemId)?.item;
-    return this.isStillBlocked && item && !sparedSkus.includes(item.sku) ? (this.queue.takeLast() ?? call) : undefined;
+    return this.isStillBlocked && item && !spared.has(item.sku) && !spared.has(item.id)
+      ? (this.queue.takeLast() ?? call)
+      : undefined;
   }
 
   /** One locked row must not keep the item's other calls from ever being in a round that can commit. */

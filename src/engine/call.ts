@@ -5,6 +5,7 @@ import { toStockgateError } from "../ledger/failure.js";
 import { type Fence, mayDecide, ownerWentSilent } from "../ledger/fence.js";
 import { type Claim, type ItemSettings, isSoldWhole, type ShardSet } from "../ledger/item.js";
 import { busy, overloaded } from "../ledger/refusals.js";
+import type { Items } from "../ledger/routing.js";
 import { route } from "../ledger/routing.js";
 import { weightOf } from "../ledger/writers.js";
 import { MAX_BATCH_WEIGHT } from "./batcher.js";
@@ -90,7 +91,7 @@ export class Call {
   }
 
   /** Works out its claims, or answers it if an item is unknown. Returns whether it goes on. */
-  route(items: ReadonlyMap<string, ItemSettings>): boolean {
+  route(items: Items): boolean {
     const claims = route(this.command, items);
     if (Array.isArray(claims)) this.routedClaims = claims;
     else this.answer(claims);

@@ -2,9 +2,9 @@ import type { Answer, Command, Result, Routed, Traffic } from "../ledger/command
 import { rulesIn } from "../ledger/command.js";
 import { StockgateError } from "../ledger/errors.js";
 import type { Fence } from "../ledger/fence.js";
-import type { ItemSettings } from "../ledger/item.js";
 import type { UnknownItem } from "../ledger/refusals.js";
-import { route, skusOf } from "../ledger/routing.js";
+import type { ItemRef, Items } from "../ledger/routing.js";
+import { collectRefs, route } from "../ledger/routing.js";
 import type { Rulebook } from "../ledger/rulebook.js";
 import { admit } from "./admission.js";
 import { Batcher } from "./batcher.js";
@@ -88,7 +88,7 @@ export class Engine {
   }
 
   /** The command with its claims on these items, for whoever decides it outside a lane. */
-  route(command: Command, items: ReadonlyMap<string, ItemSettings>): Routed | UnknownItem {
+  route(command: Command, items: Items): Routed | UnknownItem {
     const claims = route(command, items);
     return Array.isArray(claims) ? { command, rules: rulesIn(this.rulebook, command), claims } : claims;
   }
@@ -109,7 +109,7 @@ export class Engine {
   private enter(command: Command, waitMs: number, fence: Fence | null, settle: Settle): Call {
     const rules = rulesIn(this.rulebook, command);
     const lanes = this.lanes[rules.traffic];
-    if (lanes.waiting >= this.maxWaiting) lanes.scheduler.makeRoomFor(skusOf(command));
+    if (lanes.waiting >= this.maxWaiting) lanes.scheduler.makeRoomFor(collectRefs(command));
     const call = new Call(command, rules, waitMs, this.deadlines, settle, fence);
     lanes.waiting += 1;
     if (lanes.waiting > this.maxWaiting) call.answer(lanes.scheduler.refusalWhenFull());
@@ -126,9 +126,9 @@ export class Engine {
   private openLanes(arePurchases: boolean): Lanes {
     const takeIn = async (batch: Call[]): Promise<void> => {
       const calls = unanswered(batch);
-      const skus = new Set<string>();
-      for (const { command } of calls) for (const sku of skusOf(command)) skus.add(sku);
-      const items = await this.catalog.settingsOf(skus);
+      const refs = new Set<ItemRef>();
+      for (const { command } of calls) collectRefs(command, refs);
+      const items = await this.catalog.settingsOf(refs);
       const routed = calls.filter((call) => call.route(items));
       if (arePurchases) await admit(this.services, routed, scheduler);
       else scheduler.push(this.services.owners?.sender.forward(routed, true) ?? routed);

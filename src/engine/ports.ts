@@ -2,6 +2,7 @@ import type { Answer, Command, Routed } from "../ledger/command.js";
 import type { StockgateError } from "../ledger/errors.js";
 import type { Claim, ItemSettings, ItemState, Shard, ShardSet } from "../ledger/item.js";
 import type { Random } from "../ledger/random.js";
+import type { ItemRef } from "../ledger/routing.js";
 import type { Found, Read, Write } from "../ledger/tables.js";
 import type { WriterWork } from "../ledger/writers.js";
 
@@ -34,7 +35,7 @@ export interface Store {
   /** The user's writers that its transactions can run. */
   readonly writerNames: readonly string[];
   /** Reads the items, then the rows, then the clock. It takes no lock, and sees what is committed on the primary. */
-  read(skus: readonly string[], reads: readonly Read[]): Promise<{ items: ItemState[]; found: Found[]; now: string }>;
+  read(refs: readonly ItemRef[], reads: readonly Read[]): Promise<{ items: ItemState[]; found: Found[]; now: string }>;
   /** 32 bytes that only the gateways on this database, or on a copy of it, know. */
   readSealKey(): Promise<Buffer>;
 

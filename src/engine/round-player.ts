@@ -217,7 +217,7 @@ export class RoundPlayer {
   /** For a call that was routed by outdated settings. */
   private routeAgain(call: Call): void {
     this.services.counter.giveBack(call);
-    for (const { item } of call.claims) this.services.catalog.forget(item.sku);
+    for (const { item } of call.claims) this.services.catalog.forget(item.id);
     call.putBack();
     // Newer versions each time are only an item that is changed often.
     const versions = call.claims.map(({ item }) => item.version).join();

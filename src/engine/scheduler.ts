@@ -1,6 +1,7 @@
 import { groupBy } from "../ledger/group-by.js";
 import type { Busy } from "../ledger/refusals.js";
 import { busy } from "../ledger/refusals.js";
+import type { ItemRef } from "../ledger/routing.js";
 import { Batcher, type Cutter } from "./batcher.js";
 import { BlockedLane } from "./blocked-lane.js";
 import { type Call, failUndecided, unanswered } from "./call.js";
@@ -80,9 +81,9 @@ export class Scheduler {
   }
 
   /** Callers of a blocked item must not fill every place, so the latest gives way to a caller of other items. */
-  makeRoomFor(skus: readonly string[]): void {
+  makeRoomFor(refs: ReadonlySet<ItemRef>): void {
     for (const lane of this.blocked.values()) {
-      const call = lane.takeLatestUnless(skus);
+      const call = lane.takeLatestUnless(refs);
       call?.answer(busy("The item is in use, and too many calls are waiting."));
       if (call) break;
     }

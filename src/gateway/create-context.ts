@@ -6,14 +6,13 @@ import { copyOf, findAll } from "../features/items/item-reads.js";
 import { findUnitFigures, toAvailability } from "../features/items/units.js";
 import { startQueues } from "../features/queues/start-queues.js";
 import { CallerRounds } from "../features/sales/caller-rounds.js";
-import { type StoredReservation, toReservation } from "../features/sales/reservation.js";
 import { Reservations } from "../features/sales/reservations.js";
-import { RESERVATIONS } from "../features/sales/storage/tables.js";
+import { findReservations } from "../features/sales/storage/find-reservations.js";
+import { noteLookups } from "../features/sales/storage/notes.js";
 import { planCacheOf } from "../features/seats/plan-cache.js";
 import { PlanLoader } from "../features/seats/plan-loader.js";
 import { notePayBacks } from "../features/support/index-pay-backs.js";
 import type { CleanUp } from "../platform/clean-up.js";
-import { readRows } from "../platform/mysql/row-queries.js";
 import type { Context } from "../platform/operations/operation.js";
 import { ReadPacer } from "../platform/read-pacer.js";
 import type { Pools } from "./open-pools.js";
@@ -28,7 +27,7 @@ const REST_PER_MS_OF_LONG_WORK = 7;
 
 /** Makes what the operations work with. */
 export function createContext(engine: Engine, pools: Pools, closing: AbortSignal, cleanUp: CleanUp): Context {
-  const builders = [notePayBacks];
+  const builders = [notePayBacks, noteLookups];
   return {
     engine,
     pools,
@@ -52,14 +51,14 @@ function findersOf(
     find: (keys: string[]) => Promise<Found[]>,
     keyOf: (found: Found) => string,
   ): Finder<Found> => new Finder(engine.ports.clock, (keys) => byKey.run(() => find(keys)), keyOf, MAX_WAITING_READS);
-  const findReservations = async (ids: string[]): Promise<StoredReservation[]> =>
-    (await reads.one(readRows({ index: RESERVATIONS, keys: ids.map((id) => ({ id })) }, "none")))
-      .rows as StoredReservation[];
   const items = finderOf(
     (skus) => findAll(reads, skus),
     ({ sku }) => sku,
   );
-  const reservations = finderOf(findReservations, ({ id }) => id);
+  const reservations = finderOf(
+    (ids) => findReservations(reads, ids),
+    ({ id }) => id,
+  );
 
   const planLoader = new PlanLoader(engine.catalog, planCacheOf(engine), new ReadPacer(engine));
   const availabilities = finderOf(
@@ -76,7 +75,7 @@ function findersOf(
       availabilities.find(sku).then((found) => found && { free: found.free, version: found.version }),
     async findReservation(id) {
       const stored = isUuid(id) ? await reservations.find(id.toLowerCase()) : null;
-      return stored && toReservation(stored);
+      return structuredClone(stored);
     },
   };
 }

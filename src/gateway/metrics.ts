@@ -1,7 +1,8 @@
 import { type Metric, Registry } from "prom-client";
 import { listConsumers } from "../features/feed/consumer-status.js";
 import { readQueueLevels } from "../features/queues/queue-levels.js";
-import { findOverdueHolds } from "../features/sales/storage/hold-queries.js";
+import type { Ask } from "../features/sales/storage/deadlines.js";
+import { findOldestDeadline } from "../features/sales/storage/deadlines.js";
 import type { Meter } from "../platform/metrics/meter.js";
 import type { ConnectionPool } from "../platform/mysql/connection-pool.js";
 import { readClock } from "../platform/mysql/query.js";
@@ -12,11 +13,9 @@ const READ_TIMEOUT_MS = 2000;
 
 /** Asked of MySQL, so that it also shows when no process is running the jobs. */
 async function readOverdueMs(pool: ConnectionPool): Promise<number> {
-  const [[oldest], now] = await pool.read(
-    (session) => session.all([findOverdueHolds({ after: undefined, limit: 1 }), readClock]),
-    READ_TIMEOUT_MS,
-  );
-  return Date.parse(now) - Date.parse(oldest?.expiresAt ?? now);
+  const ask: Ask = (statement) => pool.read((session) => session.one(statement), READ_TIMEOUT_MS);
+  const oldest = await findOldestDeadline(ask);
+  return oldest === null ? 0 : Date.parse(await ask(readClock)) - Date.parse(oldest);
 }
 
 /** Returns the function that gives Prometheus's text. Callers who ask at once share one scrape. */

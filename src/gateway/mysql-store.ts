@@ -4,7 +4,7 @@ import type { Store } from "../engine/ports.js";
 import { secrets } from "../features/feed/tables.js";
 import { findItems } from "../features/items/item-queries.js";
 import { statementsOn } from "../features/items/shard-queries.js";
-import { findOverdueHolds } from "../features/sales/storage/hold-queries.js";
+import { findOverdueHolds } from "../features/sales/storage/deadlines.js";
 import { StoreFailure } from "../ledger/failure.js";
 import type { Found } from "../ledger/tables.js";
 import { writeBriefly } from "../platform/mysql/brief-write.js";
@@ -16,7 +16,7 @@ import type { Writers } from "../platform/mysql/user/writers.js";
 import { withoutCaller } from "../platform/without-caller.js";
 
 /** Gateways whose formats differ cannot open each other's messages, and so take turns at the gates. */
-const MESSAGE_FORMAT = 1;
+const MESSAGE_FORMAT = 3;
 
 const readMessageSecret = select(
   sql`select secret from ${secrets} where name = 'messages'`,
@@ -44,11 +44,11 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
   return {
     writerNames: writers.names,
 
-    async read(skus, reads) {
+    async read(refs, reads) {
       // A call in the caller's own transaction may be the one that loads the catalog for all.
       const [items, ...rest] = await withoutCaller(() =>
         rounds.read((session) =>
-          session.all([findItems(skus), ...reads.map((read) => readRows(read, "none")), readClock]),
+          session.all([findItems(refs), ...reads.map((read) => readRows(read, "none")), readClock]),
         ),
       );
       return { items, found: rest.slice(0, -1) as Found[], now: rest.at(-1) as string };
@@ -62,7 +62,7 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
       return createHmac("sha256", secret).update(`${MESSAGE_FORMAT} ${origin}`).digest();
     },
 
-    findOverdueHolds: (page) => rounds.one(findOverdueHolds(page)),
+    findOverdueHolds: (page) => findOverdueHolds((statement) => rounds.one(statement), page),
 
     transact: ({ timeoutMs, expectsToWait, dirty }, work) =>
       transact(
@@ -72,7 +72,7 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
           work({
             read: statementsOn(session).read,
             async write(writes, waitMs, writerWork = []) {
-              const queries: Query<unknown>[] = writes.map(writeRows);
+              const queries: Query<unknown>[] = writes.flatMap(writeRows);
               if (writerWork.length > 0) queries.push(writers.prepare(session));
               const [id = 0] = await (waitMs === null
                 ? session.all(queries)

@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { v7 } from "uuid";
 import type { Clock } from "../engine/ports.js";
 import type { Random } from "../ledger/random.js";
+import { IdMaker } from "../platform/ids.js";
 
 export const systemClock: Clock = {
   now: () => performance.now(),
@@ -12,4 +12,6 @@ export const systemClock: Clock = {
   nextTurn: () => setImmediate(),
 };
 
-export const systemRandom: Random = { newId: () => v7(), newToken: () => randomInt(2 ** 48 - 1) };
+const { newId, startBlock } = new IdMaker();
+
+export const systemRandom: Random = { newId, startBlock, newToken: () => randomInt(2 ** 48 - 1) };

@@ -14,7 +14,7 @@ import type { WriteRequest } from "./writers.js";
 export type Traffic = "purchases" | "changes" | "expiries" | "entries" | "grants";
 
 /** What MySQL had at one moment, read without locks. */
-export type Snapshot = { now: string; items: ReadonlyMap<string, ItemState>; rows: Rows };
+export type Snapshot = { now: string; items: ReadonlyMap<number, ItemState>; rows: Rows };
 
 /** All that the engine needs to know of one kind of command. None of it may do I/O. */
 export type CommandRules<C extends Target, A extends { ok: boolean }> = {
@@ -46,8 +46,6 @@ export type CommandRules<C extends Target, A extends { ok: boolean }> = {
   goesLast?: true;
   /** It names a user, and still needs every shard of its items. */
   locksAllShards?: true;
-  /** It is decided for an item that is being archived too. */
-  knowsArchived?: true;
 };
 
 type Decide<Kind extends keyof Commands> = Commands[Kind]["decide"];

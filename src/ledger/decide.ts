@@ -80,8 +80,8 @@ export function decide<R extends Routed>(view: View, commands: readonly R[], ran
 }
 
 function answerTo(ledger: Ledger, { command, rules, claims }: Routed): Answer | StockgateError {
-  // From the moment that its archiving begins, an item is unknown to every command that names it.
-  const isGone = "sku" in command && !rules.knowsArchived && ledger.wholeStockOf(claims).item.ended === "archived";
+  // An earlier command of the round may have archived it.
+  const isGone = "sku" in command && ledger.wholeStockOf(claims).item.ended === "archived";
   if (isGone) return unknownItem(command.sku);
   return rules.decide(ledger, command, claims);
 }

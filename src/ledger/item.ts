@@ -18,7 +18,7 @@ export function toItem({ settings, stock, shards }: ItemState, now: string): Ite
     closesAt: settings.closesAt,
     paused: settings.paused,
     cancelledAt: settings.ended === "cancelled" ? settings.endedAt : null,
-    pools: [...settings.pools],
+    pools: settings.pools.map(({ sku }) => sku),
     category: settings.category,
     maxHoldMs: settings.maxHoldMs,
     hasUnits: settings.unitCount !== null,
@@ -76,21 +76,13 @@ export type Units = { sku: string; quantity: number };
 /** An item's rules. They are current for as long as its shard rows carry the same `version`. */
 export type ItemSettings = Pick<
   Item,
-  | "sku"
-  | "shards"
-  | "perUserLimit"
-  | "opensAt"
-  | "closesAt"
-  | "paused"
-  | "pools"
-  | "category"
-  | "maxHoldMs"
-  | "secret"
-  | "short"
+  "sku" | "shards" | "perUserLimit" | "opensAt" | "closesAt" | "paused" | "category" | "maxHoldMs" | "secret" | "short"
 > & {
   id: number;
   version: number;
   rehearsal: boolean;
+  /** Its own, without their pools. */
+  pools: readonly Draw[];
   /** The queues that have it as an item or as a pool. */
   queues: string[];
   /** How many named units it has ever had. Null for a plain item. */
@@ -161,3 +153,6 @@ export function whyNotOnSale(
   if (opensAt !== null && now < opensAt) return "not_open";
   return closesAt !== null && now >= closesAt ? "closed" : null;
 }
+
+/** How many units of a pool go with each unit of an item. The pool keeps its `sku` when it is archived. */
+export type Draw = { itemId: number; sku: string; each: number };

@@ -41,6 +41,7 @@ export class Ledger {
     readonly view: View,
     readonly random: Random,
   ) {
+    random.startBlock?.();
     this.now = view.now;
     this.rows = view.rows;
     this.watcher = view.rulebook.watcher;

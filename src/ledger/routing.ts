@@ -1,14 +1,21 @@
 import { crc32 } from "node:zlib";
-import type { Claim, ItemSettings, ItemState, Units } from "./item.js";
+import type { Claim, Draw, ItemSettings, Units } from "./item.js";
 import type { UnknownItem } from "./refusals.js";
 import { unknownItem } from "./refusals.js";
+
+/** A sku, which names the item that has it now, or the id of any item. */
+export type ItemRef = string | number;
+export type Items = ReadonlyMap<ItemRef, ItemSettings>;
+
+/** A line with an `itemId` has taken its units, and goes by what it took. Any other goes by its item's pools of today. */
+export type RouteLine = Units & { itemId?: number; pools?: readonly Draw[] | undefined };
 
 /** A command with `sku` gets all the shards of that item locked. */
 export type OnItem = { sku: string };
 /** A command with `skus` gets all the shards of those items and their pools locked. */
 export type OnItems = { skus: readonly string[] };
 /** A command with `lines` gets the user's home shard locked, of each line's item and its pools, `newLines` too. */
-export type OnLines = { userId: string; lines: readonly Units[]; newLines?: readonly Units[] };
+export type OnLines = { userId: string; lines: readonly RouteLine[]; newLines?: readonly RouteLine[] };
 export type Target = OnItem | OnItems | OnLines;
 
 const SAFE_DIGITS = 15;
@@ -20,56 +27,87 @@ export function homeShard(userId: string, shards: number): number {
   return userId.length <= SAFE_DIGITS ? Number(userId) % shards : Number(BigInt(userId) % BigInt(shards));
 }
 
-function linesOf({ lines, newLines }: OnLines): readonly Units[] {
+function linesOf({ lines, newLines }: OnLines): readonly RouteLine[] {
   return newLines ? [...lines, ...newLines] : lines;
 }
 
-export function skusOf(command: Target): string[] {
-  if ("lines" in command) return linesOf(command).map((line) => line.sku);
-  return "sku" in command ? [command.sku] : [...command.skus];
+/** Adds the items that the command names to `refs`. */
+export function collectRefs(command: Target, refs = new Set<ItemRef>()): Set<ItemRef> {
+  if (!("lines" in command)) for (const sku of "sku" in command ? [command.sku] : command.skus) refs.add(sku);
+  else {
+    for (const { sku, itemId, pools } of linesOf(command)) {
+      refs.add(itemId ?? sku);
+      if (pools) for (const pool of pools) refs.add(pool.itemId);
+    }
+  }
+  return refs;
 }
 
-/** Pools never change, but a sku can pass to another item, so a read by remembered settings may have missed some. */
-export function poolsBeyond(skus: ReadonlySet<string>, found: readonly ItemState[]): string[] {
-  return found.flatMap(({ settings }) => settings.pools.filter((pool) => !skus.has(pool)));
+/** By id, and by sku unless they have given it up. */
+export function itemsBy(all: Iterable<ItemSettings>): Map<ItemRef, ItemSettings> {
+  const items = new Map<ItemRef, ItemSettings>();
+  for (const item of all) {
+    items.set(item.id, item);
+    if (item.ended !== "archived") items.set(item.sku, item);
+  }
+  return items;
 }
 
-export function route(command: Target, items: ReadonlyMap<string, ItemSettings>): Claim[] | UnknownItem {
+/** All that one unit of the item takes besides itself, added up along every path. */
+export function drawsOf(
+  { pools }: Pick<ItemSettings, "pools">,
+  items: ReadonlyMap<ItemRef, Pick<ItemSettings, "pools">>,
+): readonly Draw[] {
+  if (pools.every(({ itemId }) => !items.get(itemId)?.pools.length)) return pools;
+  const draws = new Map<number, Draw>();
+  for (const pool of pools) {
+    const further = drawsOf(items.get(pool.itemId) ?? { pools: [] }, items);
+    for (const draw of [pool, ...further.map((each) => ({ ...each, each: each.each * pool.each }))]) {
+      draws.set(draw.itemId, { ...draw, each: draw.each + (draws.get(draw.itemId)?.each ?? 0) });
+    }
+  }
+  return [...draws.values()];
+}
+
+export function route(command: Target, items: Items): Claim[] | UnknownItem {
   if ("lines" in command) return claimsOf(command.userId, linesOf(command), items);
-  const skus =
-    "sku" in command ? [command.sku] : command.skus.flatMap((sku) => [sku, ...(items.get(sku)?.pools ?? [])]);
-  const unknown = skus.find((sku) => !items.has(sku));
-  if (unknown !== undefined) return unknownItem(unknown);
-  return Array.from(new Set(skus), (sku) => ({ item: items.get(sku) as ItemSettings, homeShard: 0, units: 0 }));
+  if ("skus" in command)
+    return claimsOf(
+      "0",
+      command.skus.map((sku) => ({ sku, quantity: 0 })),
+      items,
+    );
+  const item = items.get(command.sku);
+  return item ? [{ item, homeShard: 0, units: 0 }] : unknownItem(command.sku);
 }
 
 /** The claims of some of the lines for which `routed` were worked out. */
-export function claimsAmong(userId: string, lines: readonly Units[], routed: readonly Claim[]): Claim[] {
-  return claimsOf(userId, lines, new Map(routed.map(({ item }) => [item.sku, item]))) as Claim[];
+export function claimsAmong(userId: string, lines: readonly RouteLine[], routed: readonly Claim[]): Claim[] {
+  return claimsOf(userId, lines, itemsBy(routed.map(({ item }) => item))) as Claim[];
 }
 
-function claimsOf(
-  userId: string,
-  lines: readonly Units[],
-  items: ReadonlyMap<string, ItemSettings>,
-): Claim[] | UnknownItem {
-  const only = lines.length === 1 ? items.get((lines[0] as Units).sku) : undefined;
-  if (only?.pools.length === 0) {
-    return [{ item: only, homeShard: homeShard(userId, only.shards), units: (lines[0] as Units).quantity }];
-  }
+function claimsOf(userId: string, lines: readonly RouteLine[], items: Items): Claim[] | UnknownItem {
   const claims: Claim[] = [];
-  const byItem = new Map<ItemSettings, Claim>();
   for (const line of lines) {
-    for (const sku of [line.sku, ...(items.get(line.sku)?.pools ?? [])]) {
-      const item = items.get(sku);
-      if (!item) return unknownItem(sku);
-      const claim = byItem.get(item) ?? { item, homeShard: homeShard(userId, item.shards), units: 0 };
-      if (claim.units === 0) claims.push(claim);
-      claim.units += line.quantity;
-      byItem.set(item, claim);
+    const item = items.get(line.itemId ?? line.sku);
+    if (!item) return unknownItem(line.sku);
+    const pools = line.itemId === undefined && item.pools.length > 0 ? drawsOf(item, items) : line.pools;
+    const own = { item, homeShard: homeShard(userId, item.shards), units: line.quantity };
+    if (lines.length === 1 && !pools) return [own];
+    claims.push(own);
+    for (const { itemId, sku, each } of pools ?? []) {
+      const pool = items.get(itemId);
+      if (!pool) return unknownItem(sku);
+      claims.push({ item: pool, homeShard: homeShard(userId, pool.shards), units: each * line.quantity });
     }
   }
+  const byItem = new Map<number, Claim>();
+  for (const claim of claims) {
+    const earlier = byItem.get(claim.item.id);
+    if (earlier) earlier.units += claim.units;
+    else byItem.set(claim.item.id, claim);
+  }
   // A rehearsal's reservations are unreported and then deleted, so none may hold real stock.
-  const rehearsed = claims.length > 1 && claims.find((claim) => claim.item.rehearsal);
-  return rehearsed ? unknownItem(rehearsed.item.sku) : claims;
+  const rehearsed = byItem.size > 1 && claims.find((claim) => claim.item.rehearsal);
+  return rehearsed ? unknownItem(rehearsed.item.sku) : [...byItem.values()];
 }

@@ -31,6 +31,8 @@ type TableOptions<Key> = {
   storedIn: object;
   key: readonly [Key] | readonly [Key, Key];
   guard: Guard;
+  /** The store's own statements for it, where its rows do not lie there one for one. */
+  statements?: object;
   /** The index that scans go by, if not the primary key. */
   scannedBy?: string;
   /** Its rows exist whoever buys, so finding one does not show that a buyer has been here before. */

@@ -52,7 +52,7 @@ export async function openStage(yard, { mysql, redis, env = {}, seed = 1, gatewa
       stage.scarce = await stage.createItem("scarce", { stock: 24, shards: 4, perUserLimit: 3 });
     },
 
-    idOf: async (sku) => (await stage.mysql.sql("select id from shop.sg_items where sku = ?", [sku]))[0].id,
+    idOf: async (sku) => (await stage.mysql.sql("select id from shop.sg_items where live_sku = ?", [sku]))[0].id,
     /** What the gateways' keys begin with, until MySQL restarts. */
     async scope() {
       const [, [{ id, run }]] = await stage.mysql.sql(`use shop; select id, ${SERVER_RUN} as run from sg_installation`);

@@ -146,7 +146,7 @@ test("serve --no-jobs leaves expiry to a worker", async () => {
   const { body } = await service.reserve(order(await world.item(1), 1, { holdMs: 100 }));
   const worker = startCli(["worker"], envOf(world.urls));
   await expect.poll(() => world.statusOf(body.id)).toBe("expired");
-  expect(proxy.count(/sg_reservations_deadline/)).toBe(0);
+  expect(proxy.count(/from `sg_notes`/)).toBe(0);
   worker.child.kill("SIGINT");
   expect(await worker.ended).toMatchObject({ code: 0 });
 });

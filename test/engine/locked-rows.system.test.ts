@@ -1,10 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { keyDigest } from "../../src/features/sales/storage/digests.js";
 import { writeBriefly } from "../../src/platform/mysql/brief-write.js";
 import { ConnectionPool } from "../../src/platform/mysql/connection-pool.js";
 import { toDriverOptions } from "../../src/platform/mysql/target.js";
 import { signal } from "../support/proxy.js";
-import { order, tally, times, together, useWorld } from "../support/world.js";
+import { digestOf, order, tally, times, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
 
@@ -14,10 +15,13 @@ const lockReservation = (id) =>
 /** Another client's insert of this user's key, not yet committed. */
 const claimKey = ({ userId, idempotencyKey }) =>
   world.holdOpen(
-    `insert into sg_reservations (id, user_id, idempotency_key, confirmed_at_once, item_id, status, \`lines\`,
-      created_at, updated_at) values (uuid_to_bin(uuid()), ?, ?, 0, 0, 'released', '[]', now(), now())`,
-    [String(userId), idempotencyKey],
+    `insert into sg_keys values (${keyDigest(`'${userId}'`, `'${idempotencyKey}'`)}, 0, uuid_to_bin(uuid()), null)`,
   );
+
+const lockTotal = async (sku, userId) =>
+  world.holdOpen(`select 1 from sg_keys where digest = ${digestOf(userId)} and item_id = ? for update`, [
+    await world.idOf(sku),
+  ]);
 
 /** A few waves, so that buyers arrive both before and after their item is set aside. */
 async function expectSales(gateway, sku, userId) {
@@ -86,9 +90,7 @@ describe("a locked row holds up only the calls that need it", () => {
     const [sku, other] = await together(2, () => world.item(50));
     const { gateway, proxy } = await world.openBehindProxy("mysql");
     for (const each of [sku, other]) await gateway.reserve(order(each, 1));
-    const unlock = await world.holdOpen("select 1 from sg_user_totals where item_id = ? for update", [
-      await world.idOf(sku),
-    ]);
+    const unlock = await lockTotal(sku, 1);
     const [stuck, free] = [gateway.reserve(order(sku, 1)), gateway.reserve(order(other, 1))];
     expect(await free).toMatchObject({ ok: true });
     expect(proxy.count(/kill \d+/)).toBe(1);
@@ -101,9 +103,7 @@ describe("a locked row holds up only the calls that need it", () => {
     const [sku, other] = await together(2, () => world.item(50));
     await world.hold(sku, 1);
     const gateway = await world.open();
-    const unlock = await world.holdOpen("select 1 from sg_user_totals where item_id = ? and user_id = '1' for update", [
-      await world.idOf(sku),
-    ]);
+    const unlock = await lockTotal(sku, 1);
     const stuck = gateway.reserve(order(sku, 1));
     await world.rowWaiters();
     const hurried = times(40, (user) => order(other, user, { waitMs: 3000 }));

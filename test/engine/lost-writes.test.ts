@@ -13,7 +13,9 @@ async function lose(sku, change) {
   await change();
   for (const [table, key] of Object.entries(ITEM_TABLES)) {
     await world.sql(`delete from ${table} where ${key} = ?`, [id]);
-    await world.sql(`insert into ${table} select * from before_${table}`);
+    const stored = (await world.sql(`show columns from ${table}`)).filter(({ Extra }) => !Extra.includes("VIRTUAL"));
+    const columns = stored.map(({ Field }) => `\`${Field}\``).join();
+    await world.sql(`insert into ${table} (${columns}) select ${columns} from before_${table}`);
     await world.sql(`drop table before_${table}`);
   }
 }

@@ -1,8 +1,13 @@
 import { describe, expect, test } from "vitest";
+import { keyDigest } from "../../src/features/sales/storage/digests.js";
 import { cart, order, tally, together, useWorld } from "../support/world.js";
 
 const world = useWorld();
 const KEY_READ = /stored_row\.\*/;
+
+/** Leaves a transaction open that has given ada's reservation another key. */
+const moveKey = (id, key) =>
+  world.holdOpen(`insert into sg_keys values (${keyDigest("'ada'", `'${key}'`)}, 0, uuid_to_bin(?), null)`, [id]);
 
 /** A gateway that has seen only first-time buyers, and so takes the next for one too. */
 async function afterNewcomers() {
@@ -89,7 +94,7 @@ describe("a round that took its buyers for newcomers", () => {
     const { amongNewcomers, proxy } = await afterNewcomers();
     const { reservation } = await amongNewcomers(order(sku, "bo", { lines: [{ sku, quantity: 2 }] }));
     expect(reservation.lines[0].units).toEqual(["A3", "A4"]);
-    expect([proxy.count(/sg_reservations_user_key/), proxy.count(/rollback;/)]).toEqual([0, 0]);
+    expect([proxy.count(/straight_join sg_keys/), proxy.count(/rollback;/)]).toEqual([0, 0]);
     await world.expectBooks(sku, { held: 4 });
   });
 
@@ -106,7 +111,7 @@ describe("a round that took its buyers for newcomers", () => {
     const sku = await world.item(10);
     const id = await world.hold(sku, "ada");
     const { amongNewcomers } = await afterNewcomers();
-    await world.holdOpen("update sg_reservations set idempotency_key = 'open' where id = uuid_to_bin(?)", [id]);
+    await moveKey(id, "open");
     const request = order(sku, "ada", { idempotencyKey: "open", waitMs: 1000 });
     expect(await amongNewcomers(request)).toMatchObject({ code: "busy" });
     await world.expectBooks(sku, { held: 1 });
@@ -116,7 +121,7 @@ describe("a round that took its buyers for newcomers", () => {
     const [sku, other] = await together(2, () => world.item(10_000));
     const id = await world.hold(sku, "ada");
     const { gateway, proxy } = await afterNewcomers();
-    await world.holdOpen("update sg_reservations set idempotency_key = 'kept' where id = uuid_to_bin(?)", [id]);
+    await moveKey(id, "kept");
     const tryKey = () => gateway.reserve(order(sku, "ada", { idempotencyKey: "kept", waitMs: 100 }));
     expect(await tryKey()).toMatchObject({ code: "busy" });
     await together(200, (user) => gateway.reserve(order(other, user)));

@@ -60,12 +60,12 @@ describe("batching", () => {
 
   test("a request that MySQL rejects does not fail its neighbours", async () => {
     const sku = await world.item(100);
-    await world.sql("alter table sg_user_totals add constraint no_mallory check (user_id <> 'mallory')");
+    await world.sql("alter table sg_reservations add constraint no_mallory check (user_id <> 'mallory')");
     const buyers = [...Array(20).keys()].toSpliced(7, 0, "mallory");
     const results = await Promise.all(
       buyers.map((user) => world.gateway.reserve(order(sku, user)).catch((error) => error)),
     );
-    await world.sql("alter table sg_user_totals drop check no_mallory");
+    await world.sql("alter table sg_reservations drop check no_mallory");
     expect(tally(results)).toEqual({ won: 20, internal: 1 });
     expect(results[7].message).not.toMatch(/insert|mallory/i);
     await world.expectBooks(sku, { held: 20 });

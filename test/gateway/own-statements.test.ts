@@ -178,13 +178,7 @@ test("each locking statement that a gateway sends finds its rows by primary or u
   expect(statements.filter((statement) => !isByKey(statement))).toEqual([]);
 
   const indexes = statements.flatMap(({ tables }) => tables.map(({ table, index }) => `${table} ${index}`));
-  expect(indexes).toEqual(
-    expect.arrayContaining([
-      "sg_shards PRIMARY",
-      "sg_reservations PRIMARY",
-      "sg_reservations sg_reservations_user_key",
-    ]),
-  );
+  expect(indexes).toEqual(expect.arrayContaining(["sg_shards PRIMARY", "sg_reservations PRIMARY", "sg_keys PRIMARY"]));
 
   // MySQL's plan for the text as it was sent, on these small tables, where a scan is most tempting.
   for (const { sql: text, tables } of statements.filter(({ tables }) => tables[0].match === "unique")) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { USER_TOTALS } from "../../src/features/sales/storage/tables.js";
+import { USER_TOTALS } from "../../src/features/sales/storage/rows.js";
 import { Rows } from "../../src/ledger/rows.js";
 
 const key = { itemId: 1, userId: "ann" };

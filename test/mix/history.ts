@@ -175,8 +175,16 @@ export class History {
     Object.assign(cart, { userId: data.userId, status: data.status, expiresAt: data.expiresAt, last: event });
     this.#notePayBack(what, event);
 
-    const byName = (lines) => lines?.map((line) => ({ ...line, sku: cart.items.get(line.sku).name }));
-    const lines = { lines: byName(data.lines), previousLines: byName(data.previousLines) };
+    const byName = (lines, items) => lines?.map((line) => ({ ...line, sku: items.get(line.sku).name }));
+    const pools = new Map(
+      [...cart.items.values()].flatMap(({ poolItems }) => poolItems.map((pool) => [pool.sku, pool])),
+    );
+    const lines = {
+      lines: byName(data.lines, cart.items),
+      previousLines: byName(data.previousLines, cart.items),
+      pools: byName(data.pools, pools),
+      previousPools: byName(data.previousPools, pools),
+    };
     this.#eventsByName.push({ ...event, data: { ...data, ...lines } });
   }
 

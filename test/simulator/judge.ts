@@ -1,7 +1,7 @@
 import { EVENT_BATCHES } from "../../src/features/feed/tables.js";
 import { ITEMS, SHARDS } from "../../src/features/items/tables.js";
 import { ENTRIES, QUEUES } from "../../src/features/queues/tables.js";
-import { USER_TOTALS } from "../../src/features/sales/storage/tables.js";
+import { USER_TOTALS } from "../../src/features/sales/storage/rows.js";
 import { ownedIn } from "../../src/features/seats/blocks.js";
 import { UNIT_OWNERS, UNITS } from "../../src/features/seats/tables.js";
 import { describe, groupBy, keyOf } from "../chaos/checker/case-file.js";
@@ -14,14 +14,17 @@ export function judge(world) {
   // The checker knows no pools, so it is given a line for each pool behind a line.
   const withPools = (lines) =>
     lines?.flatMap(({ sku, quantity, refunded }) =>
-      [sku, ...items.get(sku).pools].map((each) => ({ sku: each, quantity, refunded })),
+      [sku, ...items.get(sku).pools.map((pool) => pool.sku)].map((each) => ({ sku: each, quantity, refunded })),
     );
+  const ledger = readLedger(world, [...items.values()], withPools);
+  const archives = ledger.feed.filter(({ type }) => type === "item.archived");
   const calls = history.calls.map((call) => ({
     ...call,
     lines: withPools(call.lines),
     foundPruned: call.code === "unknown_reservation" && mysql.reservations.get(call.id)?.isPruned,
+    foundArchived:
+      call.code === "unknown_item" && archives.some(({ sku, at }) => sku === call.sku && at <= call.endedAt),
   }));
-  const ledger = readLedger(world, [...items.values()], withPools);
 
   const more = {
     "every call ends": [
@@ -92,7 +95,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     items: rowsOf(ITEMS).map((item) => ({
       ...item,
       ...Object.fromEntries(["available", "held", "sold"].map((figure) => [figure, sum(item.id, figure)])),
-      sku: skus.get(item.id),
+      pools: item.pools.map(({ sku }) => sku),
     })),
     reservations: mysql.shownReservations().map((row) => ({
       ...row,

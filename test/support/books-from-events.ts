@@ -12,8 +12,8 @@ export async function readFeed(gateway, after?, limit = 1000) {
 export function booksFrom(events) {
   const items = {};
   const figureOf = (status) => ({ held: "held", confirmed: "sold" })[status] ?? "available";
-  const claimsOf = (lines) =>
-    lines.flatMap(({ sku, quantity }) => [sku, ...items[sku].pools].map((each) => [items[each], quantity]));
+  const claimsOf = (lines, pools = []) =>
+    [...lines, ...pools].filter(({ archived }) => !archived).map(({ sku, quantity }) => [items[sku], quantity]);
   for (const { type, sku, data } of events) {
     if (type === "item.created") {
       const { shardStock: _, ...item } = data;
@@ -25,11 +25,11 @@ export function booksFrom(events) {
       items[sku].available += data.delta;
       items[sku].short = data.short ?? items[sku].short;
     } else if (type === "reservation.amended") {
-      for (const [lines, sign] of [
-        [data.previousLines, -1],
-        [data.lines, 1],
+      for (const [lines, pools, sign] of [
+        [data.previousLines, data.previousPools, -1],
+        [data.lines, data.pools, 1],
       ]) {
-        for (const [item, quantity] of claimsOf(lines)) {
+        for (const [item, quantity] of claimsOf(lines, pools)) {
           item.held += sign * quantity;
           item.available -= sign * quantity;
         }
@@ -38,7 +38,7 @@ export function booksFrom(events) {
       const isRefund = type === "reservation.refunded";
       const from = figureOf(data.previousStatus);
       if (isRefund && from !== "sold") continue;
-      for (const [item, quantity] of claimsOf(data.lines)) {
+      for (const [item, quantity] of claimsOf(data.lines, data.pools)) {
         item[from] -= quantity;
         if (isRefund && !data.restock) item.stock -= quantity;
         else item[isRefund ? "available" : figureOf(data.status)] += quantity;

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished } from "vitest";
+import { totalDigest } from "../../src/features/sales/storage/digests.js";
 import { createGateway, migrate } from "../../src/index.js";
 import { SERVER_RUN } from "../../src/platform/mysql/presence.js";
 import { Keys } from "../../src/platform/redis/keys.js";
@@ -33,6 +34,17 @@ export async function emptyDatabase() {
 }
 
 /** A migrated database for one test file, and ways to look at it and disturb it from outside. */
+/** The `digest` of a user's totals in `sg_keys`, as SQL. */
+export const digestOf = (userId) => totalDigest(`'${userId}'`);
+
+/** True in SQL of the reservations whose first line is of the item with the id `?`. */
+export const IS_OF_ITEM = "json_extract(`lines`, '$[0].itemId') = ?";
+
+/** The statement that notes the deadlines of these holds. */
+export const deadlineNotes = (where, prefix = "") =>
+  `insert ignore into ${prefix}sg_notes select distinct 2, timestampdiff(microsecond, '1970-01-01', expires_at) div 1000, left(id, 10)
+    from ${prefix}sg_reservations where status = 'held' and ${where}`;
+
 export function useWorld() {
   let itemCount = 0;
   const world = {
@@ -67,7 +79,7 @@ export function useWorld() {
       expect(await world.gateway.items.audit(sku)).toEqual({ ok: true, problems: [] });
     },
 
-    idOf: async (sku) => (await world.sql("select id from sg_items where sku = ?", [sku]))[0].id,
+    idOf: async (sku) => (await world.sql("select id from sg_items where live_sku = ?", [sku]))[0].id,
     statusOf: async (id) => (await world.gateway.reservations.get(id)).status,
     counterKey: async (sku) => world.keys.counter(await world.idOf(sku)),
     gateKey: async (sku, shard = 0) => world.keys.gate(await world.idOf(sku), shard),
@@ -89,7 +101,11 @@ export function useWorld() {
     async lapse(id) {
       const past = "utc_timestamp(3) - interval 1 second";
       await world.sql(`update sg_reservations set expires_at = ${past} where id = uuid_to_bin(?)`, [id]);
+      await world.noteDeadlines(`id = uuid_to_bin('${id}')`);
     },
+
+    /** After deadlines have been changed by hand, so that the sweep finds them. */
+    noteDeadlines: (where = "true") => world.sql(deadlineNotes(where)),
 
     async expire(id) {
       await world.lapse(id);

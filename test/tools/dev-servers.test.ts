@@ -50,7 +50,7 @@ describe("finding servers", () => {
   });
 
   test("a Docker engine comes before conda, and only what was started is stopped", async () => {
-    const docker = `case "$*" in *ps*redis) echo running-id;; *port*) echo 127.0.0.1:1;; esac`;
+    const docker = `case "$*" in *ps*redis) echo running-id;; *" port "*) echo 127.0.0.1:1;; esac`;
     const { find, calls } = await searchWith({ docker, micromamba: "exit 1" });
     const servers = await find();
     await servers.stop();

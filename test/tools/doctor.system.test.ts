@@ -5,7 +5,6 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { GATEWAY_CONNECTIONS } from "../../src/tools/doctor/check-settings.js";
 import { diagnose } from "../../src/tools/doctor/doctor.js";
-import { storeHistory } from "../bench/history.js";
 import { readPage } from "../support/docs.js";
 import { envOf, runCli } from "../support/processes.js";
 import { startProxy } from "../support/proxy.js";
@@ -284,10 +283,12 @@ test("a server that lacks one of MySQL's variables, as MariaDB does", async () =
 describe("with a small buffer pool", () => {
   const cramped = useOwnServers("--innodb-buffer-pool-size=6M");
 
-  test("it is fine until the reservations' indexes outgrow it", async () => {
+  test("it is fine until the keys outgrow it", async () => {
     expect(await found(cramped.urls)).toBe("");
-    await storeHistory(cramped, 60_000);
-    await cramped.sql("analyze table sg_reservations");
+    await migrate(cramped.urls);
+    await cramped.sql(`insert into sg_keys select unhex(lpad(hex(n), 24, '0')), 0, unhex(md5(n)), null
+      from json_table(concat('[', repeat('0,', 150000), '0]'), '$[*]' columns (n for ordinality)) as numbers`);
+    await cramped.sql("analyze table sg_keys");
     expect((await examine(cramped.urls)).findings).toMatchObject([
       {
         check: "buffer_pool",

@@ -9,5 +9,5 @@ import { EVENT_BATCHES } from "./tables.js";
 /** Adds an event to a transaction that is no round. */
 export async function announce(session: Session, event: NewEvent): Promise<void> {
   const batch = { at: await session.one(readClock), token: randomInt(2 ** 48 - 1), rehearsal: false };
-  await session.one(writeRows(eventWrite(EVENT_BATCHES, [event], batch)));
+  await session.all(writeRows(eventWrite(EVENT_BATCHES, [event], batch)));
 }

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { sql } from "drizzle-orm";
 import type { NewEvent, TypedEvent } from "../../ledger/events.js";
 import type { AnyRow } from "../../ledger/tables.js";
+import { blockOf } from "../../platform/ids.js";
 import { deleteByKey } from "../../platform/mysql/by-key.js";
 import { layoutOf } from "../../platform/mysql/layout.js";
 import { list, type Query, query, select, uuidBytes, write } from "../../platform/mysql/query.js";
@@ -20,7 +21,8 @@ export type Batch = BatchHead & { at: string; events: readonly NewEvent[] };
 const digestOf = (text: string): Buffer => hash("sha256", text, "buffer").subarray(0, 16);
 
 export const subjectOf = {
-  reservation: uuidBytes,
+  /** Its first event is found by its block, which takes one row for up to 64, and the later ones by its id. */
+  reservation: (id: string): [first: Buffer, later: Buffer] => [uuidBytes(blockOf(id).padEnd(32, "0")), uuidBytes(id)],
   entriesOf: (userId: string): Buffer => digestOf(`user ${userId}`),
   type: (type: string): Buffer => digestOf(`type ${type}`),
 };
@@ -31,7 +33,9 @@ export function subjectRowsOf({ events, position }: Batch): [subject: Buffer, po
     [...new Set(events.map(valueIn))].filter((value) => typeof value === "string");
   return [
     ...distinct(({ type }) => type).map(subjectOf.type),
-    ...distinct(({ reservationId }) => reservationId).map(subjectOf.reservation),
+    ...distinct(
+      ({ reservationId: id, data }) => id && (data.previousStatus === null ? blockOf(id).padEnd(32, "0") : id),
+    ).map(uuidBytes),
     ...distinct(({ reservationId, data }) => (reservationId ? null : data.userId)).map(subjectOf.entriesOf),
   ].map((subject) => [subject, position]);
 }
@@ -83,7 +87,12 @@ export function findBatches(heads: readonly BatchHead[], locking: "lock" | "none
 }
 
 export function replaceEvents(id: number, events: readonly NewEvent[]): Query<unknown> {
-  return writeRows({ table: EVENT_BATCHES, op: "update", rows: [{ id, events }], columns: ["events"] });
+  return writeRows({
+    table: EVENT_BATCHES,
+    op: "update",
+    rows: [{ id, events }],
+    columns: ["events"],
+  })[0] as Query<unknown>;
 }
 
 export function insertSubjects(rows: readonly [Buffer, number][]): Query<void> {

@@ -41,7 +41,7 @@ export function eventsOfReservations(
   indexed: number,
 ): Promise<TypedEvent[]> {
   if (ids.length === 0) return Promise.resolve([]);
-  const subjects = ids.map(subjectOf.reservation);
+  const subjects = ids.flatMap(subjectOf.reservation);
   return search(pool, { first: 1, last: indexed, subjects }, ({ reservationId }) => ids.includes(reservationId ?? ""));
 }
 

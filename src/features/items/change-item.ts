@@ -64,7 +64,7 @@ export async function adjustItem(
 /** Read before the change, since a failure after it would have nothing true to say. */
 export async function poolsOf(pool: ConnectionPool, engine: Engine, sku: string): Promise<Map<string, Item>> {
   const settings = await engine.catalog.settingsOf([sku]);
-  return bySku(await findAll(pool, settings.get(sku)?.pools ?? []));
+  return bySku(await findAll(pool, settings.get(sku)?.pools.map((pool) => pool.sku) ?? []));
 }
 
 export async function setItemStock(

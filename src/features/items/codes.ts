@@ -25,7 +25,7 @@ export async function* findTakenCodes(
 ): AsyncGenerator<TakenCode> {
   for (const { start, digests } of digestPages(units)) {
     const statement = sql`select digest, sku, removed from ${codes}
-      left join ${items} on id = item_id and former_sku is null where digest in (${list(digests)})`;
+      left join ${items} on id = item_id and live_sku is not null where digest in (${list(digests)})`;
     const holders = new Map(await pool.one(select(statement, (row: CodeRow) => [row.digest, row] as const)));
     for (const [at, digest] of digests.entries()) {
       const row = holders.get(digest);

@@ -1,11 +1,12 @@
 import { randomInt } from "node:crypto";
 import type { Engine } from "../../engine/engine.js";
-import { invalidRequest } from "../../ledger/errors.js";
+import { invalidRequest, StockgateError } from "../../ledger/errors.js";
 import { attribute, type By } from "../../ledger/events.js";
 import { isFailure } from "../../ledger/failure.js";
-import type { Item, ItemSettings } from "../../ledger/item.js";
+import type { Draw, Item, ItemSettings } from "../../ledger/item.js";
 import { toItem, withPools } from "../../ledger/item.js";
 import { unknownItem } from "../../ledger/refusals.js";
+import { itemsBy } from "../../ledger/routing.js";
 import { evenShards } from "../../ledger/stock.js";
 import { eventWrite, shardWrite } from "../../ledger/writes.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
@@ -40,11 +41,11 @@ export async function createItem(
   added: NewItem,
   by: By = {},
 ): Promise<ItemResult> {
-  // An item's pools never change, so they need no lock.
+  // They need no lock: an item whose pool is archived meanwhile is only closed from the start.
   const [pools, now] = await pool.read((session) => session.all([findItems(added.pools), readClock]));
   for (const sku of added.pools) {
     const found = pools.find((state) => state.settings.sku === sku);
-    if (!found || found.settings.rehearsal || found.settings.ended === "archived") return unknownItem(sku);
+    if (!found || found.settings.rehearsal) return unknownItem(sku);
     const broken = nestingRule(found.settings);
     if (broken) throw invalidRequest("pools", broken);
   }
@@ -73,8 +74,33 @@ export async function storeItems(
   onUnits?: (written: number) => void,
   by: By = {},
 ): Promise<{ item: Item; settings: ItemSettings }[]> {
+  const own = new Set(added.map(({ sku }) => sku));
+  const later = added.filter(({ pools }) => pools.some((sku) => own.has(sku)));
+  if (later.length > 0) {
+    const first = await storeItems(
+      session,
+      added.filter((item) => !later.includes(item)),
+      onUnits,
+      by,
+    );
+    return [...first, ...(await storeItems(session, later, onUnits, by))];
+  }
+  const pools = itemsBy(
+    (await session.one(findItems([...new Set(added.flatMap((item) => item.pools))]))).map(({ settings }) => settings),
+  );
+  const drawOn = (sku: string): Draw => {
+    const itemId = pools.get(sku)?.id;
+    if (itemId === undefined)
+      throw new StockgateError("busy", `The pool "${sku}" was archived meanwhile. Nothing was changed.`);
+    return { itemId, sku, each: 1 };
+  };
   const insert = insertItems(
-    added.map((item) => ({ ...item, version: firstVersion(), planToken: item.units && randomInt(2 ** 48 - 1) })),
+    added.map((item) => ({
+      ...item,
+      pools: item.pools.map(drawOn),
+      version: firstVersion(),
+      planToken: item.units && randomInt(2 ** 48 - 1),
+    })),
   );
   const [, inserted, now] = await session.all([insert, findItems(added.map(({ sku }) => sku)), readClock]);
   const states = inserted
@@ -101,7 +127,7 @@ export async function storeItems(
         states.flatMap((state) => state.shards),
       ),
       eventWrite(EVENT_BATCHES, events, batch),
-    ].map(writeRows),
+    ].flatMap(writeRows),
   );
   return stored;
 }

@@ -1,21 +1,13 @@
 import { type SQL, sql } from "drizzle-orm";
 import mysql from "mysql2";
 import type { ItemSettings, ItemState } from "../../ledger/item.js";
+import type { ItemRef } from "../../ledger/routing.js";
 import type { AnyRow } from "../../ledger/tables.js";
 import { layoutOf } from "../../platform/mysql/layout.js";
 import { list, type Query, select, toSqlTime, write } from "../../platform/mysql/query.js";
 import type { NewItem } from "./new-item.js";
 import type { StoredItem } from "./tables.js";
 import { ITEMS, items, shards } from "./tables.js";
-/** No sku that a user gives has a control character. */
-export const ARCHIVE_MARK = "\x1f";
-
-/** An item answers to this as well as to its sku, so that its reservations can change over to it batch by batch. */
-export const archiveSkuOf = (itemId: number): string => `${ARCHIVE_MARK}${itemId}`;
-
-export function itemIdIn(sku: string): number | null {
-  return sku.startsWith(ARCHIVE_MARK) ? Number(sku.slice(1)) : null;
-}
 
 type ShardFigures = [shard: number, version: number, available: number, held: number, sold: number, demand: number];
 type ItemRow = AnyRow & { shard_figures: ShardFigures[] | null };
@@ -68,30 +60,34 @@ function toItemState(row: ItemRow): ItemState {
   };
 }
 
-export function findItems(skus: readonly string[]): Query<ItemState[]> {
-  const bySku = selectItems(sql`${items.sku} in (${list(skus)})`);
-  const ids = skus.flatMap((sku) => itemIdIn(sku) ?? []);
-  if (ids.length === 0) return select(skus.length === 0 ? null : bySku, toItemState);
-  // An item that is being archived has both its names, and may be asked for by either.
-  const found = select(sql`${bySku} union ${selectItems(sql`${items.id} in (${list(ids)})`)}`, toItemState);
-  const named = (state: ItemState): ItemState[] =>
-    [...new Set([state.settings.sku, archiveSkuOf(state.settings.id)])]
-      .filter((sku) => skus.includes(sku))
-      .map((sku) => ({ ...state, settings: { ...state.settings, sku } }));
-  return { sql: found.sql, read: (rows) => found.read(rows).flatMap(named) };
+export function findItems(refs: readonly ItemRef[]): Query<ItemState[]> {
+  const [skus, ids] = ["string", "number"].map((type) => refs.filter((ref) => typeof ref === type)) as [
+    ItemRef[],
+    ItemRef[],
+  ];
+  const selects = [
+    skus.length > 0 && selectItems(sql`${items.liveSku} in (${list(skus)})`),
+    ids.length > 0 &&
+      selectItems(
+        sql`${items.id} in (${list(ids)}) ${skus.length > 0 ? sql`and not coalesce(live_sku in (${list(skus)}), false)` : undefined}`,
+      ),
+  ].filter((each) => each !== false);
+  return select(selects.length > 0 ? sql.join(selects, sql` union all `) : null, toItemState);
 }
 
 /** With `before`, it goes backwards from there. */
 export function listItems(after: string, limit: number, before: string | null = null): Query<ItemState[]> {
-  const [end, way] = before === null ? [sql``, sql``] : [sql` and ${items.sku} < ${before}`, sql` desc`];
+  const [end, way] = before === null ? [sql``, sql``] : [sql` and live_sku < ${before}`, sql` desc`];
   return select(
-    sql`${selectItems(sql`${items.sku} > ${after}${end} and rehearsal_until is null and former_sku is null`)}
-      order by ${items.sku}${way} limit ${limit}`,
+    sql`${selectItems(sql`live_sku > ${after} ${end} and rehearsal_until is null`)}
+      order by live_sku${way} limit ${limit}`,
     toItemState,
   );
 }
 
-export function insertItems(added: readonly (NewItem & Pick<ItemSettings, "version" | "planToken">)[]): Query<void> {
+export function insertItems(
+  added: readonly (Omit<NewItem, "pools"> & Pick<ItemSettings, "version" | "planToken" | "pools">)[],
+): Query<void> {
   const rows = added.map((item) => [
     item.sku,
     item.version,

@@ -4,10 +4,11 @@ import type { Unit } from "../seats/types.js";
 import type { CreateItemInput, UpdateItemInput } from "./inputs.js";
 export type NewItem = Omit<
   ItemSettings,
-  "id" | "version" | "planToken" | "ended" | "endedAt" | "short" | "shortOf" | "shortSince"
+  "id" | "version" | "pools" | "planToken" | "ended" | "endedAt" | "short" | "shortOf" | "shortSince"
 > & {
   stock: number;
   units: Unit[] | null;
+  pools: string[];
 };
 
 const DEFAULT_SHARDS = 16;
@@ -64,7 +65,11 @@ export function toSettingChanges(input: UpdateItemInput): SettingChanges {
 }
 
 /** Why `pool` cannot be a pool, in words that follow "pools", or null if it can. */
-export function nestingRule({ sku, pools, unitCount }: Pick<NewItem, "sku" | "pools" | "unitCount">): string | null {
+export function nestingRule({
+  sku,
+  pools,
+  unitCount,
+}: Pick<NewItem | ItemSettings, "sku" | "pools" | "unitCount">): string | null {
   if (unitCount !== null) return `cannot have named units, as "${sku}" has`;
   return pools.length === 0 ? null : `cannot nest: "${sku}" has pools of its own. List each pool on this item instead`;
 }

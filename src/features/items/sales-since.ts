@@ -12,7 +12,7 @@ import { transact } from "../../platform/mysql/transaction.js";
 import { EVENT_BATCHES, eventBatches } from "../feed/tables.js";
 import { findItems } from "./item-queries.js";
 import type { CountMoment } from "./stock-count.js";
-import { ITEMS, items, shards } from "./tables.js";
+import { items, shards } from "./tables.js";
 
 const TIMEOUT_MS = 10 * 60_000;
 const SKUS_AT_ONCE = 1000;
@@ -56,22 +56,12 @@ export function salesSince(
 function findGone(skus: readonly string[]): Query<{ id: number; sku: string; gone: number }[]> {
   return select(
     sql`select id, sku, cast(written_off as signed) + (select sum(sold) from ${shards} where item_id = id) as gone
-      from ${items} where sku in (${list(skus)})`,
+      from ${items} where live_sku in (${list(skus)})`,
     (row: { id: number; sku: string; gone: number }) => row,
   );
 }
 
-/** The newest item of each sku comes last. */
-const findPools = select(
-  sql`select coalesce(former_sku, sku) as sku, pools from ${items} where json_length(pools) > 0 order by id`,
-  (row: AnyRow): [string, string[]] => {
-    const { sku, pools } = layoutOf(ITEMS).read(row);
-    return [sku, pools];
-  },
-);
-
 async function tallySales(session: Session, at: string): Promise<Map<string, number>> {
-  const poolsOf = new Map(await session.one(findPools));
   const sold = new Map<string, number>();
   // Going backwards, what comes after a sku's creation is of an item that has been archived.
   const created = new Set<string>();
@@ -81,10 +71,10 @@ async function tallySales(session: Session, at: string): Promise<Map<string, num
     if (type === "item.adjusted" && !("short" in data) && Number(data.delta) < 0 && !created.has(sku as string))
       sold.set(sku as string, (sold.get(sku as string) ?? 0) - Number(data.delta));
     const sign = type === "reservation.confirmed" ? 1 : type === "reservation.refunded" && data.restock ? -1 : 0;
-    for (const line of sign === 0 ? [] : (data.lines as (Units & { archived?: true })[])) {
-      for (const each of [...(line.archived ? [] : [line.sku]), ...(poolsOf.get(line.sku) ?? [])]) {
-        if (!created.has(each)) sold.set(each, (sold.get(each) ?? 0) + sign * line.quantity);
-      }
+    if (sign === 0) continue;
+    for (const line of [data.lines, data.pools ?? []].flat() as (Units & { archived?: true })[]) {
+      if (!line.archived && !created.has(line.sku))
+        sold.set(line.sku, (sold.get(line.sku) ?? 0) + sign * line.quantity);
     }
   }
   return sold;

@@ -54,6 +54,6 @@ export function statementsOn(session: Session): StoreTransaction {
       ]);
       return { shards, found: rest.slice(0, -1) as Found[], now: rest.at(-1) as string };
     },
-    write: async (writes) => (await session.all(writes.map(writeRows)))[0] ?? 0,
+    write: async (writes) => (await session.all(writes.flatMap(writeRows)))[0] ?? 0,
   };
 }

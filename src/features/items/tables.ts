@@ -1,5 +1,6 @@
+import { sql } from "drizzle-orm";
 import { bigint, boolean, index, int, json, mysqlEnum, mysqlTable, primaryKey, smallint } from "drizzle-orm/mysql-core";
-import type { ItemSettings, Shard } from "../../ledger/item.js";
+import type { Draw, ItemSettings, Shard } from "../../ledger/item.js";
 import { defineTable } from "../../ledger/tables.js";
 import { exact, jsonText, NAME, SIGNED, UNSIGNED, utcTime } from "../../platform/mysql/columns.js";
 import { COUNTED_FIGURES } from "./stock-count.js";
@@ -7,7 +8,9 @@ export const items = mysqlTable(
   "sg_items",
   {
     id: bigint("id", UNSIGNED).autoincrement().primaryKey(),
-    sku: exact("sku", NAME).notNull().unique(),
+    sku: exact("sku", NAME).notNull(),
+    /** An archived item keeps its sku, but no longer answers to it. */
+    liveSku: exact("live_sku", NAME).generatedAlwaysAs(sql`if(ended <=> 'archived', null, sku)`).unique(),
     version: int("version", { unsigned: true }).notNull(),
     stock: bigint("stock", UNSIGNED).notNull(),
     shards: smallint("shards", { unsigned: true }).notNull(),
@@ -15,7 +18,7 @@ export const items = mysqlTable(
     opensAt: utcTime("opens_at"),
     closesAt: utcTime("closes_at"),
     paused: boolean("paused").notNull(),
-    pools: json("pools").$type<string[]>().notNull(),
+    pools: json("pools").$type<Draw[]>().notNull(),
     category: exact("category", NAME),
     maxHoldMs: bigint("max_hold_ms", UNSIGNED),
     /** The names of the queues that watch it. */
@@ -36,8 +39,7 @@ export const items = mysqlTable(
     cancelledUnder: jsonText("cancelled_under", { type: "mediumtext" }),
     /** Units that refunds have written off or `adjust` has withdrawn. Only its growth means anything. */
     writtenOff: bigint("written_off", UNSIGNED).notNull().default(0),
-    /** The sku that an archived item has given up. */
-    formerSku: exact("former_sku", NAME),
+
     /** Set on a rehearsal's item, which is in no list and has no events. Past this time it may be removed. */
     rehearsalUntil: utcTime("rehearsal_until"),
   },

@@ -30,7 +30,7 @@ export async function storeUnits(
   const free = new Bitmap();
   for (const ordinal of added.keys()) free.set(ordinal, true);
   const states = { itemId: item.id, free: free.toBase64(added.length), removed: new Bitmap().toBase64(added.length) };
-  await session.one(writeRows({ table: UNIT_STATES, op: "insert", rows: [states], columns: [] }));
+  await session.all(writeRows({ table: UNIT_STATES, op: "insert", rows: [states], columns: [] }));
   await insertUnits(session, item, added, 0, onWritten);
 }
 
@@ -49,14 +49,14 @@ export async function insertUnits(
     // In order, so that two who race for the same codes meet at the first.
     const digests = secret ? rows.map(({ id }) => digestOf(id)).sort() : [];
     await session.all([
-      writeRows({ table: UNITS, op: "insert", rows, columns: [] }),
-      writeRows({
+      ...writeRows({ table: UNITS, op: "insert", rows, columns: [] }),
+      ...writeRows({
         table: REMOVED_CODES,
         op: "delete",
         rows: digests.map((digest) => ({ digest, removed: true })),
         columns: [],
       }),
-      writeRows({ table: CODES, op: "insert", rows: digests.map((digest) => ({ digest, itemId })), columns: [] }),
+      ...writeRows({ table: CODES, op: "insert", rows: digests.map((digest) => ({ digest, itemId })), columns: [] }),
     ]);
     onWritten?.(rows.length);
   }
@@ -71,7 +71,7 @@ export async function refuseWhileUnitsArrive(
   sku: string,
   added: readonly { id: string }[],
 ): Promise<void> {
-  const ofItem = (column: Column): SQL => sql`(select ${column} from ${items} where sku = ${sku})`;
+  const ofItem = (column: Column): SQL => sql`(select ${column} from ${items} where live_sku = ${sku})`;
   const lockNextRow = write(sql`select ${sql.raw(waitAtMost(ADDING_ROUND_MS, 1))} 1 from ${units}
     where item_id = ${ofItem(items.id)} and ordinal = ${ofItem(items.unitCount)} for update`);
   const lockCodes =
@@ -97,10 +97,10 @@ export type UnitFigures = Pick<ItemSettings, "id" | "sku" | "secret"> & {
 };
 
 /** Of those items that have units. */
-export function findUnitFigures(skus: readonly string[]): Query<UnitFigures[]> {
+export function findUnitFigures(skus: readonly string[], ids: readonly number[] = []): Query<UnitFigures[]> {
   return select(
     sql`select id, sku, secret, unit_count, plan_token, free, removed from ${items}
-      join ${unitStates} on item_id = id where sku in (${list(skus)})`,
+      join ${unitStates} on item_id = id where ${ids.length > 0 ? sql`id in (${list(ids)})` : sql`live_sku in (${list(skus)})`}`,
     (row: AnyRow & { free: string; removed: string }) => {
       const { id, sku, secret, unitCount, planToken } = layoutOf(ITEMS).read(row);
       const [count, removed] = [unitCount as number, new Bitmap(row.removed)];

@@ -9,7 +9,7 @@ import { mergeLines } from "../sales/cart.js";
 import { changeReservation } from "../sales/change-reservation.js";
 import type { Line } from "../sales/inputs.js";
 import { limitReached } from "../sales/refusals.js";
-import { USER_TOTALS } from "../sales/storage/tables.js";
+import { USER_TOTALS } from "../sales/storage/rows.js";
 import { planCacheOf } from "../seats/plan-cache.js";
 import { unitsRefusal } from "../seats/types.js";
 import type { PlacedEntry } from "./entry-queries.js";

@@ -64,10 +64,7 @@ async function findDue(engine: Engine, queues: readonly StoredQueue[]): Promise<
     catalog,
     rulebook,
   } = engine;
-  const { items, now } = await store.read(
-    [...new Set(queues.flatMap((queue) => queue.items.map(({ sku }) => sku)))],
-    [],
-  );
+  const { items, now } = await store.read([...new Set(queues.flatMap((queue) => queue.items.map(({ id }) => id)))], []);
   const settings = catalog.learn(items);
   const inStock = new Set(
     items.filter(({ shards }) => sumOf(shards, "available") > 0).map((item) => item.settings.sku),

@@ -7,10 +7,11 @@ import { findItems } from "../items/item-queries.js";
 import { findAll } from "../items/item-reads.js";
 import { findQueues } from "../queues/queue-reads.js";
 import { serveQueues } from "../queues/serve-queues.js";
-import type { StoredReservation } from "../sales/reservation.js";
+import { unitsIn } from "../sales/reservation.js";
+import { unitStateOf } from "../sales/transitions.js";
 import type { CancelResult, EndingInput } from "./types.js";
 import type { LongWork } from "./walk.js";
-import { changeEach, itemsBehind, reservationsOf } from "./walk.js";
+import { changeEach, reservationsOf } from "./walk.js";
 
 /** Closes the item first, so that nothing is sold behind the walk over its reservations. */
 export async function cancelItem(work: LongWork, sku: string, input: EndingInput): Promise<CancelResult> {
@@ -27,7 +28,7 @@ export async function cancelItem(work: LongWork, sku: string, input: EndingInput
 
   const done = { released: 0, refunded: 0 };
   for await (const page of reservationsOf(pace, { itemId })) {
-    const live = await withUnitsOf(pace.pool, settings, page);
+    const live = page.filter(({ status, lines }) => unitStateOf(status) !== "available" && unitsIn(lines, itemId) > 0);
     if (input.dryRun) {
       for (const { status } of live) done[status === "held" ? "released" : "refunded"] += 1;
       continue;
@@ -39,20 +40,6 @@ export async function cancelItem(work: LongWork, sku: string, input: EndingInput
   if (!input.dryRun && settings.queues.length > 0) await serveQueues(engine, pace.signal, settings.queues);
   const [item] = await findAll(pace.pool, [sku]);
   return item ? { ok: true, item, ...done } : unknownItem(sku);
-}
-
-async function withUnitsOf(
-  pool: ConnectionPool,
-  { sku }: ItemSettings,
-  page: StoredReservation[],
-): Promise<StoredReservation[]> {
-  const live = page.filter(({ status }) => status === "held" || status === "confirmed");
-  const items = await itemsBehind(pool, live);
-  return live.filter(({ lines }) =>
-    lines.some(
-      (line) => line.quantity > line.refunded && (line.sku === sku || items.get(line.sku)?.pools.includes(sku)),
-    ),
-  );
 }
 
 /** The item's queues that will have nothing left to sell. */

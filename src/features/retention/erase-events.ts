@@ -39,7 +39,7 @@ async function* stepsFor(index: FeedIndex, userId: string, owner: string): Async
   }
   for await (const page of reservationsOf(pace, { userId: owner })) {
     const ids = page.map(({ id }) => id);
-    yield* stepsOver(ids.map(subjectOf.reservation), new Set(ids));
+    yield* stepsOver(ids.flatMap(subjectOf.reservation), new Set(ids));
   }
   yield* stepsOver([subjectOf.entriesOf(userId)], null);
 }

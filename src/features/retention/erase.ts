@@ -5,15 +5,15 @@ import { byOf } from "../../ledger/events.js";
 import { stillLive } from "../../ledger/refusals.js";
 import { deleteByKey } from "../../platform/mysql/by-key.js";
 import { layoutOf } from "../../platform/mysql/layout.js";
-import { type Query, query, select, write } from "../../platform/mysql/query.js";
+import { type Query, select, write } from "../../platform/mysql/query.js";
 import { announce } from "../feed/announce.js";
 import { subjectOf } from "../feed/batches.js";
-import { items } from "../items/tables.js";
+import type { Pace } from "../feed/pace.js";
 import { isLive } from "../queues/entries.js";
 import { ENTRIES, entries, queues } from "../queues/tables.js";
 import type { StoredEntry } from "../queues/types.js";
-import { reservations, userTotals } from "../sales/storage/tables.js";
-import type { EraseEntry } from "./commands/erase.js";
+import { findTotalsOf } from "../sales/storage/rows.js";
+import type { EraseEntry, EraseTotal } from "./commands/erase.js";
 import { countEvents, eraseEvents, eraseSetAside } from "./erase-events.js";
 import { erasures } from "./tables.js";
 import { aliasFrom, type EndingInput, type EraseResult, isAlias } from "./types.js";
@@ -22,25 +22,20 @@ import { changeEach, countOf, reservationsOf, runSteps } from "./walk.js";
 
 const newAlias = (): string => aliasFrom(randomBytes(16).toString("hex"));
 
-function countReservations(userId: string): Query<{ all: number; held: number }> {
-  return query(
-    sql`select count(*) as \`all\`, count(if(status = 'held', 1, null)) as held
-      from ${reservations} force index (sg_reservations_user_key) where user_id = ${userId}`,
-    (rows) => (rows as [{ all: number; held: number }])[0],
-  );
+async function countReservations(pace: Pace, userId: string): Promise<{ all: number; held: number }> {
+  const counts = { all: 0, held: 0 };
+  for await (const page of reservationsOf(pace, { userId })) {
+    counts.all += page.length;
+    counts.held += page.filter(({ status }) => status === "held").length;
+  }
+  return counts;
 }
 
-// No index begins with the user, so these two look for them under each queue, and under each item.
+/** No index begins with the user, so it looks for them under each queue. */
 function findEntriesOf(userId: string): Query<StoredEntry[]> {
   const statement = sql`select entry.* from ${queues} as queue straight_join ${entries} as entry force index (primary)
     on entry.queue = queue.name and entry.user_id = ${userId}`;
   return select(statement, layoutOf(ENTRIES).read);
-}
-
-function findTotalsOf(userId: string): Query<string[]> {
-  const statement = sql`select item.sku from ${items} as item straight_join ${userTotals} as total
-    on total.item_id = item.id and total.user_id = ${userId}`;
-  return select(statement, (row: { sku: string }) => row.sku);
 }
 
 /**
@@ -50,7 +45,7 @@ function findTotalsOf(userId: string): Query<string[]> {
 export async function eraseUser(work: LongWork, userId: string, input: EndingInput): Promise<EraseResult> {
   const { pace } = work;
   if (isAlias(userId)) throw invalidRequest("userId", "is the alias of a user who has been erased");
-  const [before, entries] = [await pace.read(countReservations(userId)), await pace.read(findEntriesOf(userId))];
+  const [before, entries] = [await countReservations(pace, userId), await pace.read(findEntriesOf(userId))];
   const live = entries.find(isLive);
   if (before.held > 0) return stillLive("The user has a live hold. Release it, or wait for it to end.");
   if (live) return stillLive(`The user has a live entry in the queue "${live.queue}". Have them leave it first.`);
@@ -70,11 +65,12 @@ export async function eraseUser(work: LongWork, userId: string, input: EndingInp
   for await (const page of reservationsOf(pace, { userId })) {
     done.reservations += countOf(await changeEach(work, page, { kind: "eraseReservation", of: userId, alias }));
   }
-  const skus = await pace.read(findTotalsOf(userId));
-  await runSteps(
-    work,
-    skus.map((sku) => ({ kind: "eraseTotal" as const, sku, userId })),
-  );
+  const totalOf = (itemId: number): EraseTotal => ({
+    kind: "eraseTotal",
+    userId,
+    lines: [{ sku: "", quantity: 0, itemId }],
+  });
+  await runSteps(work, (await pace.read(findTotalsOf(userId))).map(totalOf));
   // An alias for each, since a user who has joined again since an earlier run would have two rows under one.
   const erasing = entries.map(
     ({ queue }): EraseEntry => ({ kind: "eraseEntry", skus: [], queue, userId, alias: newAlias() }),
@@ -83,18 +79,16 @@ export async function eraseUser(work: LongWork, userId: string, input: EndingInp
   done.events = await eraseEvents(work, userId, alias);
   await eraseSetAside(pace, userId, alias);
 
-  const [after, entriesAfter] = [await pace.read(countReservations(userId)), await pace.read(findEntriesOf(userId))];
+  const [after, entriesAfter] = [await countReservations(pace, userId), await pace.read(findEntriesOf(userId))];
   if (after.all + entriesAfter.length > 0)
     return {
       ok: false,
       code: "busy",
       message: "The user was active meanwhile, and is erased only in part. Make the same call again.",
     };
+  const { all } = await countReservations(pace, alias);
   await pace.transact(async (session) => {
-    const [, { all }] = await session.all([
-      deleteByKey(erasures, ["user_digest"], [[digest]]),
-      countReservations(alias),
-    ]);
+    await session.one(deleteByKey(erasures, ["user_digest"], [[digest]]));
     if (all + done.entries + done.events > 0)
       await announce(session, { type: "user.erased", data: { alias, ...byOf(input) } });
   });

@@ -1,59 +1,105 @@
-import { type SQL, sql } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
+import { sql } from "drizzle-orm";
 import type { MySqlTable } from "drizzle-orm/mysql-core";
 import { deleteByKey } from "../../platform/mysql/by-key.js";
-import { type Query, select, type Value } from "../../platform/mysql/query.js";
+import { list, type Query, select, type Value } from "../../platform/mysql/query.js";
+import type { Pace } from "../feed/pace.js";
 import { eventBatches } from "../feed/tables.js";
 import { items, requests, shards } from "../items/tables.js";
 import { entries, queues } from "../queues/tables.js";
-import { payments, reservations, userTotals } from "../sales/storage/tables.js";
+import type { Note } from "../sales/storage/notes.js";
+import { deleteNotes, isAmong, NOTES, selectNotes } from "../sales/storage/notes.js";
+import { keys, notes, reservations } from "../sales/storage/tables.js";
 import { unitOwners, unitStates, units } from "../seats/tables.js";
+import { pagesOf, ROWS_AT_ONCE } from "./walk.js";
+
+const NOTES_AT_ONCE = 500;
+const KEYS_AT_ONCE = 20_000;
 
 /** Rows of one table: its primary key's columns, and the rest of a query that has those rows as `mine`. */
-export type Leftovers = { table: MySqlTable; key: string[]; from: SQL };
+type Leftovers = { table: MySqlTable; key: string[]; from: SQL };
 
-/** All that an item leaves behind, in an order that lets an interrupted removal be finished. */
-export function leftoversOf(itemId: number): { sales: Leftovers[]; item: Leftovers[] } {
-  const ofItem = (table: MySqlTable, ...key: string[]): Leftovers => {
-    return { table, key, from: sql`${table} as mine where item_id = ${itemId}` };
-  };
-  const ofSales = (table: MySqlTable, key: string[], also?: SQL): Leftovers => {
-    const from = sql`${reservations} as sale straight_join ${table} as mine on mine.reservation_id = sale.id ${also}
-      where sale.item_id = ${itemId}`;
-    return { table, key, from };
-  };
-  const ofRequests = (from: SQL): Leftovers => ({ table: requests, key: ["subject", "key_digest"], from });
+/** All that an item without reservations leaves behind. Its own row is last, so that a run that was stopped can be finished. */
+function leftoversOf(itemId: number): Leftovers[] {
+  const ofItem = (table: MySqlTable, ...key: string[]): Leftovers => ({
+    table,
+    key,
+    from: sql`${table} as mine where item_id = ${itemId}`,
+  });
   const isOverItem = sql`rehearsal and json_extract(items, '$[0].id') = ${itemId}`;
-  return {
-    sales: [
-      ofSales(payments, ["payment_id", "reservation_id"], sql`and mine.payment_id = sale.payment_id`),
-      ofRequests(sql`${reservations} as sale straight_join ${requests} as mine
-        on mine.subject = convert(bin_to_uuid(sale.id) using utf8mb4) collate utf8mb4_0900_bin where sale.item_id = ${itemId}`),
-      ofItem(reservations, "id"),
-      ofItem(unitOwners, "item_id", "first_ordinal"),
-      ofItem(units, "item_id", "ordinal"),
-      {
-        table: entries,
-        key: ["queue", "user_id"],
-        from: sql`${queues} straight_join ${entries} as mine on mine.queue = name where ${isOverItem}`,
-      },
-      ofItem(userTotals, "item_id", "user_id"),
-      ofRequests(sql`${requests} as mine where subject = ${String(itemId)}`),
-      { table: eventBatches, key: ["id"], from: sql`${eventBatches} as mine where position is null and count = 0` },
-    ],
-    item: [
-      { table: queues, key: ["name"], from: sql`${queues} as mine where ${isOverItem}` },
-      ofItem(unitStates, "item_id"),
-      ofItem(shards, "item_id", "shard"),
-      { table: items, key: ["id"], from: sql`${items} as mine where id = ${itemId}` },
-    ],
-  };
+  return [
+    ofItem(unitOwners, "item_id", "first_ordinal"),
+    ofItem(units, "item_id", "ordinal"),
+    {
+      table: entries,
+      key: ["queue", "user_id"],
+      from: sql`${queues} straight_join ${entries} as mine on mine.queue = name where ${isOverItem}`,
+    },
+    {
+      table: requests,
+      key: ["subject", "key_digest"],
+      from: sql`${requests} as mine where subject = ${String(itemId)}`,
+    },
+    {
+      table: notes,
+      key: ["kind", "value", "ids"],
+      from: sql`${notes} as mine where kind = ${NOTES.item} and value = ${itemId}`,
+    },
+    { table: queues, key: ["name"], from: sql`${queues} as mine where ${isOverItem}` },
+    ofItem(unitStates, "item_id"),
+    ofItem(shards, "item_id", "shard"),
+    { table: items, key: ["id"], from: sql`${items} as mine where id = ${itemId}` },
+  ];
 }
 
-export function findLeftovers({ key, from }: Leftovers, limit: number): Query<Value[][]> {
+async function deleteAll(pace: Pace, { table, key, from }: Leftovers): Promise<void> {
   const columns = sql.raw(key.map((column) => `mine.${column}`).join(", "));
-  return select(sql`select ${columns} from ${from} limit ${limit}`, (row: Record<string, Value>) => Object.values(row));
+  const some = select(sql`select ${columns} from ${from} limit ${4 * ROWS_AT_ONCE}`, (row: Record<string, Value>) =>
+    Object.values(row),
+  );
+  for await (const page of pagesOf(pace, () => some))
+    await pace.transact((session) => session.one(deleteByKey(table, key, page)));
 }
 
-export function deleteLeftovers({ table, key }: Leftovers, keys: readonly Value[][]): Query<void> {
-  return deleteByKey(table, key, keys);
+/** Nothing sells it any more, so its rows have no guard to take. */
+export async function deleteItem(pace: Pace, itemId: number): Promise<void> {
+  for (const leftovers of leftoversOf(itemId)) await deleteAll(pace, leftovers);
+}
+
+/** Those that the feed passes over. */
+export function deleteRehearsedEvents(pace: Pace): Promise<void> {
+  return deleteAll(pace, {
+    table: eventBatches,
+    key: ["id"],
+    from: sql`${eventBatches} as mine where position is null and count = 0`,
+  });
+}
+
+/** Deletes the notes that lead to no reservation, and the totals of these deleted items that no reservation led to. */
+export async function pruneNotes(pace: Pace, itemIds: readonly number[]): Promise<void> {
+  const notesAfter = (last: Note | undefined): Query<Note[]> => {
+    const { kind = 0, value = 0, ids = "" } = last ?? {};
+    return selectNotes(sql`kind > ${kind} or kind = ${kind} and (value > ${value} or value = ${value} and note.ids > ${Buffer.from(ids, "hex")})
+      order by kind, value, note.ids limit ${NOTES_AT_ONCE}`);
+  };
+  for await (const page of pagesOf(pace, notesAfter)) {
+    const ids = await pace.read(
+      select(
+        sql`select lower(hex(id)) as id from ${reservations} where ${isAmong(page.map((note) => note.ids))}`,
+        (row: { id: string }) => row.id,
+      ),
+    );
+    const known = new Set(ids.flatMap((id) => [id, id.slice(0, 20)]));
+    await pace.transact((session) => session.one(deleteNotes(page.filter((note) => !known.has(note.ids)))));
+  }
+  for (let after: Buffer = Buffer.alloc(0); itemIds.length > 0; ) {
+    const next = sql`select digest, item_id from ${keys} where digest > ${after} order by digest limit ${KEYS_AT_ONCE}`;
+    const [last] = await pace.read(
+      select(sql`select max(digest) as last from (${next}) as page`, (row: { last: Buffer | null }) => row.last),
+    );
+    if (!last) return;
+    const from = sql`${keys} as mine where digest > ${after} and digest <= ${last} and item_id in (${list(itemIds)})`;
+    await deleteAll(pace, { table: keys, key: ["digest", "item_id"], from });
+    after = last;
+  }
 }

@@ -5,15 +5,18 @@ import type { Refusal } from "../../ledger/refusals.js";
 import { unknownItem } from "../../ledger/refusals.js";
 import { fields, flag, MAX_UNITS, units } from "../../ledger/values.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
-import { transact } from "../../platform/mysql/transaction.js";
+import { Pace } from "../feed/pace.js";
 import { updateItem } from "../items/change-item.js";
 import { createItem } from "../items/create-item.js";
 import { itemSettings } from "../items/inputs.js";
 import { findRehearsals } from "../items/item-queries.js";
 import { toNewItem } from "../items/new-item.js";
 import type { ItemResult } from "../items/types.js";
-import { deleteLeftovers, findLeftovers, leftoversOf } from "./leftovers.js";
+import { deleteNotes, statusNote } from "../sales/storage/notes.js";
+import { deleteItem, deleteRehearsedEvents } from "./leftovers.js";
 import { hallOf } from "./rehearsal-hall.js";
+import type { LongWork } from "./walk.js";
+import { changeEach, reservationsOf } from "./walk.js";
 export const rehearsalInput = fields({
   stock: units(0),
   shards: itemSettings.shards,
@@ -27,8 +30,7 @@ export const rehearsalInput = fields({
 
 export type RehearsalInput = z.output<typeof rehearsalInput>;
 
-const ROWS_AT_ONCE = 2000;
-const STEP_TIMEOUT_MS = 60_000;
+const END_OF_TIME = "9999";
 
 export async function beginRehearsal(pool: ConnectionPool, engine: Engine, input: RehearsalInput): Promise<ItemResult> {
   // What a rehearsal that was killed has left.
@@ -49,20 +51,14 @@ export async function endRehearsal(pool: ConnectionPool, engine: Engine, sku: st
   const paused = await updateItem(pool, engine, sku, { paused: true });
   if (!paused.ok) return paused;
 
-  const { sales, item } = leftoversOf(rehearsal.id);
-  for (const leftovers of sales) {
-    for (let found = ROWS_AT_ONCE; found === ROWS_AT_ONCE; ) {
-      found = await pool.use(STEP_TIMEOUT_MS, async (session) => {
-        const keys = await session.one(findLeftovers(leftovers, ROWS_AT_ONCE));
-        await session.one(deleteLeftovers(leftovers, keys));
-        return keys.length;
-      });
-    }
+  const work: LongWork = { engine, builders: [], pace: new Pace(pool, 0, new AbortController().signal) };
+  for await (const page of reservationsOf(work.pace, { itemId: rehearsal.id })) {
+    await changeEach(work, page, { kind: "pruneReservation", before: END_OF_TIME });
+    const deadlines = page.filter(({ status }) => status === "held").map((hold) => statusNote(hold.id, hold));
+    await pool.one(deleteNotes(deadlines));
   }
-  await transact(pool, { timeoutMs: STEP_TIMEOUT_MS }, async (session) => {
-    for (const rows of item)
-      await session.one(deleteLeftovers(rows, await session.one(findLeftovers(rows, ROWS_AT_ONCE))));
-  });
+  await deleteRehearsedEvents(work.pace);
+  await deleteItem(work.pace, rehearsal.id);
   engine.catalog.forget(sku);
   return { ok: true };
 }

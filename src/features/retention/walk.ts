@@ -1,8 +1,9 @@
 import type { Engine } from "../../engine/engine.js";
 import type { Answer, Command, Result } from "../../ledger/command.js";
 import { StockgateError } from "../../ledger/errors.js";
-import type { ItemSettings } from "../../ledger/item.js";
 import type { Busy } from "../../ledger/refusals.js";
+import type { Items } from "../../ledger/routing.js";
+import { itemsBy } from "../../ledger/routing.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import type { Query } from "../../platform/mysql/query.js";
@@ -12,7 +13,9 @@ import { findItems } from "../items/item-queries.js";
 import type { Change } from "../sales/on-reservation.js";
 import { changeOf } from "../sales/on-reservation.js";
 import type { StoredReservation } from "../sales/reservation.js";
-import { type Filters, listMatching } from "../sales/storage/lookup-queries.js";
+import { itemIdsOf } from "../sales/reservation.js";
+import type { Filters } from "../sales/storage/find-reservations.js";
+import { walkById } from "../sales/storage/find-reservations.js";
 
 // What the jobs that end things share.
 
@@ -40,9 +43,7 @@ export async function* reservationsOf(
   owner: Pick<Filters, "itemId"> | Pick<Filters, "userId">,
 ): AsyncGenerator<StoredReservation[]> {
   const lead = "itemId" in owner ? "itemId" : "userId";
-  for await (const page of pagesOf<StoredReservation>(pace, (last) =>
-    listMatching(lead, { ...owner, hiddenItemIds: [] }, last, ROWS_AT_ONCE),
-  )) {
+  for await (const page of walkById((statement) => pace.read(statement), lead, owner)) {
     while (page.length > 0) {
       let weight = 0;
       const end = page.findIndex(({ lines }) => {
@@ -54,16 +55,10 @@ export async function* reservationsOf(
   }
 }
 
-/** By sku, with their pools. Not from the catalog, where a sku may still mean an item that has been archived. */
-export async function itemsBehind(
-  pool: ConnectionPool,
-  found: readonly StoredReservation[],
-): Promise<Map<string, ItemSettings>> {
-  const read = async (skus: string[]): Promise<ItemSettings[]> =>
-    (await pool.one(findItems([...new Set(skus)]))).map(({ settings }) => settings);
-  const named = await read(found.flatMap(({ lines }) => lines.map(({ sku }) => sku)));
-  const all = [...named, ...(await read(named.flatMap(({ pools }) => pools)))];
-  return new Map(all.map((item) => [item.sku, item]));
+/** As they are now. The catalog may not know yet that one has been archived. */
+export async function itemsBehind(pool: ConnectionPool, found: readonly StoredReservation[]): Promise<Items> {
+  const states = await pool.one(findItems([...new Set(found.flatMap(({ lines }) => itemIdsOf(lines)))]));
+  return itemsBy(states.map(({ settings }) => settings));
 }
 
 /** What long work needs. Its steps are ordinary commands, sent at the index's pace. */

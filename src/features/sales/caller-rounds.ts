@@ -8,11 +8,11 @@ import { codeOf, StockgateError } from "../../ledger/errors.js";
 import { CommitUnknown, isFailure, StoreFailure, toStockgateError } from "../../ledger/failure.js";
 import type { ItemState } from "../../ledger/item.js";
 import { busy } from "../../ledger/refusals.js";
-import { poolsBeyond, skusOf } from "../../ledger/routing.js";
+import { collectRefs } from "../../ledger/routing.js";
 import { Rows } from "../../ledger/rows.js";
 import { isLocked, pairKey } from "../../ledger/tables.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
-import { readClock, readPlace } from "../../platform/mysql/query.js";
+import { readPlace } from "../../platform/mysql/query.js";
 import { readRows, writeRows } from "../../platform/mysql/row-queries.js";
 import type { Session } from "../../platform/mysql/session.js";
 import { transact } from "../../platform/mysql/transaction.js";
@@ -23,7 +23,7 @@ import type { Change } from "./on-reservation.js";
 import { changeOf } from "./on-reservation.js";
 import { unknownReservation } from "./refusals.js";
 import type { StoredReservation } from "./reservation.js";
-import { RESERVATIONS } from "./storage/tables.js";
+import { RESERVATIONS } from "./storage/rows.js";
 
 const READ_TIMEOUT_MS = 5000;
 /** A locking read that meets no lock still takes some time. */
@@ -103,16 +103,13 @@ export class CallerRounds {
   }
 
   /** Refuses without locks where the committed rows do, unless the caller's own changes could make a difference. */
-  private async routeAndScreen(call: OwnCall, command: Command, alsoRead: string[] = []): Promise<Answer | null> {
-    const { catalog } = this.engine;
-    const skus = [...(await catalog.settingsOf(skusOf(command))).keys(), ...alsoRead];
-    const [place, committed, now] = await this.pool.read((session) =>
-      session.all([readPlace, findItems(skus), readClock]),
-    );
+  private async routeAndScreen(call: OwnCall, command: Command): Promise<Answer | null> {
+    const [{ items: committed, settings, now }, place] = await Promise.all([
+      this.engine.catalog.read([...collectRefs(command)]),
+      this.pool.one(readPlace),
+    ]);
     await call.caller.check(place);
-    const missed = poolsBeyond(new Set(skus), committed);
-    if (missed.length > 0) return this.routeAndScreen(call, command, [...alsoRead, ...missed]);
-    const routed = this.engine.route(command, catalog.learn(committed));
+    const routed = this.engine.route(command, settings);
     if (!("claims" in routed)) return routed;
     call.routed = routed;
     const {
@@ -122,15 +119,13 @@ export class CallerRounds {
     const rows = new Rows();
     screen?.reads(rows, command);
     const judge = (states: readonly ItemState[]): Answer | null | undefined =>
-      screen?.decide(
-        { now, rows, items: new Map(states.map((state) => [state.settings.sku, state])) },
-        command,
-        claims,
-      );
+      screen?.decide({ now, rows, items: new Map(states.map((state) => [state.settings.id, state])) }, command, claims);
     const refusal = judge(committed);
     if (!refusal) return null;
     const reads = rows.takeReads().map((read) => readRows(read, "none"));
-    const [latest, ...found] = await this.peek((session) => session.all([findItems(skus), ...reads]));
+    const [latest, ...found] = await this.peek((session) =>
+      session.all([findItems(claims.map(({ item }) => item.id)), ...reads]),
+    );
     const cause = (answer?: Answer | null): unknown => answer && "sku" in answer && pairKey(answer.code, answer.sku);
     return found.every((each) => each.rows.length === 0) && cause(judge(latest)) === cause(refusal) ? refusal : null;
   }
@@ -148,7 +143,7 @@ export class CallerRounds {
     // The shards guard their own items' reservations. The key may have won other items, in a transaction that is still
     // open: waiting for that row would leave a gap lock if it were rolled back.
     const isGuarded = ({ lines }: StoredReservation): boolean =>
-      lines.some(({ sku }) => claims.some(({ item }) => item.sku === sku));
+      lines.some(({ itemId }) => claims.some(({ item }) => item.id === itemId));
     return {
       read: async (wanted, reads, waitMs) => {
         await caller.run(readShards(wanted, waitMs));
@@ -164,7 +159,7 @@ export class CallerRounds {
         }
         return seen;
       },
-      write: (writes) => caller.write(writes.map(writeRows)).then(() => 0),
+      write: (writes) => caller.write(writes.flatMap(writeRows)).then(() => 0),
     };
   }
 

@@ -1,9 +1,10 @@
 import { groupBy } from "../../ledger/group-by.js";
 import type { Units } from "../../ledger/item.js";
+import type { RouteLine } from "../../ledger/routing.js";
 import type { Wish } from "../seats/types.js";
 import type { Line } from "./inputs.js";
 /** A line of a request, merged by sku. It has `wishes` if it says more of its units than their number. */
-export type WantedLine = Units & { refunded: number; wishes?: Wish[] };
+export type WantedLine = RouteLine & { refunded: number; wishes?: Wish[] };
 
 export function mergeLines(lines: readonly Line[]): WantedLine[] {
   // An array that is pushed to takes room for 17, which most would keep unused for as long as their calls wait.
@@ -40,6 +41,13 @@ export function isSameCart(lines: readonly Units[], others: readonly Units[]): b
   const isIn = (line: Units): boolean =>
     others.some(({ sku, quantity }) => sku === line.sku && quantity === line.quantity);
   return lines.length === others.length && lines.every(isIn);
+}
+
+/** Whether the lines need the same locks for the same units. */
+export function isSameRoute(lines: readonly RouteLine[], others: readonly RouteLine[]): boolean {
+  const isSame = ({ itemId, quantity, pools }: RouteLine, other: RouteLine | undefined): boolean =>
+    itemId === other?.itemId && quantity === other?.quantity && JSON.stringify(pools) === JSON.stringify(other.pools);
+  return lines === others || (lines.length === others.length && lines.every((line, at) => isSame(line, others[at])));
 }
 
 /** Stored as JSON, and compared with retries as text, so its form must never change. */

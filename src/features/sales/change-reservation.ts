@@ -8,7 +8,7 @@ import type { Change } from "./on-reservation.js";
 import { changeOf } from "./on-reservation.js";
 import { unknownReservation } from "./refusals.js";
 import type { StoredReservation } from "./reservation.js";
-import { RESERVATIONS } from "./storage/tables.js";
+import { RESERVATIONS } from "./storage/rows.js";
 
 const finders = new WeakMap<Engine, Finder<StoredReservation>>();
 

@@ -7,6 +7,7 @@ import { pairKey } from "../../ledger/tables.js";
 import type { Route } from "./on-reservation.js";
 import { changeOf } from "./on-reservation.js";
 import type { StoredReservation } from "./reservation.js";
+import { itemIdsOf } from "./reservation.js";
 
 export type OverdueHold = Route & Pick<StoredReservation, "expiresAt">;
 /** In order of deadline and id: from just past `after`, or backwards for as long as the deadline is past `since`. */
@@ -106,14 +107,16 @@ class Sweep {
 
   /** Items take turns by the work that their holds make, so that one item's flood does not delay another's few. */
   private async inFairOrder(holds: readonly OverdueHold[]): Promise<Due[]> {
-    const items = await this.engine.catalog.settingsOf(holds.flatMap((hold) => hold.lines.map((line) => line.sku)));
-    const workBefore = new Map<string, number>();
+    const items = await this.engine.catalog.settingsOf(
+      new Set(holds.flatMap((hold) => hold.lines.map((line) => line.itemId))),
+    );
+    const workBefore = new Map<number, number>();
     const due = holds.map((hold): Due => {
-      const skus = hold.lines.map((line) => line.sku);
-      const weight = new Set(skus.flatMap((sku) => [sku, ...(items.get(sku)?.pools ?? [])])).size;
-      const turn = weight + Math.max(...skus.map((sku) => workBefore.get(sku) ?? 0));
-      for (const sku of skus) workBefore.set(sku, turn);
-      const homes = skus.map((sku) => pairKey(sku, homeShard(hold.userId, items.get(sku)?.shards ?? 1))).join("\n");
+      const ids = hold.lines.map((line) => line.itemId);
+      const weight = new Set(itemIdsOf(hold.lines)).size;
+      const turn = weight + Math.max(...ids.map((id) => workBefore.get(id) ?? 0));
+      for (const id of ids) workBefore.set(id, turn);
+      const homes = ids.map((id) => pairKey(id, homeShard(hold.userId, items.get(id)?.shards ?? 1))).join("\n");
       return { hold, homes, weight, turn };
     });
     return due.sort((a, b) => a.turn - b.turn);

@@ -9,11 +9,11 @@ import type { OnLines } from "../../ledger/routing.js";
 import type { Rows } from "../../ledger/rows.js";
 import type { RequestKey } from "../items/keyed.js";
 import { decideOnce } from "../items/keyed.js";
-import { isSameCart } from "./cart.js";
+import { isSameRoute } from "./cart.js";
 import { refusalAbout, unknownReservation } from "./refusals.js";
 import type { StoredReservation } from "./reservation.js";
-import { toReservation } from "./reservation.js";
-import { RESERVATIONS } from "./storage/tables.js";
+import { markArchived, toReservation } from "./reservation.js";
+import { RESERVATIONS } from "./storage/rows.js";
 import type { Changed, Reservation } from "./types.js";
 
 /** `changeReservation` fills these in, and the command is routed again if the reservation's have changed since. */
@@ -58,11 +58,16 @@ export function onReservation<C extends OnReservation, A extends { ok: boolean }
     },
     reroute(rows, command) {
       const { lines, userId } = find(rows, command) ?? command;
-      return userId === command.userId && isSameCart(lines, command.lines) ? null : { ...command, lines, userId };
+      return userId === command.userId && isSameRoute(lines, command.lines) ? null : { ...command, lines, userId };
     },
     decide(ledger, command, claims) {
       const stored = find(ledger.rows, command);
-      return stored ? own.decide(ledger, stored, command, claims) : unknownReservation();
+      if (!stored) return unknownReservation();
+      if (claims.some(({ item }) => item.ended === "archived")) {
+        const archived = claims.flatMap(({ item }) => (item.ended === "archived" ? item.id : []));
+        stored.lines = markArchived(stored.lines, archived);
+      }
+      return own.decide(ledger, stored, command, claims);
     },
     ...(isForwarded && {
       settleFence: (ledger, fence, answer, command) => settleFence(ledger, fence, answer, find(ledger.rows, command)),

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { key } from "../../ledger/values.js";
 import { operation, optional, required } from "../../platform/operations/operation.js";
-import { catchUp } from "../feed/feed-index.js";
 import { toAmend } from "./commands/amend.js";
 import { toRefund } from "./commands/refund.js";
 import type {
@@ -183,12 +182,11 @@ export const SALE_OPERATIONS = {
       role: "support",
       writes: false,
       args: [optional("query", listReservationsQuery)],
-      async run({ pools, paces, feedIndex }, query: ListReservationsQuery = {}): Promise<ReservationPage> {
+      async run({ paces, feedIndex }, query: ListReservationsQuery = {}): Promise<ReservationPage> {
         // A checkout may depend on looking up one order, which costs little.
         const isNarrow = (query.userId ?? query.idempotencyKey ?? query.paymentId ?? null) !== null;
-        if (isNarrow) return pageOfReservations(pools.reads, query);
-        const gaps = query.from || query.to ? await catchUp(feedIndex) : undefined;
-        return paces.lists.run(() => pageOfReservations(pools.reads, query, gaps));
+        const page = (): Promise<ReservationPage> => pageOfReservations(feedIndex, query);
+        return isNarrow ? page() : paces.lists.run(page);
       },
       route: {
         at: "GET /v1/reservations",

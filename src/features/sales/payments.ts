@@ -3,7 +3,7 @@ import type { RefusalOf } from "../../ledger/refusals.js";
 import { refusalAbout } from "./refusals.js";
 import type { StoredReservation } from "./reservation.js";
 import { report, updateReservation } from "./reservation-changes.js";
-import { PAYMENTS, RESERVATIONS } from "./storage/tables.js";
+import { RESERVATIONS } from "./storage/rows.js";
 import { isPaid } from "./transitions.js";
 
 /**
@@ -15,16 +15,17 @@ export function takePayment(
   stored: StoredReservation,
   paymentId: string | null,
 ): RefusalOf<"already_paid"> | null {
-  const { id: reservationId, paymentId: earlier } = stored;
+  const earlier = stored.paymentId;
   if (paymentId === null || paymentId === earlier) return null;
   if (stored.secondPayments?.includes(paymentId)) return refusalAbout(stored, "already_paid");
-  ledger.rows.save(PAYMENTS, { paymentId, reservationId, superseded: false });
+
   if (earlier !== null && isPaid(stored.status)) {
     ledger.rows.update(RESERVATIONS, stored, { secondPayments: [...(stored.secondPayments ?? []), paymentId] });
     report(ledger, "paid_twice", stored, stored.status, { paymentId, firstPaymentId: earlier });
     return refusalAbout(stored, "already_paid");
   }
-  if (earlier !== null) ledger.rows.save(PAYMENTS, { paymentId: earlier, reservationId, superseded: true });
+  if (earlier !== null)
+    ledger.rows.update(RESERVATIONS, stored, { replacedPayments: [...(stored.replacedPayments ?? []), earlier] });
   updateReservation(ledger, stored, { paymentId });
   return null;
 }

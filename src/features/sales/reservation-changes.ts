@@ -6,7 +6,7 @@ import { changed } from "./on-reservation.js";
 import type { StoredLine, StoredReservation } from "./reservation.js";
 import { toEvent } from "./reservation.js";
 import { returnUnits, takeUnits } from "./seat-lines.js";
-import { OTHER_CLAIMS, PAYMENTS, RESERVATIONS, USER_TOTALS } from "./storage/tables.js";
+import { RESERVATIONS, USER_TOTALS } from "./storage/rows.js";
 import { unitStateOf } from "./transitions.js";
 import type { Changed, ReservationStatus } from "./types.js";
 
@@ -34,7 +34,7 @@ export function createReservation(
     userId,
     idempotencyKey,
     confirmedAtOnce: confirm,
-    itemId: (claims[0] as Claim).item.id,
+
     status: confirm ? "confirmed" : "held",
     lines,
     createdAt: ledger.now,
@@ -46,14 +46,12 @@ export function createReservation(
     changedBy: null,
     firstLines: null,
     secondPayments: null,
+    replacedPayments: null,
   };
   moveUnits(ledger, userId, claims, "available", unitStateOf(stored.status));
   takeUnits(ledger, lines, claims);
   ledger.rows.insert(RESERVATIONS, stored);
-  for (const { item } of claims) {
-    if (item.id !== stored.itemId) ledger.rows.insert(OTHER_CLAIMS, { itemId: item.id, reservationId: id });
-  }
-  if (paymentId !== null) ledger.rows.save(PAYMENTS, { paymentId, reservationId: id, superseded: false });
+
   report(ledger, stored.status, stored, null);
   return stored;
 }

@@ -1,6 +1,8 @@
 import { invalidRequest, type StockgateError } from "../../ledger/errors.js";
 import type { Claim, ItemSettings } from "../../ledger/item.js";
 import type { Ledger } from "../../ledger/ledger.js";
+import type { RouteLine } from "../../ledger/routing.js";
+import { drawsOf, itemsBy } from "../../ledger/routing.js";
 import { MAX_UNITS_IN_A_LINE } from "../../ledger/values.js";
 import { Bitmap } from "../seats/bitmap.js";
 import { chooseUnits } from "../seats/choose.js";
@@ -15,8 +17,22 @@ import type { StoredLine } from "./reservation.js";
 
 type Seated = StoredLine[] | CannotSeat | StockgateError;
 
-function itemOf(sku: string, claims: readonly Claim[]): ItemSettings {
-  return (claims.find(({ item }) => item.sku === sku) as Claim).item;
+function itemOf({ sku, itemId }: RouteLine, claims: readonly Claim[]): ItemSettings {
+  const isIt = ({ item }: Claim): boolean =>
+    itemId === undefined ? item.sku === sku && item.ended !== "archived" : item.id === itemId;
+  return (claims.find(isIt) as Claim).item;
+}
+
+/** A crowd's carts are alike, and one array for them all is written to MySQL once. */
+const plainCarts = new WeakMap<ItemSettings, StoredLine[]>();
+
+function plainCart(item: ItemSettings, quantity: number): StoredLine[] {
+  let cart = plainCarts.get(item);
+  if (cart?.[0]?.quantity !== quantity) {
+    cart = [{ sku: item.sku, quantity, refunded: 0, itemId: item.id }];
+    plainCarts.set(item, cart);
+  }
+  return cart;
 }
 
 /** The lines as they would be stored, with units chosen for them. `owned` count as free, as when a cart is amended. */
@@ -26,14 +42,19 @@ export function seatLines(
   claims: readonly Claim[],
   owned: readonly StoredLine[] = [],
 ): Seated {
-  if (claims.every(({ item }) => item.unitCount === null) && lines.every(({ wishes }) => !wishes)) return lines;
+  const [first, only] = [claims[0]?.item, lines[0]];
+  if (claims.length === 1 && first?.unitCount === null && only && !only.wishes) return plainCart(first, only.quantity);
   const seated: StoredLine[] = [];
-  for (const { sku, quantity, refunded, wishes } of lines) {
-    const item = itemOf(sku, claims);
+  const items = itemsBy(claims.map(({ item }) => item));
+  for (const line of lines) {
+    const { sku, quantity, refunded, wishes } = line;
+    const item = itemOf(line, claims);
+    const pools = line.itemId === undefined ? drawsOf(item, items) : line.pools;
+    const took = { sku, quantity, refunded, itemId: item.id, ...(pools?.length && { pools }) };
     const named = wishes?.flatMap((wish) => wish.units ?? []) ?? [];
     if (item.unitCount === null) {
       if (named.length > 0) return unitsRefusal("unknown_unit", item.sku, named);
-      seated.push({ sku, quantity, refunded });
+      seated.push(took);
       continue;
     }
     // The answer would tell which codes exist.
@@ -41,13 +62,13 @@ export function seatLines(
       return invalidRequest("lines", `cannot name the secret units of "${item.sku}"`);
     if (quantity > MAX_UNITS_IN_A_LINE) return invalidRequest("lines", `may have at most 1,000 units of "${item.sku}"`);
     const seating = seatingOf(ledger, item);
-    const own = owned.find((line) => line.sku === sku)?.ordinals ?? [];
+    const own = owned.find(({ itemId }) => itemId === item.id)?.ordinals ?? [];
     const ordinals =
       keptOf(seating, own, quantity, wishes) ??
       seating.supposing(own, true, () => grantWishes(seating, item.sku, wishes ?? [plainWish(quantity)]));
     if (!Array.isArray(ordinals)) return ordinals;
     const units = ordinals.map((ordinal) => seating.plan.idOf(ordinal));
-    seated.push({ sku, quantity, refunded, units, ordinals, ...(item.secret && { secret: true }) });
+    seated.push({ ...took, units, ordinals, ...(item.secret && { secret: true }) });
   }
   return seated;
 }
@@ -86,7 +107,7 @@ function grantWishes(seating: Seating, sku: string, wishes: readonly Wish[]): nu
 }
 
 export function takeUnits(ledger: Ledger, lines: readonly StoredLine[], claims: readonly Claim[]): void {
-  for (const line of lines) if (line.ordinals) seatingOf(ledger, itemOf(line.sku, claims)).take(line.ordinals);
+  for (const line of lines) if (line.ordinals) seatingOf(ledger, itemOf(line, claims)).take(line.ordinals);
 }
 
 export function returnUnits(
@@ -95,6 +116,5 @@ export function returnUnits(
   claims: readonly Claim[],
   restock = true,
 ): void {
-  for (const line of lines)
-    if (line.ordinals) seatingOf(ledger, itemOf(line.sku, claims)).giveBack(line.ordinals, restock);
+  for (const line of lines) if (line.ordinals) seatingOf(ledger, itemOf(line, claims)).giveBack(line.ordinals, restock);
 }

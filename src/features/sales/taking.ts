@@ -9,7 +9,7 @@ import type { WantedLine } from "./cart.js";
 import { limitReached } from "./refusals.js";
 import type { StoredLine, StoredReservation } from "./reservation.js";
 import { plainWish, seatLines } from "./seat-lines.js";
-import { USER_TOTALS } from "./storage/tables.js";
+import { USER_TOTALS } from "./storage/rows.js";
 import type { CannotTake } from "./types.js";
 
 type NotYourTurn = RefusalOf<"not_your_turn">;
@@ -102,7 +102,7 @@ export function linesToTake(ledger: Ledger, taking: Taking): StoredLine[] | NotO
   if (!owned || !Array.isArray(lines)) return lines;
   // Other seats are taken from the free ones, even if they are no more than before.
   const swapped = claims.filter(({ item }) =>
-    lines.some((line) => line.sku === item.sku && hasOtherUnits(line, owned.lines)),
+    lines.some((line) => line.itemId === item.id && hasOtherUnits(line, owned.lines)),
   );
   const isKept = isWatched(swapped) && !skips?.includes("queue");
   return byTimes(ledger, taking, swapped) ?? (isKept ? ledger.watcher.refusalToSwap(ledger, swapped) : null) ?? lines;
@@ -114,14 +114,21 @@ export function retakingOf(
   claims: readonly Claim[],
   skips: readonly Skippable[],
 ): Taking {
-  const wanted = lines.map(({ sku, quantity, refunded, units, secret }): WantedLine => {
-    return { sku, quantity, refunded, ...(units && !secret && { wishes: [{ ...plainWish(quantity), units }] }) };
+  const wanted = lines.map(({ sku, quantity, refunded, itemId, pools, units, secret }): WantedLine => {
+    return {
+      sku,
+      quantity,
+      refunded,
+      itemId,
+      pools,
+      ...(units && !secret && { wishes: [{ ...plainWish(quantity), units }] }),
+    };
   });
   return { userId, lines: wanted, claims, wasLetIn: true, skips };
 }
 
-export function hasOtherUnits({ sku, units = [] }: StoredLine, previous: readonly StoredLine[]): boolean {
-  const had = previous.find((line) => line.sku === sku)?.units ?? [];
+export function hasOtherUnits({ itemId, units = [] }: StoredLine, previous: readonly StoredLine[]): boolean {
+  const had = previous.find((line) => line.itemId === itemId)?.units ?? [];
   return units.some((id) => !had.includes(id));
 }
 

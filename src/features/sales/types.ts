@@ -59,6 +59,8 @@ export type RefundResult = ChangeResult | RefusalOf<"over_refund" | "key_reused"
 export type ReservationData<Line = ReservationLine> = {
   userId: string;
   lines: Line[];
+  /** What the lines take of their pools in all. Absent if they have none. */
+  pools?: Units[];
   previousStatus: ReservationStatus | null;
   status: ReservationStatus;
   expiresAt: string | null;
@@ -76,7 +78,7 @@ declare module "../../ledger/events.js" {
     "reservation.extended": ReservationData;
     "reservation.revived": ReservationData;
     "reservation.payment_added": ReservationData;
-    "reservation.amended": ReservationData & { previousLines: ReservationLine[] };
+    "reservation.amended": ReservationData & { previousLines: ReservationLine[]; previousPools?: Units[] };
     "reservation.refunded": ReservationData<Omit<ReservationLine, "refunded">> & {
       restock: boolean;
       cancelled?: string;

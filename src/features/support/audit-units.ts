@@ -6,26 +6,25 @@ import type { Session } from "../../platform/mysql/session.js";
 import { findUnitFigures } from "../items/units.js";
 import { ownedIn } from "../seats/blocks.js";
 import { UNIT_OWNERS, unitOwners, units } from "../seats/tables.js";
-import { liveUnits } from "./audit-queries.js";
 import type { AuditProblem } from "./types.js";
 
 /** Sets the item's units beside its reservations and its shards. No message shows an id, which may be a secret. */
-export async function auditUnits(session: Session, { settings, shards }: ItemState): Promise<AuditProblem[]> {
-  const [[figures], [stored], blocks, live] = await session.all([
+export async function auditUnits(
+  session: Session,
+  { settings, shards }: ItemState,
+  live: ReadonlyMap<number, number>,
+): Promise<AuditProblem[]> {
+  const [[figures], [stored], blocks] = await session.all([
     findUnitFigures([settings.sku]),
     select(
       sql`select count(*) as count from ${units} where item_id = ${settings.id}`,
       (row: { count: number }) => row.count,
     ),
     select(sql`select * from ${unitOwners} where item_id = ${settings.id}`, layoutOf(UNIT_OWNERS).read),
-    select(
-      sql`select ordinal, count(*) as owners from (${liveUnits(settings)}) as live group by ordinal`,
-      (row: { ordinal: number; owners: number }) => row,
-    ),
   ]);
   const owned = blocks.flatMap(ownedIn);
   const unclaimed = new Set(owned);
-  const claimedWrongly = live.filter(({ ordinal, owners }) => !unclaimed.delete(ordinal) || owners > 1);
+  const claimedWrongly = [...live].filter(([ordinal, owners]) => !unclaimed.delete(ordinal) || owners > 1);
   const disputed = claimedWrongly.length + unclaimed.size;
   const free = figures?.free.countBelow(figures.count) ?? 0;
   const [available, taken] = [sumOf(shards, "available"), sumOf(shards, "held") + sumOf(shards, "sold")];

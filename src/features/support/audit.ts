@@ -1,9 +1,15 @@
+import { sql } from "drizzle-orm";
 import { type ItemState, sumOf } from "../../ledger/item.js";
 import { unknownItem } from "../../ledger/refusals.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { readRows } from "../../platform/mysql/row-queries.js";
+import type { Session } from "../../platform/mysql/session.js";
 import { transact } from "../../platform/mysql/transaction.js";
 import { findItems } from "../items/item-queries.js";
-import { findWrongUserTotals, type ReservedUnits, sumReservedUnits } from "./audit-queries.js";
+import { ordinalsIn, unitsIn } from "../sales/reservation.js";
+import { walkById } from "../sales/storage/find-reservations.js";
+import { USER_TOTALS } from "../sales/storage/rows.js";
+import { unitStateOf } from "../sales/transitions.js";
 import { auditUnits } from "./audit-units.js";
 import type { AuditProblem, AuditResult } from "./types.js";
 
@@ -18,18 +24,59 @@ export function auditItem(pool: ConnectionPool, sku: string): Promise<AuditResul
       const refusal = unknownItem(sku);
       return { ...refusal, problems: [{ check: "exists", message: refusal.message }] };
     }
-    const [reserved, wrongTotals] = await session.all([
-      sumReservedUnits(state.settings),
-      findWrongUserTotals(state.settings, MAX_USERS_LISTED),
-    ]);
+    const reserved = await sumReserved(session, state.settings.id);
+    const wrongTotals = await findWrongTotals(session, state.settings.id, reserved.byUser);
     const problems = [...checkFigures(state, reserved)];
     for (const { userId, recorded, reserved: units } of wrongTotals) {
       const message = `User "${userId}" is counted with ${recorded} units, but has reservations for ${units}.`;
       problems.push({ check: "user_totals", message });
     }
-    if (state.settings.unitCount !== null) problems.push(...(await auditUnits(session, state)));
+    if (state.settings.unitCount !== null) problems.push(...(await auditUnits(session, state, reserved.owners)));
     return { ok: problems.length === 0, problems };
   });
+}
+
+type ReservedUnits = { held: number; sold: number; byUser: Map<string, number>; owners: Map<number, number> };
+
+async function sumReserved(session: Session, itemId: number): Promise<ReservedUnits> {
+  const sums: ReservedUnits = { held: 0, sold: 0, byUser: new Map(), owners: new Map() };
+  for await (const page of walkById(
+    (statement) => session.one(statement),
+    "itemId",
+    { itemId },
+    sql`id, user_id, status, \`lines\``,
+  )) {
+    for (const { userId, status, lines } of page) {
+      const state = unitStateOf(status);
+      const units = state === "available" ? 0 : unitsIn(lines, itemId);
+      sums.byUser.set(userId, (sums.byUser.get(userId) ?? 0) + units);
+      if (state === "available") continue;
+      sums[state] += units;
+      for (const ordinal of ordinalsIn(lines, itemId)) sums.owners.set(ordinal, (sums.owners.get(ordinal) ?? 0) + 1);
+    }
+  }
+  return sums;
+}
+
+async function findWrongTotals(
+  session: Session,
+  itemId: number,
+  byUser: ReadonlyMap<string, number>,
+): Promise<{ userId: string; recorded: number; reserved: number }[]> {
+  const [wrong, users] = [[], [...byUser.keys()]] as [
+    { userId: string; recorded: number; reserved: number }[],
+    string[],
+  ];
+  while (users.length > 0 && wrong.length < MAX_USERS_LISTED) {
+    const keys = users.splice(-2000).map((userId) => ({ itemId, userId }));
+    const { rows } = await session.one(readRows({ index: USER_TOTALS, keys }, "none"));
+    const totals = new Map(rows.map(({ userId, units }) => [userId, units]));
+    for (const { userId } of keys) {
+      const [recorded, reserved] = [totals.get(userId) ?? 0, byUser.get(userId) ?? 0];
+      if (recorded !== reserved) wrong.push({ userId, recorded, reserved });
+    }
+  }
+  return wrong.slice(0, MAX_USERS_LISTED);
 }
 
 function* checkFigures({ settings, stock, shards }: ItemState, reserved: ReservedUnits): Generator<AuditProblem> {

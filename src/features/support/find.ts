@@ -26,13 +26,13 @@ export async function findByAnyId(index: FeedIndex, get: GetReservation, text: s
   for (const value of new Set([text, text.trim()].filter(Boolean))) {
     for (const field of MATCHED_FIELDS) {
       const query = { [field]: value, order: "newest", limit: MOST_MATCHES + 1 } as const;
-      const found = field === "id" ? [await get(value)] : (await pageOfReservations(pool, query)).reservations;
+      const found = field === "id" ? [await get(value)] : (await pageOfReservations(index, query)).reservations;
       for (const reservation of found) if (reservation) hits.push({ field, reservation });
     }
   }
   const byId = groupBy(hits, ({ reservation }) => reservation.id);
   const ids = [...byId.keys()].sort().reverse().slice(0, MOST_MATCHES);
-  const [events, due] = [await eventsOfReservations(pool, ids, indexed), await pool.one(findPayBacksOf(ids))];
+  const [events, due] = [await eventsOfReservations(pool, ids, indexed), await findPayBacksOf(pool, ids)];
   const matches = ids.map((id): Match => {
     const own = byId.get(id) ?? [];
     return {

@@ -25,6 +25,22 @@ export const jsonText = customType<{
   fromDriver: (text) => JSON.parse(text),
 });
 
+/** The same, for values that nobody changes in place. A crowd's are alike, so they are parsed once and shared. */
+export const sharedJson = customType<{
+  data: unknown;
+  driverData: string;
+  config: { type: string };
+  configRequired: true;
+}>({
+  dataType: ({ type }) => exactly(type),
+  toDriver: (value) => JSON.stringify(value),
+  fromDriver(text) {
+    if (text !== lastParsed.text) lastParsed = { text, value: JSON.parse(text) };
+    return lastParsed.value;
+  },
+});
+let lastParsed: { text: string; value: unknown } = { text: "null", value: null };
+
 export const UUID_TYPE = "binary(16)";
 const NOT_HEXADECIMAL = /[^0-9a-f]/gi;
 

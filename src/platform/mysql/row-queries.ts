@@ -1,4 +1,4 @@
-import type { AnyRow, Found, Index, Read, Scan, Table, Write } from "../../ledger/tables.js";
+import type { AnyRow, Found, Index, Read, Scan, Write } from "../../ledger/tables.js";
 import { type Layout, layoutOf } from "./layout.js";
 import { type Query, waitAtMost } from "./query.js";
 
@@ -9,10 +9,19 @@ import { type Query, waitAtMost } from "./query.js";
 export type RowLocking = number | "skip_locked" | "nowait" | "none";
 const LOCK_OPTIONS = { skip_locked: "skip locked", nowait: "nowait" };
 
-/** One field of some rows. `constant` is its SQL if it is the same in them all. */
-type Values = { column: string; constant: string | null; literalIn(row: AnyRow): string };
+/** A table's own statements. Each is given the usual one, which it may keep. */
+export type Statements = {
+  /** The `from` and `where` that have the rows with these keys as `stored_row`, and what to select. Null for the usual. */
+  locate?(read: Read): { from: string; where: string; columns?: string } | null;
+  /** From a row as the driver returns it. */
+  read?(raw: AnyRow): AnyRow;
+  write(write: Write, usual: () => string): (string | null)[];
+};
 
-function valuesOf(layout: Layout, fields: readonly string[], rows: readonly AnyRow[]): Values[] {
+/** One field of some rows. `constant` is its SQL if it is the same in them all. */
+export type Values = { column: string; constant: string | null; literalIn(row: AnyRow): string };
+
+export function valuesOf(layout: Layout, fields: readonly string[], rows: readonly AnyRow[]): Values[] {
   return fields.map((field) => {
     const literalOf = layout.literalOf(field);
     // A value that repeats the last is not converted again, and in a rush most do.
@@ -38,11 +47,11 @@ function tuples(prefix: string, values: readonly Values[], rows: readonly AnyRow
 }
 
 const columnsOf = (values: readonly Values[]): string => values.map(({ column }) => column).join(", ");
-const given = (values: readonly Values[], rows: readonly AnyRow[]): string =>
+export const given = (values: readonly Values[], rows: readonly AnyRow[]): string =>
   `(values ${tuples("row", values, rows)}) as given (${columnsOf(values)})`;
 
 /** A column that is the same in all rows is sent once, which spares both this process and MySQL's parser. */
-const sourceOf = ({ column, constant }: Values): string => constant ?? `given.${column}`;
+export const sourceOf = ({ column, constant }: Values): string => constant ?? `given.${column}`;
 
 /** The stored rows with these rows' keys, as `stored_row`. `more` are other values to have beside each, in `given`. */
 function rowsWith(
@@ -76,20 +85,25 @@ function scanRows(index: Index, { equal, atLeast = {}, atMost = {}, orderBy, lim
 }
 
 export function readRows<Row extends AnyRow>({ index, keys, scan }: Read<Row>, locking: RowLocking): Query<Found<Row>> {
-  const layout = layoutOf(index.table as Table<Row>);
-  const read = (rows: unknown): Found<Row> => ({ index, scan, rows: (rows as AnyRow[]).map(layout.read) });
+  const statements = index.table.statements as Statements | undefined;
+  const toRow = (statements?.read ?? layoutOf(index.table).read) as (raw: AnyRow) => Row;
+  const read = (rows: unknown): Found<Row> => ({ index, scan, rows: (rows as AnyRow[]).map(toRow) });
   if (scan) return { sql: scanRows(index, scan), read };
   if (keys.length === 0) return { sql: null, read };
-  const { from, where } = rowsWith(index, keys);
+  const own = statements?.locate?.({ index, keys });
+  const { from, where } = own ?? rowsWith(index, keys);
   const [hint, option] = typeof locking === "number" ? [waitAtMost(locking, keys.length), ""] : ["", locking];
-  const lock = option === "none" ? "" : `for update of stored_row ${LOCK_OPTIONS[option as "nowait"] ?? ""}`;
-  return { sql: `select ${hint} stored_row.* from ${from} ${where} ${lock}`, read };
+  const lock =
+    option === "none" ? "" : `for update ${own ? "" : "of stored_row"} ${LOCK_OPTIONS[option as "nowait"] ?? ""}`;
+  return { sql: `select ${hint} ${own?.columns ?? "stored_row.*"} from ${from} ${where} ${lock}`, read };
 }
 
-/** Reads the id that MySQL gave to a new row. */
-export function writeRows(write: Write): Query<number> {
-  const sql = write.rows.length > 0 ? STATEMENTS[write.op](layoutOf(write.table), write) : null;
-  return { sql, read: (result) => (result as { insertId?: number }).insertId ?? 0 };
+/** Each statement reads the id that MySQL gave to a new row. */
+export function writeRows(write: Write): Query<number>[] {
+  if (write.rows.length === 0) return [];
+  const usual = (): string => STATEMENTS[write.op](layoutOf(write.table), write);
+  const statements = (write.table.statements as Statements | undefined)?.write(write, usual) ?? [usual()];
+  return statements.map((sql) => ({ sql, read: (result) => (result as { insertId?: number }).insertId ?? 0 }));
 }
 
 const STATEMENTS: Record<Write["op"], (layout: Layout, write: Write) => string> = {

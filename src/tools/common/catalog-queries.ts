@@ -63,14 +63,14 @@ export const findTablesWithoutRowLocks: Query<{ name: string; engine: string }[]
   (row: { name: string; engine: string }) => row,
 );
 
-/** The size of the reservations' secondary indexes, as InnoDB last estimated it. 0 if there is no such table. */
-export async function readReservationIndexBytes(session: Session): Promise<number> {
+/** The size of `sg_keys`, as InnoDB last estimated it. 0 if there is no such table. */
+export async function readKeyBytes(session: Session): Promise<number> {
   const [, [bytes]] = await session.all([
     // Otherwise the figure can be a day old, and reading it can write it.
     write(sql`set information_schema_stats_expiry = 0`),
     select(
-      sql`select index_length as bytes from information_schema.tables
-        where table_schema = database() and table_name = 'sg_reservations'`,
+      sql`select data_length as bytes from information_schema.tables
+        where table_schema = database() and table_name = 'sg_keys'`,
       (row: { bytes: number }) => Number(row.bytes),
     ),
   ]);

@@ -7,7 +7,7 @@ import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import { LATER_RELEASE } from "../../platform/mysql/migrator.js";
 import { write } from "../../platform/mysql/query.js";
 import { transact } from "../../platform/mysql/transaction.js";
-import { findTablesWithoutRowLocks, readReservationIndexBytes } from "../common/catalog-queries.js";
+import { findTablesWithoutRowLocks, readKeyBytes } from "../common/catalog-queries.js";
 import { quoteName } from "../common/quote-name.js";
 import { findReplicationSources, findRowToTestOn, lockTestRow, type Settings } from "../common/server-queries.js";
 import { findOpenTransactions } from "../lock-waits/connections.js";
@@ -32,16 +32,16 @@ export async function checkEngines(pool: ConnectionPool, variables: Settings): P
   return [...findings, advice(message, "SET PERSIST default_storage_engine = InnoDB;")];
 }
 
-/** A sale writes to these indexes at a random place, so once they outgrow memory each sale costs a read and a write. */
+/** A sale writes to `sg_keys` at a random place, so once that outgrows memory each sale costs a read and a write. */
 export async function checkBufferPool(pool: ConnectionPool, variables: Settings): Promise<Finding[]> {
-  const indexBytes = await pool.read(readReservationIndexBytes);
+  const keyBytes = await pool.read(readKeyBytes);
   const poolBytes = Number(variables.innodb_buffer_pool_size);
-  if (indexBytes <= poolBytes) return [];
-  const [indexes, bufferPool] = [indexBytes, poolBytes].map((bytes) => `${Math.round(bytes / MEGABYTE)} MB`);
-  const roomy = Math.ceil((2 * indexBytes) / GIGABYTE) * GIGABYTE;
+  if (keyBytes <= poolBytes) return [];
+  const [keys, bufferPool] = [keyBytes, poolBytes].map((bytes) => `${Math.round(bytes / MEGABYTE)} MB`);
+  const roomy = Math.ceil((2 * keyBytes) / GIGABYTE) * GIGABYTE;
   return [
     advice(
-      `The indexes of sg_reservations take ${indexes}, and the buffer pool holds ${bufferPool}. Sales wait for the disk.`,
+      `The table sg_keys takes ${keys}, and the buffer pool holds ${bufferPool}. Sales wait for the disk.`,
       `If the machine has the memory: SET PERSIST innodb_buffer_pool_size = ${roomy};`,
     ),
   ];

@@ -35,7 +35,7 @@ export function* onceOnly({ rowsByKey, reservesByKey, changesById, eventsOf }) {
     const knownAt = Math.min(committedBy ?? Infinity, ...calls.flatMap((c) => (c.reservation ? c.endedAt : [])));
     for (const call of calls) {
       if (call.code === "key_reused") yield `${describe(call)} was told that its key had won something else`;
-      if (call.startedAt > knownAt && !call.reservation && !PASSING.includes(call.code)) {
+      if (call.startedAt > knownAt && !call.reservation && !call.foundArchived && !PASSING.includes(call.code)) {
         yield `${describe(call)} was ${call.code}, though its key had won`;
       }
     }

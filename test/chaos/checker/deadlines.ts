@@ -38,7 +38,12 @@ export function* bounded({ calls, excuses }, { timed }) {
       if (during("dead").length === 0) yield `${describe(call)} got no reply (${call.error})`;
     } else if (TRY_AGAIN.includes(call.code)) {
       if (!call.retryAfter) yield `${describe(call)} was ${call.code} with no Retry-After`;
-    } else if (!REPLIES.includes(call.code) && !call.foundPruned && !call.mayBe?.includes(call.code)) {
+    } else if (
+      !REPLIES.includes(call.code) &&
+      !call.foundPruned &&
+      !call.foundArchived &&
+      !call.mayBe?.includes(call.code)
+    ) {
       yield `${describe(call)} was ${call.code}`;
     }
     const overMs = call.endedAt - call.startedAt - (call.waitMs ?? DEFAULT_WAIT_MS) - OVERTIME_MS;

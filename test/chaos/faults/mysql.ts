@@ -1,4 +1,5 @@
 import { createConnection } from "mysql2/promise";
+import { totalDigest } from "../../../src/features/sales/storage/digests.js";
 import { insist, sleep, until } from "../helpers.js";
 import { atCommit, catchRound, startRush } from "./gateway.js";
 
@@ -72,7 +73,7 @@ async function gapLocked(stage) {
   const sku = await stage.createItem("gapped", { stock: 9 });
   await stage.call(victim, stage.order(sku, { userId: "a" }));
   // In REPEATABLE READ, a row that is missing locks the gap where it would be.
-  const lock = `select 1 from sg_user_totals where item_id = ${await stage.idOf(sku)} and user_id = 'b' for update`;
+  const lock = `select 1 from sg_keys where digest = ${totalDigest("'b'")} and item_id = ${await stage.idOf(sku)} for update`;
   await asAnotherClient(stage, [lock], async () => {
     const from = Date.now();
     const call = await stage.call(victim, stage.order(sku, { userId: "b", waitMs: 1000 }));

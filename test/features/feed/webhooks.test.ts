@@ -175,7 +175,7 @@ test("a forgotten target is logged, and hands over only set-aside events of the 
   const [old, next, warnings] = [await startReceiver(), await startReceiver(), []];
   await (await world.open({ webhooks: [hookTo(old, "narrowed")] })).close();
   for (const [position, type] of ["item.created", "reservation.confirmed"].entries()) {
-    const row = [position + 1, JSON.stringify({ id: String(position + 1), type })];
+    const row = [position + 1, JSON.stringify({ id: String(position + 1), type, data: {} })];
     await world.sql("insert into sg_set_aside_events values ('narrowed', ?, ?, utc_timestamp(), 'Refused.', 0)", row);
   }
   await world.sql("update sg_consumers set running_until = running_until - interval 25 hour where name = 'narrowed'");

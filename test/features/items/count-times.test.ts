@@ -64,3 +64,24 @@ test("an import lists and skips the items with a later count, and its own unchan
   await world.expectBooks(recounted, { available: 0 });
   await expect(count(same, { unsold: 20, asOf: older })).rejects.toMatchObject({ field: "asOf" });
 });
+
+test("a pool's count takes off what was drawn on it, though the tier's sku has passed to another pool's", async () => {
+  const { items, refund } = world.gateway;
+  const [first, second] = [await world.item(20), await world.item(20)];
+  const tier = await world.item(10, { pools: [first] });
+  const asOf = await moment();
+  const early = await world.hold(tier, 1, { quantity: 3, confirm: true });
+  await items.update(tier, { paused: true });
+  await items.archive(tier);
+  await items.create({ sku: tier, stock: 10, pools: [second] });
+  await world.hold(tier, 2, { quantity: 5, confirm: true });
+  await refund(early, { idempotencyKey: "k", lines: [{ sku: tier, quantity: 1 }] });
+  for (const [sku, available] of [
+    [first, 8],
+    [second, 5],
+    [tier, 5],
+  ]) {
+    await count(sku, { unsold: 10, asOf });
+    await world.expectBooks(sku, { available });
+  }
+});

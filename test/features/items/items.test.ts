@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { cart, order, tally, together, useWorld } from "../../support/world.js";
+import { cart, digestOf, IS_OF_ITEM, order, tally, together, useWorld } from "../../support/world.js";
 
 const world = useWorld();
 
@@ -97,11 +97,11 @@ describe("the audit", () => {
     ],
     ["delete from sg_shards where item_id = ? and shard = 3", ["balance", "shards"]],
     ["update sg_shards set item_version = 9 where item_id = ? and shard = 3", ["shards"]],
-    ["update sg_user_totals set units = 0 where item_id = ? and user_id = '1'", ["user_totals"]],
-    [`update sg_reservations set status = 'confirmed' where item_id = ?`, ["held", "sold"]],
-    [`delete from sg_reservations where status = 'held' and item_id = ?`, ["held", "user_totals"]],
+    [`update sg_keys set units = 0 where item_id = ? and digest = ${digestOf(1)}`, ["user_totals"]],
+    [`update sg_reservations set status = 'confirmed' where ${IS_OF_ITEM}`, ["held", "sold"]],
+    [`delete from sg_reservations where status = 'held' and ${IS_OF_ITEM}`, ["held"]],
     [
-      `update sg_reservations set \`lines\` = json_set(\`lines\`, '$[0].quantity', 2) where item_id = ?`,
+      `update sg_reservations set \`lines\` = json_set(\`lines\`, '$[0].quantity', 2) where ${IS_OF_ITEM}`,
       ["sold", "user_totals"],
     ],
   ])("catches: %s", async (corruption, checks) => {
@@ -117,7 +117,7 @@ describe("the audit", () => {
   test("is clean when a sale commits between its reads, and takes no lock", async () => {
     const sku = await world.item(10);
     const { gateway, proxy } = await world.openBehindProxy("mysql");
-    const betweenReads = proxy.hold(/json_table/);
+    const betweenReads = proxy.hold(/sg_notes/);
     const audit = gateway.items.audit(sku);
     const goOn = await betweenReads;
     await world.hold(sku, 1, { waitMs: 1000 });

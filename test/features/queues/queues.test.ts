@@ -195,11 +195,14 @@ describe("a waiting list", () => {
   });
 
   test("follows each grant's hold, never revives a used one, and lapses a user who is at their limit", async () => {
-    const sku = await world.item(2, { perUserLimit: 1 });
+    const sku = await world.item(2, { perUserLimit: 2 });
     await world.hold(sku, "full");
+    const lastUnit = await world.hold(sku, "first");
     const list = await queueOver([sku], "hold");
-    expect(await list.join("greedy", 2)).toMatchObject({ code: "limit_reached" });
+    expect(await list.join("greedy", 3)).toMatchObject({ code: "limit_reached" });
     for (const user of ["full", "leaves", "lapses", "pays", "last"]) await list.join(user);
+    await world.gateway.items.update(sku, { perUserLimit: 1 });
+    await world.gateway.release(lastUnit);
     await list.granted("leaves");
     await world.gateway.queues.leave(list.name, "leaves");
     await world.lapse((await list.granted("lapses")).reservationId);

@@ -148,7 +148,7 @@ describe("cancel and archive", () => {
     expect(await stale.reserve(order(show, "new"))).toMatchObject({ ok: true });
     await world.expectBooks(show, { stock: 3, available: 2, sold: 0 });
     await world.expectBooks(venue, { available: 3 });
-    expect(JSON.stringify(await reservations.find("sold"))).not.toMatch(/u001f|formerSku/);
+    expect(JSON.stringify(await reservations.find("sold"))).not.toMatch(/itemId|pools/);
   });
 
   test.each([
@@ -163,21 +163,17 @@ describe("cancel and archive", () => {
     await world.expectBooks(venue, { held: 2 });
   });
 
-  test("each can be stopped halfway with the audit true, and is finished by the next run", async () => {
+  test("an erasure or a cancellation can be stopped halfway with the audit true, and is finished by the next run", async () => {
     const venue = await world.item(2000);
     const sku = await world.item(2000, { pools: [venue] });
     await together(600, () => world.hold(sku, "regular", { confirm: true }));
     const [{ id }] = (await world.gateway.reservations.list({ sku, order: "newest", limit: 1 })).reservations;
     await world.gateway.items.update(sku, { paused: true });
-    const jobs = [
-      ({ users }) => users.erase("regular"),
-      ({ items }) => items.archive(sku),
-      ({ items }) => items.cancel(venue),
-    ];
-    for (const job of jobs) {
+    for (const job of [({ users }) => users.erase("regular"), ({ items }) => items.cancel(venue)]) {
       await stopAt(world, id, job);
       for (const each of [venue, sku]) if (await world.gateway.items.get(each)) await world.expectBooks(each, {});
       expect(await job(world.gateway)).toMatchObject({ ok: true });
+      expect(await world.gateway.items.archive(sku)).toMatchObject({ ok: true });
     }
     await world.expectBooks(venue, { available: 2000 });
     expect(await dumpOf(world)).not.toContain("regular");
@@ -327,7 +323,10 @@ describe("prune", () => {
       expect(await prune({ before: soon(), allowRecent: true, force: true, dryRun })).toEqual(forced);
     expect(await dumpOf(world)).not.toContain("OLD");
     expect(await once("year", async () => 2)).toEqual({ value: 1, replayed: true });
-    expect(await world.sql("select 1 from sg_other_draws where reservation_id = uuid_to_bin(?)", [gone])).toEqual([]);
+    expect(
+      await world.sql("select 1 from sg_notes where ids in (uuid_to_bin(?), left(uuid_to_bin(?), 10))", [gone, gone]),
+    ).toEqual([]);
+    expect(await world.sql("select 1 from sg_keys where reservation_id = uuid_to_bin(?)", [gone])).toEqual([]);
     expect(await reservations.history(mixed)).toEqual([]);
     expect((await reservations.toPayBack()).payments).toMatchObject([{ paymentId: "second" }]);
     await world.expectBooks(live, { sold: 1 });

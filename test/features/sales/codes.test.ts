@@ -78,10 +78,15 @@ test("the migration takes in the stored codes, and two items that share one both
   const sell = async (sku) => (await gateway.reserve(order(sku, 1, { confirm: true }))).reservation.lines[0].units;
   expect(await sell(first)).toEqual(["old"]);
   await world.sql("delete from sg_codes");
+  // A later migration drops the column that marked archived items, of which there are none here.
   const statements = readFileSync(join(ROOT, "drizzle/0013_counts_and_codes.sql"), "utf8").split(
     "--> statement-breakpoint",
   );
-  await world.sql(statements.find((statement) => statement.includes("INTO `sg_codes`")));
+  await world.sql(
+    statements
+      .find((statement) => statement.includes("INTO `sg_codes`"))
+      .replace("item_id, former_sku,", "item_id, null as former_sku,"),
+  );
 
   expect(await adjust(second, { remove: ["old"], add: unitsOf(["revoked"]) }, gateway)).toMatchObject({ ok: true });
   await expect(create("third", ["old"])).rejects.toMatchObject(taken("units[0].id"));

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
+import { NOTES } from "../../../src/features/sales/storage/notes.js";
 import { cart, useWorld } from "../../support/world.js";
 
 const world = useWorld();
@@ -18,14 +19,22 @@ beforeAll(async () => {
   for (const [sku, pools] of [["venue"], ["hot"], ["seat", ["venue"]], ["shirt"]]) {
     await world.gateway.items.create({ sku, stock: 100, pools });
   }
+  const itemId = await world.idOf("hot");
   // Older than the rest, so that a scan would have to go through them all. Their books do not matter here.
+  // The first half came one at a time, and the rest in blocks.
   await world.sql(
-    `insert into sg_reservations (id, user_id, idempotency_key, confirmed_at_once, item_id, status, \`lines\`, created_at, updated_at, expires_at)
-      select unhex(concat('000000000000', '7000', '8000', lpad(hex(n), 12, '0'))), concat('u', n), 'coupon', 0, ?,
-        if(n % 2, 'confirmed', 'expired'), '[]', now(), now(), if(n % 2, null, now())
+    `insert into sg_reservations (id, user_id, idempotency_key, confirmed_at_once, status, \`lines\`, created_at, updated_at, expires_at)
+      select unhex(concat('000000000000', '7000', hex(0x8000 + if(n < 10000, n, 10000 + n div 64)), lpad(hex(n), 12, '0'))), concat('u', n), 'coupon', 0,
+        if(n % 2, 'confirmed', 'expired'), ?, now(), now(), if(n % 2, null, now())
       from json_table(concat('[', repeat('0,', ?), '0]'), '$[*]' columns (n for ordinality)) as numbers`,
-    [await world.idOf("hot"), CROWD - 1],
+    [JSON.stringify([{ sku: "hot", quantity: 1, refunded: 0, itemId }]), CROWD - 1],
   );
+  for (const note of [
+    `${NOTES.item}, ${itemId}, left(id, 10)`,
+    `${NOTES.key}, crc32(idempotency_key), id`,
+    `if(status = 'expired', ${NOTES.expired}, ${NOTES.confirmed}), coalesce(timestampdiff(second, '1970-01-01', expires_at) * 1000, 0), left(id, 10)`,
+  ])
+    await world.sql(`insert into sg_notes select distinct ${note} from sg_reservations`);
   made.cart = await world.hold("shirt", "ana", { ...cart("shirt", "seat"), idempotencyKey: "b", holdMs: 900_000 });
   made.paid = await world.hold("hot", "ana", { idempotencyKey: "a", confirm: true, paymentId: "pay-1" });
   made.seat = await world.hold("seat", 42, { idempotencyKey: "a" });
@@ -82,9 +91,12 @@ test("a page reads about as many index entries as it has rows, at the start of a
   for (const query of queries.filter(({ sku }) => sku !== "nothing")) {
     proxy.forget();
     await gateway.reservations.list({ ...query, limit: 10 });
-    const statement = proxy.forget().at(-1);
+    const walk = proxy
+      .forget()
+      .filter((sent) => /sg_notes|sg_keys|sg_reservations/.test(sent) && !sent.includes("count(*)"));
+    expect(walk).not.toEqual([]);
     const before = await reads();
-    await connection.query(statement.slice(statement.indexOf("select whole")));
+    for (const statement of walk) await connection.query(statement.slice(statement.indexOf("select ")).split(";")[0]);
     expect((await reads()) - before, JSON.stringify(query)).toBeLessThan(150);
   }
   connection.release();

@@ -2,7 +2,7 @@ import { drizzle } from "drizzle-orm/mysql2";
 import { createPool } from "mysql2/promise";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { signal, startProxy } from "../../support/proxy.js";
-import { cart, emptyDatabase, order, tally, together, useWorld } from "../../support/world.js";
+import { cart, digestOf, emptyDatabase, order, tally, together, useWorld } from "../../support/world.js";
 
 const world = useWorld();
 beforeAll(() => world.sql("create table orders (id varchar(36) primary key)"));
@@ -14,7 +14,7 @@ function shop(options = {}) {
   return drizzle(pool);
 }
 const reserveIn = (tx, input) => world.gateway.reserve(input, { tx });
-const takeSnapshot = (tx) => tx.execute("select count(*) from sg_shards, sg_reservations, sg_user_totals");
+const takeSnapshot = (tx) => tx.execute("select count(*) from sg_shards, sg_reservations, sg_keys");
 
 test("the order row and the stock commit together, or roll back together and leave the key unused", async () => {
   const sku = await world.item(5);
@@ -89,9 +89,9 @@ test("shops' transactions and rounds race for the same stock, and sell exactly a
     }
   });
   expect(tally(results).won).toBe(40);
-  expect(
-    await world.sql("select max(units) as most from sg_user_totals where item_id = ?", [await world.idOf(sku)]),
-  ).toEqual([{ most: 1 }]);
+  expect(await world.sql("select max(units) as most from sg_keys where item_id = ?", [await world.idOf(sku)])).toEqual([
+    { most: 1 },
+  ]);
   await world.expectBooks(sku, { held: 40 });
 });
 
@@ -107,7 +107,10 @@ test("it locks no gap, so other items sell while it is open; and a refusal that 
     const { reservation } = await reserveIn(tx, purchase);
     await reserveIn(tx, purchase);
     await world.gateway.refund(reservation.id, { idempotencyKey: "r", all: true, restock: false }, { tx });
-    expect(new Set((await locks()).map((lock) => lock.mode))).toEqual(new Set(["X,REC_NOT_GAP"]));
+    // The digests' secret is never changed, so sharing its row holds nobody up.
+    expect((await locks()).filter(({ mode }) => mode !== "X,REC_NOT_GAP")).toEqual([
+      { name: "sg_secrets", mode: "S,REC_NOT_GAP" },
+    ]);
     expect(await world.gateway.reserve(order(other, 1, { waitMs: 0, paymentId: "p" }))).toMatchObject({ ok: true });
   });
 });
@@ -205,7 +208,7 @@ test("another transaction's open hold on one line does not make the other line s
 
 test("a write that fails half-way leaves nothing, even though the caller commits", async () => {
   const sku = await world.item(5);
-  await world.holdOpen("insert into sg_user_totals values (?, '1', 0)", [await world.idOf(sku)]);
+  await world.holdOpen(`insert into sg_keys values (${digestOf(1)}, ?, null, 0)`, [await world.idOf(sku)]);
   await shop().transaction(async (tx) => {
     await tx.execute("set innodb_lock_wait_timeout = 1");
     expect(await reserveIn(tx, order(sku, 1))).toMatchObject({ code: "busy" });
@@ -217,7 +220,7 @@ test("a key that wins for another item between its read and its write is key_reu
   const [ours, theirs] = [await world.item(5), await world.item(5)];
   const proxy = await startProxy(world.urls.mysql);
   const purchase = order(ours, 1);
-  const aboutToWrite = proxy.hold(/insert into `sg_reservations`/);
+  const aboutToWrite = proxy.hold(/insert into sg_keys/);
   const result = shop({ uri: proxy.url }).transaction((tx) => reserveIn(tx, purchase));
   const goOn = await aboutToWrite;
   await world.gateway.reserve({ ...purchase, ...cart(theirs) });

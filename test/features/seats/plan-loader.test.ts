@@ -5,13 +5,13 @@ import { PlanLoader } from "../../../src/features/seats/plan-loader.js";
 
 const UNIT = { id: "code", section: null, row: null, place: null, rank: 0, accessible: false };
 const itemOf = (id) => ({ id, planToken: id, unitCount: 250_000 });
-const isKnown = (plans) => (id) => plans.areKnownFor({ claims: [{ item: itemOf(id) }] });
+const isKnown = (plans) => (id) => plans.isKnownFor(itemOf(id));
 
 test("plans are loaded ahead one at a time, again after a failure, and only while there is room", async () => {
   const reads = [];
   const plans = new PlanCache({ read: () => new Promise((resolve, reject) => reads.push({ resolve, reject })) });
-  const catalog = { plans, settingsOf: async (ids) => new Map(ids.map((id) => [id, itemOf(id)])) };
-  const loader = new PlanLoader(catalog, { run: (read) => read() });
+  const catalog = { settingsOf: async (ids) => new Map(ids.map((id) => [id, itemOf(id)])) };
+  const loader = new PlanLoader(catalog, plans, { run: (read) => read() });
   async function lookAtAll() {
     await setImmediate();
     for (const ids of [[1, 2, 3], [2], [3]]) loader.expectSalesOf(ids);

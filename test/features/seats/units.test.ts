@@ -1,7 +1,7 @@
 import { drizzle } from "drizzle-orm/mysql2";
 import { describe, expect, test } from "vitest";
 import { serveGateway } from "../../support/service.js";
-import { order, tally, times, together, useWorld } from "../../support/world.js";
+import { IS_OF_ITEM, order, tally, times, together, useWorld } from "../../support/world.js";
 
 const world = useWorld();
 
@@ -215,8 +215,8 @@ describe("seats", () => {
     const sku = await withUnits(rowOf("A", 2));
     await ask(sku, 1, { units: ["A1"] });
     await ask(sku, 2, { units: ["A2"] });
-    const sameSeat = "update sg_reservations set `lines` = json_set(`lines`, '$[0].ordinals[0]', 0) where item_id = ?";
-    await world.sql(sameSeat, [await world.idOf(sku)]);
+    const sameSeat = "update sg_reservations set `lines` = json_set(`lines`, '$[0].ordinals[0]', 0)";
+    await world.sql(`${sameSeat} where ${IS_OF_ITEM}`, [await world.idOf(sku)]);
     expect((await world.gateway.items.audit(sku)).problems.map(({ message }) => message)).toEqual([
       "The reservations and the units' owners disagree on 2 units.",
     ]);

@@ -67,7 +67,7 @@ test("a caller who has queued for most of its time still has all of it for MySQL
 test("while six audits run, reads, new items, callers' transactions and readiness go on", async () => {
   const sku = await world.item(5);
   const { gateway, proxy } = await world.openBehindProxy("mysql");
-  const [first, second, ...rest] = times(6, () => proxy.hold(/json_table/));
+  const [first, second, ...rest] = times(6, () => proxy.hold(/sg_notes/));
   const audits = together(6, () => gateway.items.audit(sku));
   await Promise.all([first, second]);
   expect(await gateway.items.get(sku)).toMatchObject({ available: 5 });

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
 import { createGateway, migrate } from "../../../src/index.js";
-import { cart, order, silentLogger, tally, times, together } from "../../support/world.js";
+import { cart, deadlineNotes, order, silentLogger, tally, times, together } from "../../support/world.js";
 import { useYard } from "../../support/yard.js";
 
 const own = useYard(() => ({}));
@@ -91,6 +91,7 @@ test("a flood of large lapsed holds does not keep another item's later holds wai
     expect(tally(carts)).toEqual({ won: 100 });
   }
   await server.sql("update shop.sg_reservations set expires_at = utc_timestamp(3)");
+  await server.sql(deadlineNotes("true", "shop."));
   const buy = async (user) => (await gateway.reserve(order("other", user, { holdMs: 100 }))).reservation.id;
   const beforeSweep = await buy(1);
   await expect

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { SILENCE_LIMIT_MS } from "../../../src/engine/timings.js";
-import { RESERVATIONS } from "../../../src/features/sales/storage/tables.js";
+import { RESERVATIONS } from "../../../src/features/sales/storage/rows.js";
 import { SIDES, until } from "./sides.js";
 import {
   availableOf,

@@ -1,5 +1,5 @@
 import { SHARDS } from "../../../src/features/items/tables.js";
-import { RESERVATIONS, RESERVATIONS_BY_KEY } from "../../../src/features/sales/storage/tables.js";
+import { RESERVATIONS, RESERVATIONS_BY_KEY } from "../../../src/features/sales/storage/rows.js";
 export const NO_SHARDS = new Map();
 export const OPTIONS = { timeoutMs: 10_000, expectsToWait: false };
 
@@ -29,7 +29,7 @@ export async function availableOf({ store, sku }) {
 
 export function reservation({ random, itemId, sku }, more = {}) {
   const [id, at] = [random.newId(), "2020-01-01T00:00:00.000Z"];
-  const lines = [{ sku, quantity: 1, refunded: 0 }];
+  const lines = [{ sku, quantity: 1, refunded: 0, itemId }];
   const times = { createdAt: at, updatedAt: at, confirmedAt: null, expiresAt: null };
   const rest = {
     confirmedAtOnce: false,
@@ -39,8 +39,9 @@ export function reservation({ random, itemId, sku }, more = {}) {
     changedBy: null,
     firstLines: null,
     secondPayments: null,
+    replacedPayments: null,
   };
-  return { id, userId: "ann", idempotencyKey: id, itemId, lines, ...times, ...rest, ...more };
+  return { id, userId: "ann", idempotencyKey: id, lines, ...times, ...rest, ...more };
 }
 
 /** A transaction that stays open until the test ends it. Both ends give its outcome. */

@@ -1,7 +1,7 @@
 import { EVENT_BATCHES } from "../../../src/features/feed/tables.js";
 import { ITEMS, SHARDS } from "../../../src/features/items/tables.js";
 import { toReservation } from "../../../src/features/sales/reservation.js";
-import { RESERVATIONS } from "../../../src/features/sales/storage/tables.js";
+import { RESERVATIONS } from "../../../src/features/sales/storage/rows.js";
 import { UNIT_STATES, UNITS } from "../../../src/features/seats/tables.js";
 import { StoreFailure } from "../../../src/ledger/failure.js";
 import { evenShards } from "../../../src/ledger/stock.js";
@@ -47,6 +47,7 @@ export class Database {
   addItem({ units, ...added }) {
     const item = {
       ...added,
+      pools: added.pools.map((sku) => ({ itemId: this.created.get(sku).id, sku, each: 1 })),
       id: this.nextId(ITEMS),
       version: 1,
       ended: null,
@@ -121,12 +122,18 @@ export class Database {
     return { index, scan, rows: rows.slice(0, limit) };
   }
 
-  findItems(skus) {
-    const ids = skus.filter((sku) => this.created.has(sku)).map((sku) => this.created.get(sku));
-    return this.peek(ITEMS, ids).map(({ stock, ...settings }) => {
-      const keys = Array.from({ length: settings.shards }, (_, shard) => ({ itemId: settings.id, shard }));
-      return { settings, stock, shards: this.peek(SHARDS, keys) };
-    });
+  findItems(refs) {
+    const idOf = (ref) => (typeof ref === "number" ? ref : this.created.get(ref)?.id);
+    const found = this.peek(
+      ITEMS,
+      Array.from(new Set(refs.map(idOf)), (id) => ({ id })),
+    );
+    return found
+      .filter(({ id, ended }) => ended !== "archived" || refs.includes(id))
+      .map(({ stock, ...settings }) => {
+        const keys = Array.from({ length: settings.shards }, (_, shard) => ({ itemId: settings.id, shard }));
+        return { settings, stock, shards: this.peek(SHARDS, keys) };
+      });
   }
 
   findOverdueHolds(page) {

@@ -45,13 +45,15 @@ const CHORES = {
     };
     await end("cancelled");
     const live = world.mysql.shownReservations().filter(({ status, lines }) => {
-      const drawsOnItem = lines.some((line) => line.sku === sku || shop.items.get(line.sku).pools.includes(sku));
+      const drawsOnItem = lines.some(
+        (line) => line.sku === sku || shop.items.get(line.sku).pools.some((pool) => pool.sku === sku),
+      );
       return drawsOnItem && (status === "held" || status === "confirmed");
     });
     // The newest have the holds. What is left of the sales is as after a walk that was cut short.
     await Promise.all(live.slice(-10).map(({ id }) => shop.change(id, { kind: "cancel", itemId })));
     await shop.pause(50, 1000);
-    const isPool = [...shop.items.values()].some(({ pools }) => pools.includes(sku));
+    const isPool = [...shop.items.values()].some(({ pools }) => pools.some((pool) => pool.sku === sku));
     if (!isPool && !shop.hasArchived && shop.skus.length > 2 && dice.chance(0.4)) {
       shop.hasArchived = true;
       await end("archived");
@@ -60,7 +62,7 @@ const CHORES = {
   },
 
   /** A user who comes only once, since their key and their limit are forgotten with them. */
-  async forget(shop, { sku }) {
+  async forget(shop, { sku, id: itemId }) {
     const userId = `guest-${shop.newKey().reason}`;
     const order = shop.order({ userId, lines: [{ sku, quantity: 1 }], waitMs: 3000 });
     const { id } = (await shop.call(order)).reservation ?? {};
@@ -69,7 +71,7 @@ const CHORES = {
     if (shop.dice.chance(0.5)) await shop.change(id, { kind: "release" });
     await shop.pause(10, 1000);
     await shop.change(id, { kind: "eraseReservation", of: userId, alias: `erased-${userId}` });
-    await shop.submit({ kind: "eraseTotal", sku, userId });
+    await shop.submit({ kind: "eraseTotal", userId, lines: [{ sku, itemId, quantity: 0 }] });
     await shop.change(id, { kind: "pruneReservation", before: shop.timeIn(0, 0) });
   },
 };
@@ -78,7 +80,7 @@ export async function staff(shop) {
   const { dice } = shop;
   for (await shop.pause(50, 1500); shop.isOpen; await shop.pause(50, 1500)) {
     const item = shop.items.get(dice.pick(shop.skus));
-    const subject = item.pools.length > 0 && dice.chance(0.3) ? shop.items.get(item.pools[0]) : item;
+    const subject = item.pools.length > 0 && dice.chance(0.3) ? shop.items.get(item.pools[0].sku) : item;
     await dice.pick(Object.values(CHORES))(shop, subject);
   }
 }

@@ -18,7 +18,7 @@ async function* pagesOf(
 ): AsyncGenerator<Row[]> {
   for (let start = 0; start < skus.length; start += ITEMS_AT_ONCE) {
     const statement = sql`select id, sku, counted_at as countedAt from ${items}
-      where sku in (${list(skus.slice(start, start + ITEMS_AT_ONCE))})
+      where live_sku in (${list(skus.slice(start, start + ITEMS_AT_ONCE))})
       and coalesce(counted_at > ${toSqlTime(at)}, false) = ${countedLater}`;
     const page = await pool.one(select(statement, (row: Row) => row));
     if (page.length > 0) yield page;

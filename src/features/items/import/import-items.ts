@@ -144,7 +144,7 @@ function differences(
   isCountOff: boolean,
 ): Fault[] {
   if (rules.skipExisting) return [];
-  const existing = { ...state.settings, stock: state.stock };
+  const existing = { ...state.settings, stock: state.stock, pools: state.settings.pools.map(({ sku }) => sku) };
   const exists = `"${item.sku}" exists`;
   const hasUnits = existing.unitCount !== null;
   const { units, hasUnits: saysUnits = units ? true : hasUnits, ...stated } = input;

@@ -13,8 +13,8 @@ export async function findSimilarSkus(pool: ConnectionPool, skus: readonly strin
   const similar = new Map<string, string>();
   for (const [first, ...later] of alike.values()) for (const sku of later) similar.set(sku, first as string);
   for (let after = skus.length > 0 ? "" : undefined; after !== undefined; ) {
-    const statement = sql`select sku from ${items} where sku > ${after} and former_sku is null
-      and rehearsal_until is null order by sku limit ${SKUS_AT_ONCE}`;
+    const statement = sql`select sku from ${items} where live_sku > ${after}
+      and rehearsal_until is null order by live_sku limit ${SKUS_AT_ONCE}`;
     const page: string[] = await pool.one(select(statement, (row: { sku: string }) => row.sku));
     for (const stored of page) for (const sku of alike.get(likenessOf(stored)) ?? []) similar.set(sku, stored);
     after = page[SKUS_AT_ONCE - 1];

@@ -39,7 +39,7 @@ export const createQueue: CommandRules<CreateQueue, Answer> = {
     const queue: StoredQueue = {
       ...settings,
       createdAt: ledger.now,
-      items: claims.map(({ item: { id, sku, pools } }) => ({ id, sku, pools })),
+      items: claims.map(({ item: { id, sku, pools } }) => ({ id, sku, pools: pools.map((pool) => pool.sku) })),
       seed,
       isDrawn: false,
       isFinished: false,

@@ -24,7 +24,6 @@ export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], n
 export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownItem> = {
   traffic: "changes",
   goesLast: true,
-  knowsArchived: true,
 
   reads(rows, _command, claims) {
     for (const { item } of claims) rows.want(ITEMS, item);
@@ -34,7 +33,7 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
     const stock = ledger.wholeStockOf(claims);
     const [{ item }, { now }] = [stock, ledger];
     if (item.id !== itemId) return unknownItem(sku);
-    if (item.ended === "archived") return how === "archived" ? { ok: true } : unknownItem(sku);
+
     const refusal = how === "archived" && refusalToArchive(item, stock.shards, now);
     if (refusal) return refusal;
 

@@ -1,5 +1,5 @@
 import type { CommandRules } from "../../../ledger/command.js";
-import type { OnItem } from "../../../ledger/routing.js";
+import type { OnLines } from "../../../ledger/routing.js";
 import { claimsAmong } from "../../../ledger/routing.js";
 import { isLive, wantEntry } from "../../queues/entries.js";
 import { ENTRIES } from "../../queues/tables.js";
@@ -7,7 +7,7 @@ import type { OnEntry } from "../../queues/types.js";
 import type { OnReservation } from "../../sales/on-reservation.js";
 import { onReservation } from "../../sales/on-reservation.js";
 import { unrefunded } from "../../sales/reservation.js";
-import { RESERVATIONS, USER_TOTALS } from "../../sales/storage/tables.js";
+import { RESERVATIONS, USER_TOTALS } from "../../sales/storage/rows.js";
 
 export type Erased = { ok: true; count: number };
 
@@ -33,12 +33,12 @@ export const eraseReservation = onReservation<EraseReservation, Erased>({
   },
 });
 
-export type EraseTotal = OnItem & { kind: "eraseTotal"; userId: string };
+export type EraseTotal = OnLines & { kind: "eraseTotal" };
 
 /** A total that is not 0 belongs to a purchase that the user has made meanwhile, unless its item has been archived. */
 export const eraseTotal: CommandRules<EraseTotal, { ok: true }> = {
   traffic: "changes",
-  knowsArchived: true,
+
   goesLast: true,
 
   reads(rows, { userId }, claims) {

@@ -1,4 +1,4 @@
-import { cancel, renameLines } from "./cancel.js";
+import { cancel } from "./cancel.js";
 import { endItem } from "./end-item.js";
 import { eraseEntry, eraseReservation, eraseTotal } from "./erase.js";
 import { pruneReservation, shrinkQueue } from "./prune.js";
@@ -6,7 +6,6 @@ import { pruneReservation, shrinkQueue } from "./prune.js";
 export const RETENTION_COMMANDS = {
   endItem,
   cancel,
-  renameLines,
   eraseReservation,
   eraseTotal,
   eraseEntry,

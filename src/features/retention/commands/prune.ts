@@ -9,7 +9,7 @@ import type { OnReservation } from "../../sales/on-reservation.js";
 import { onReservation } from "../../sales/on-reservation.js";
 import type { StoredReservation } from "../../sales/reservation.js";
 import { unrefunded } from "../../sales/reservation.js";
-import { OTHER_CLAIMS, PAYMENTS, RESERVATIONS, USER_TOTALS } from "../../sales/storage/tables.js";
+import { RESERVATIONS, USER_TOTALS } from "../../sales/storage/rows.js";
 
 const ENTRIES_AT_ONCE = 500;
 
@@ -37,15 +37,13 @@ export const pruneReservation = onReservation<PruneReservation, { ok: true; coun
   },
 
   decide({ rows }, stored, { before }, claims) {
-    if (!isPrunable(stored, claims, before)) return { ok: true, count: 0 };
-    const { id: reservationId, userId, paymentId, secondPayments } = stored;
+    const isRehearsed = claims.some(({ item }) => item.rehearsal);
+    if (!isRehearsed && !isPrunable(stored, claims, before)) return { ok: true, count: 0 };
+    const { id: reservationId, userId } = stored;
     rows.remove(RESERVATIONS, stored);
     for (const request of rows.scanned(REQUESTS, reservationId)) rows.remove(REQUESTS, request);
-    for (const each of [paymentId ?? [], secondPayments ?? []].flat())
-      rows.remove(PAYMENTS, { paymentId: each, reservationId });
     for (const { item } of claims) {
-      rows.remove(OTHER_CLAIMS, { itemId: item.id, reservationId });
-      if (item.ended === "archived") rows.remove(USER_TOTALS, { itemId: item.id, userId });
+      if (isRehearsed || item.ended === "archived") rows.remove(USER_TOTALS, { itemId: item.id, userId });
     }
     return { ok: true, count: 1 };
   },

@@ -10,10 +10,9 @@ import type { AmendInput } from "../inputs.js";
 import type { OnReservation } from "../on-reservation.js";
 import { changed, changeOnce, FORWARDED, onReservation, requestKeyOf } from "../on-reservation.js";
 import { invalidState } from "../refusals.js";
-import { type StoredReservation, toEventLines } from "../reservation.js";
+import { poolUnitsOf, type StoredReservation, toEventLines } from "../reservation.js";
 import { moveUnits, report, updateReservation } from "../reservation-changes.js";
 import { returnUnits, takeUnits } from "../seat-lines.js";
-import { OTHER_CLAIMS } from "../storage/tables.js";
 import { hasOtherUnits, linesToTake, surplusOf, wantToTake } from "../taking.js";
 import type { AmendResult } from "../types.js";
 
@@ -77,21 +76,12 @@ function replaceCart(
   returnUnits(ledger, previousLines, before);
   takeUnits(ledger, lines, after);
   if (isWatched(more)) ledger.watcher.onWin(ledger, stored, more);
-  const itemId = linkItems(ledger, stored, before, after);
-  updateReservation(ledger, stored, { itemId, lines, firstLines: stored.firstLines ?? previousLines });
-  report(ledger, "amended", stored, "held", { previousLines: toEventLines(previousLines) });
+
+  updateReservation(ledger, stored, { lines, firstLines: stored.firstLines ?? previousLines });
+  report(ledger, "amended", stored, "held", {
+    previousLines: toEventLines(previousLines),
+    previousPools: poolUnitsOf(previousLines),
+  });
   if (isWatched(claims)) ledger.watcher.onChange(ledger, stored, claims);
   return changed(stored, false);
-}
-
-/** Keeps the rows in step by which an item finds its reservations. Returns the new first item. */
-function linkItems({ rows }: Ledger, stored: StoredReservation, before: Claim[], after: Claim[]): number {
-  const firstId = (after[0] as Claim).item.id;
-  const othersOf = (claims: Claim[], first: number): Set<number> =>
-    new Set(claims.map(({ item }) => item.id).filter((id) => id !== first));
-  const [old, fresh] = [othersOf(before, stored.itemId), othersOf(after, firstId)];
-  const reservationId = stored.id;
-  for (const itemId of old) if (!fresh.has(itemId)) rows.remove(OTHER_CLAIMS, { itemId, reservationId });
-  for (const itemId of fresh) if (!old.has(itemId)) rows.insert(OTHER_CLAIMS, { itemId, reservationId });
-  return firstId;
 }

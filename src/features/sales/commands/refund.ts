@@ -1,6 +1,6 @@
 import { type By, byOf } from "../../../ledger/events.js";
 import { groupBy } from "../../../ledger/group-by.js";
-import type { Claim, Units } from "../../../ledger/item.js";
+import type { Claim, Draw, Units } from "../../../ledger/item.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import type { RefusalOf } from "../../../ledger/refusals.js";
 import { claimsAmong } from "../../../ledger/routing.js";
@@ -12,7 +12,7 @@ import type { OnReservation } from "../on-reservation.js";
 import { changed, changeOnce, FORWARDED, onReservation, requestKeyOf } from "../on-reservation.js";
 import { invalidState, refusalAbout } from "../refusals.js";
 import type { StoredReservation } from "../reservation.js";
-import { type StoredLine, toEventLines } from "../reservation.js";
+import { poolUnitsOf, type StoredLine, toEventLines } from "../reservation.js";
 import { moveUnits, report, updateReservation, writeOff } from "../reservation-changes.js";
 import { returnUnits } from "../seat-lines.js";
 import { nextStatus, unitStateOf } from "../transitions.js";
@@ -59,7 +59,7 @@ export function refundLines(
   const left = stored.lines
     .map(({ sku, quantity, refunded }) => ({ sku, quantity: quantity - refunded, refunded: 0 }))
     .filter((line) => line.quantity > 0);
-  const wanted = command.wanted?.map((line) => ({ ...line, sku: storedSkuOf(stored.lines, line.sku) })) ?? left;
+  const wanted = command.wanted ?? left;
   const { status: from, userId } = stored;
   const to = nextStatus(from, "refund", { leavesNothing: () => covers(wanted, left) });
   if (to === null) return invalidState(stored, "refunded");
@@ -86,25 +86,27 @@ export function refundLines(
       returnUnits(ledger, lines, claims, isRestocked);
     }
     const shown = toEventLines(lines).map(({ refunded: _refunded, ...line }) => line);
-    report(ledger, "refunded", stored, from, { lines: shown, restock: isRestocked });
+    // The sku of an archived pool may be another item's by now.
+    const isInUse = ({ itemId }: Draw): boolean =>
+      claims.some(({ item }) => item.id === itemId && item.ended !== "archived");
+    const pools = poolUnitsOf(lines.map((line) => ({ ...line, pools: line.pools?.filter(isInUse) })));
+    report(ledger, "refunded", stored, from, { lines: shown, pools, restock: isRestocked });
   }
   return changed(stored, false);
 }
 
-function storedSkuOf(lines: readonly StoredLine[], sku: string): string {
-  return lines.find(({ formerSku }) => formerSku === sku)?.sku ?? sku;
-}
-
 /** The part of the reservation that a line asks for: the units that it names, and then the last. Null if it lacks one. */
-function partOf(lines: readonly StoredLine[], { wishes, ...asked }: WantedLine): StoredLine | null {
-  const { units = [], ordinals, secret, formerSku } = lines.find(({ sku }) => sku === asked.sku) ?? {};
-  const wanted = { ...asked, ...(formerSku && { formerSku }) };
+function partOf(lines: readonly StoredLine[], { sku, quantity, wishes }: WantedLine): StoredLine | null {
+  const line = lines.find((each) => each.sku === sku);
+  if (!line) return null;
+  const { units = [], ordinals } = line;
+  const wanted = { ...line, quantity, refunded: 0 };
   const named = wishes?.flatMap((wish) => wish.units ?? []) ?? [];
   if (new Set(named).size < named.length || named.some((id) => !units.includes(id))) return null;
   if (!ordinals) return wanted;
   const ids = [...named, ...units.filter((id) => !named.includes(id)).reverse()].slice(0, wanted.quantity);
   const isIn = (_: unknown, at: number): boolean => ids.includes(units[at] as string);
-  return { ...wanted, units: units.filter(isIn), ordinals: ordinals.filter(isIn), ...(secret && { secret }) };
+  return { ...wanted, units: units.filter(isIn), ordinals: ordinals.filter(isIn) };
 }
 
 function without(line: StoredLine, returned: readonly StoredLine[]): StoredLine {

@@ -1,6 +1,7 @@
 import type { CommandRules, Snapshot } from "../../../ledger/command.js";
 import { type Claim, sumOf } from "../../../ledger/item.js";
 import type { Ledger } from "../../../ledger/ledger.js";
+import type { RefusalOf } from "../../../ledger/refusals.js";
 import { anyNotOnSale, soldOut } from "../../../ledger/refusals.js";
 import { isWatched } from "../../../ledger/rulebook.js";
 import { DEFAULT_HOLD_MS } from "../../../ledger/values.js";
@@ -10,9 +11,9 @@ import type { ReserveInput } from "../inputs.js";
 import { changed, settleFence, subjectForWriter } from "../on-reservation.js";
 import { takePayment } from "../payments.js";
 import { invalidState, refusalAbout } from "../refusals.js";
-import type { StoredReservation } from "../reservation.js";
+import type { StoredLine, StoredReservation } from "../reservation.js";
 import { createReservation, type Order, report } from "../reservation-changes.js";
-import { RESERVATIONS_BY_KEY } from "../storage/tables.js";
+import { RESERVATIONS_BY_KEY } from "../storage/rows.js";
 import { linesToTake, wantToTake } from "../taking.js";
 import { isPaid, unitStateOf } from "../transitions.js";
 import type { ReserveResult } from "../types.js";
@@ -43,7 +44,7 @@ export const reserve: CommandRules<Reserve, ReserveResult> = {
 
   decide(ledger, command, claims) {
     const earlier = ledger.rows.find(RESERVATIONS_BY_KEY, command);
-    if (earlier) return retry(ledger, command, earlier);
+    if (earlier) return refusalIfArchived(earlier, claims) ?? retry(ledger, command, earlier);
     const lines = linesToTake(ledger, { userId: command.userId, lines: command.lines, claims });
     if (!Array.isArray(lines)) return lines;
     const stored = createReservation(ledger, command, lines, claims);
@@ -61,14 +62,22 @@ export const reserve: CommandRules<Reserve, ReserveResult> = {
 /** The same checks as `decide`, in the same order. */
 function screen({ rows, items, now }: Snapshot, command: Reserve, claims: readonly Claim[]): ReserveResult | null {
   const earlier = rows.find(RESERVATIONS_BY_KEY, command);
-  if (earlier) return bringsPayment(command, earlier) ? null : replay(command, earlier);
+  if (earlier)
+    return refusalIfArchived(earlier, claims) ?? (bringsPayment(command, earlier) ? null : replay(command, earlier));
   const refusal = anyNotOnSale(claims, now);
   if (refusal) return refusal;
   for (const { item, units } of claims) {
-    const shards = items.get(item.sku)?.shards;
+    const shards = items.get(item.id)?.shards;
     if (shards && sumOf(shards, "available") < units) return soldOut(item.sku, shards);
   }
   return null;
+}
+
+/** The same skus may name other items by now. */
+function refusalIfArchived(earlier: StoredReservation, claims: readonly Claim[]): RefusalOf<"key_reused"> | null {
+  const isReplaced = ({ sku, itemId }: StoredLine): boolean =>
+    claims.some(({ item }) => item.sku === sku && item.id !== itemId);
+  return earlier.lines.some(isReplaced) ? refusalAbout(earlier, "key_reused") : null;
 }
 
 function retry(ledger: Ledger, command: Reserve, earlier: StoredReservation): ReserveResult {

@@ -1,27 +1,25 @@
 import { invalidRequest } from "../../../ledger/errors.js";
 import { DEFAULT_PAGE_SIZE } from "../../../ledger/values.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
+import type { FeedIndex } from "../../feed/feed-index.js";
+import { catchUp } from "../../feed/feed-index.js";
+import type { Marks } from "../../feed/marks.js";
 import { findItems, findRehearsals } from "../../items/item-queries.js";
 import type { ListReservationsQuery } from "../inputs.js";
-import { toReservation } from "../reservation.js";
+import type { StoredReservation } from "../reservation.js";
 import type { ReservationPage } from "../types.js";
-import type { Deadline } from "./hold-queries.js";
-import { countLedBy, type Filters, isByDeadline, type Lead, listMatching } from "./lookup-queries.js";
+import type { Ask, Deadline } from "./deadlines.js";
+import { byDeadline, walkByDeadline } from "./deadlines.js";
+import type { Filters, Lead } from "./find-reservations.js";
+import { countLedBy, matches, showReservations, walkById } from "./find-reservations.js";
 
-const LEADS = ["paymentId", "userId", "idempotencyKey", "itemId", "status"] as const;
-/** Counting an index's entries further than this costs more than choosing well saves. */
-const MANY_ROWS = 2000;
 const LAST_ID_MS = 2 ** 48 - 1;
+/** Counting notes further than this costs more than choosing well saves. */
+const MANY_NOTES = 2000;
 
-/** The most by which the time in an id has differed from its reservation's creation. */
-export type ClockGaps = { idsAheadMs: number; idsBehindMs: number };
-
-/** Unless the newest are to come first, held or expired reservations come by deadline, which is their index's order. */
-export async function pageOfReservations(
-  pool: ConnectionPool,
-  query: ListReservationsQuery,
-  gaps?: ClockGaps,
-): Promise<ReservationPage> {
+/** Unless the newest are to come first, held or expired reservations come by deadline. */
+export async function pageOfReservations(index: FeedIndex, query: ListReservationsQuery): Promise<ReservationPage> {
+  const { pool } = index.pace;
   const [[item], rehearsals] = await pool.read((session) =>
     session.all([findItems(query.sku ? [query.sku] : []), findRehearsals]),
   );
@@ -35,41 +33,62 @@ export async function pageOfReservations(
     hiddenItemIds: item ? [] : rehearsals.map(({ id }) => id),
     from: query.from ? new Date(query.from).toISOString() : undefined,
     to: query.to ? new Date(query.to).toISOString() : undefined,
-    // The gaps are learnt from the feed, which has nothing of a rehearsal.
-    ids: gaps && !item?.settings.rehearsal ? idsIn(query, gaps) : undefined,
     newestFirst: query.order === "newest",
   };
+  // The feed has nothing of a rehearsal, and a checkout that looks up its user's order must not wait for the index.
+  const narrow = filters.userId !== undefined ? "userId" : item?.settings.rehearsal ? "itemId" : null;
+  const needsIndex =
+    [filters.idempotencyKey, filters.paymentId, filters.from, filters.to].some(Boolean) ||
+    (filters.status ?? "held") !== "held";
+  if (!narrow && needsIndex) filters.ids = idsIn(filters, await catchUp(index));
+
   const limit = query.limit ?? DEFAULT_PAGE_SIZE;
-  const byDeadline = isByDeadline(filters);
-  const after = query.after ? readCursor(query.after, byDeadline) : undefined;
-  const found = await pool.one(listMatching(await quickestLead(pool, filters), filters, after, limit + 1));
+  const isByDeadline = (filters.status === "held" || filters.status === "expired") && !filters.newestFirst;
+  const after = query.after ? readCursor(query.after, isByDeadline) : undefined;
+  const lead = narrow ?? (await quickestLead(pool, filters, isByDeadline));
+  const ask: Ask = (statement) => pool.one(statement);
+  const found: StoredReservation[] = [];
+  if (isByDeadline && lead === "status") {
+    for await (const step of walkByDeadline(ask, { status: filters.status as "held", after })) {
+      if (found.push(...step.found.filter((row) => matches(row, filters))) > limit) break;
+    }
+  } else if (isByDeadline) {
+    for await (const rows of walkById(ask, lead, filters)) {
+      found.push(...rows.filter((row) => !after || byDeadline(row, after) > 0));
+      found.sort(byDeadline).splice(limit + 1);
+    }
+  } else
+    for await (const rows of walkById(ask, lead, { ...filters, after: after?.id }))
+      if (found.push(...rows) > limit) break;
 
   const last = found.length > limit ? found[limit - 1] : undefined;
-  const next = last && (byDeadline ? `${last.id}_${Date.parse(last.expiresAt ?? "")}` : last.id);
-  return { reservations: found.slice(0, limit).map(toReservation), next: next ?? null };
+  const next = last && (isByDeadline ? `${last.id}_${Date.parse(last.expiresAt ?? "")}` : last.id);
+  return { reservations: await showReservations(pool, found.slice(0, limit)), next: next ?? null };
 }
 
-function idsIn({ from, to }: ListReservationsQuery, { idsAheadMs, idsBehindMs }: ClockGaps): Filters["ids"] {
-  const firstIdAt = (ms: number): Buffer =>
-    Buffer.from(Math.max(0, ms).toString(16).padStart(12, "0").padEnd(32, "0"), "hex");
+/** The marks say by how much at most the time in an id has differed from its reservation's creation. */
+function idsIn({ from, to }: Filters, { idsAheadMs, idsBehindMs }: Marks): Filters["ids"] {
+  const startAt = (ms: number): string => Math.max(0, Math.min(ms, LAST_ID_MS)).toString(16).padStart(12, "0");
   return {
-    least: firstIdAt(from ? Date.parse(from) - idsBehindMs : 0),
-    below: firstIdAt(to ? Date.parse(to) + idsAheadMs : LAST_ID_MS),
+    least: startAt(from ? Date.parse(from) - idsBehindMs : 0),
+    below: startAt(to ? Date.parse(to) + idsAheadMs : LAST_ID_MS),
   };
 }
 
-function readCursor(cursor: string, byDeadline: boolean): Deadline {
+function readCursor(cursor: string, isByDeadline: boolean): Deadline {
   const [id = "", deadlineMs] = cursor.split("_");
-  if (byDeadline !== Boolean(deadlineMs))
+  if (isByDeadline !== Boolean(deadlineMs))
     throw invalidRequest("after", "must be the `next` of a page with the same filters");
   return { id, expiresAt: deadlineMs ? new Date(Number(deadlineMs)).toISOString() : null };
 }
 
-/** The filter that matches fewest. Among those that all match many, one whose index is in the page's order. */
-async function quickestLead(pool: ConnectionPool, filters: Filters): Promise<Lead> {
-  const given = LEADS.filter((name) => filters[name] !== undefined);
+/** The filter that matches fewest. Among those that all match many, one whose notes are in the page's order. */
+async function quickestLead(pool: ConnectionPool, filters: Filters, isByDeadline: boolean): Promise<Lead | null> {
+  const given = (["paymentId", "idempotencyKey", "itemId", "status"] as const).filter(
+    (name) => filters[name] !== undefined,
+  );
   if (given.length < 2) return given[0] ?? null;
-  const counts = await pool.read((session) => session.all(given.map((name) => countLedBy(name, filters, MANY_ROWS))));
+  const counts = await pool.read((session) => session.all(given.map((name) => countLedBy(name, filters, MANY_NOTES))));
   const fewest = Math.min(...counts);
-  return fewest === MANY_ROWS && isByDeadline(filters) ? "status" : (given[counts.indexOf(fewest)] ?? null);
+  return fewest === MANY_NOTES && isByDeadline ? "status" : (given[counts.indexOf(fewest)] ?? null);
 }
