@@ -13,10 +13,18 @@ const lockReservation = (id) =>
   world.holdOpen("select 1 from sg_reservations where id = uuid_to_bin(?) for update", [id]);
 
 /** Another client's insert of this user's key, not yet committed. */
-const claimKey = ({ userId, idempotencyKey }) =>
-  world.holdOpen(
-    `insert into sg_keys values (${keyDigest(`'${userId}'`, `'${idempotencyKey}'`)}, 0, uuid_to_bin(uuid()), null)`,
-  );
+async function claimKey({ userId, idempotencyKey }) {
+  const [id, digest] = [crypto.randomUUID(), keyDigest(`'${userId}'`, `'${idempotencyKey}'`)];
+  const unlocks = [
+    await world.holdOpen(`insert into sg_keys values (${digest}, 0, uuid_to_bin(?), null)`, [id]),
+    await world.holdOpen(
+      `insert into sg_reservations (id, user_id, idempotency_key, confirmed_at_once, status, \`lines\`, created_at, updated_at)
+        values (uuid_to_bin(?), ?, ?, 0, 'released', '[]', now(), now())`,
+      [id, String(userId), idempotencyKey],
+    ),
+  ];
+  return () => Promise.all(unlocks.map((unlock) => unlock()));
+}
 
 const lockTotal = async (sku, userId) =>
   world.holdOpen(`select 1 from sg_keys where digest = ${digestOf(userId)} and item_id = ? for update`, [

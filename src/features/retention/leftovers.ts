@@ -75,12 +75,13 @@ export function deleteRehearsedEvents(pace: Pace): Promise<void> {
   });
 }
 
-/** Deletes the notes that lead to no reservation, and the totals of these deleted items that no reservation led to. */
-export async function pruneNotes(pace: Pace, itemIds: readonly number[]): Promise<void> {
+/** Deletes the notes, of one kind or of all, that lead to no reservation. A block may have those of several items. */
+export async function deleteIdleNotes(pace: Pace, only?: number): Promise<void> {
+  const ofKind = only === undefined ? undefined : sql`and kind = ${only}`;
   const notesAfter = (last: Note | undefined): Query<Note[]> => {
     const { kind = 0, value = 0, ids = "" } = last ?? {};
-    return selectNotes(sql`kind > ${kind} or kind = ${kind} and (value > ${value} or value = ${value} and note.ids > ${Buffer.from(ids, "hex")})
-      order by kind, value, note.ids limit ${NOTES_AT_ONCE}`);
+    return selectNotes(sql`(kind > ${kind} or kind = ${kind} and (value > ${value} or value = ${value} and note.ids > ${Buffer.from(ids, "hex")}))
+      ${ofKind} order by kind, value, note.ids limit ${NOTES_AT_ONCE}`);
   };
   for await (const page of pagesOf(pace, notesAfter)) {
     const ids = await pace.read(
@@ -92,6 +93,11 @@ export async function pruneNotes(pace: Pace, itemIds: readonly number[]): Promis
     const known = new Set(ids.flatMap((id) => [id, id.slice(0, 20)]));
     await pace.transact((session) => session.one(deleteNotes(page.filter((note) => !known.has(note.ids)))));
   }
+}
+
+/** Deletes idle notes, and the totals of these deleted items that no reservation led to. */
+export async function pruneNotes(pace: Pace, itemIds: readonly number[]): Promise<void> {
+  await deleteIdleNotes(pace);
   for (let after: Buffer = Buffer.alloc(0); itemIds.length > 0; ) {
     const next = sql`select digest, item_id from ${keys} where digest > ${after} order by digest limit ${KEYS_AT_ONCE}`;
     const [last] = await pace.read(

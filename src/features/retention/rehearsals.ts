@@ -12,8 +12,8 @@ import { itemSettings } from "../items/inputs.js";
 import { findRehearsals } from "../items/item-queries.js";
 import { toNewItem } from "../items/new-item.js";
 import type { ItemResult } from "../items/types.js";
-import { deleteNotes, statusNote } from "../sales/storage/notes.js";
-import { deleteItem, deleteRehearsedEvents } from "./leftovers.js";
+import { NOTES } from "../sales/storage/notes.js";
+import { deleteIdleNotes, deleteItem, deleteRehearsedEvents } from "./leftovers.js";
 import { hallOf } from "./rehearsal-hall.js";
 import type { LongWork } from "./walk.js";
 import { changeEach, reservationsOf } from "./walk.js";
@@ -54,9 +54,8 @@ export async function endRehearsal(pool: ConnectionPool, engine: Engine, sku: st
   const work: LongWork = { engine, builders: [], pace: new Pace(pool, 0, new AbortController().signal) };
   for await (const page of reservationsOf(work.pace, { itemId: rehearsal.id })) {
     await changeEach(work, page, { kind: "pruneReservation", before: END_OF_TIME });
-    const deadlines = page.filter(({ status }) => status === "held").map((hold) => statusNote(hold.id, hold));
-    await pool.one(deleteNotes(deadlines));
   }
+  await deleteIdleNotes(work.pace, NOTES.held);
   await deleteRehearsedEvents(work.pace);
   await deleteItem(work.pace, rehearsal.id);
   engine.catalog.forget(sku);

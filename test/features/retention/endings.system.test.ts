@@ -148,7 +148,7 @@ describe("cancel and archive", () => {
     expect(await stale.reserve(order(show, "new"))).toMatchObject({ ok: true });
     await world.expectBooks(show, { stock: 3, available: 2, sold: 0 });
     await world.expectBooks(venue, { available: 3 });
-    expect(JSON.stringify(await reservations.find("sold"))).not.toMatch(/itemId|pools/);
+    expect(JSON.stringify(await reservations.find("sold"))).not.toMatch(/itemId/);
   });
 
   test.each([

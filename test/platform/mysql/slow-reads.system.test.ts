@@ -20,8 +20,8 @@ const stillRunning = () =>
 test("an audit that runs out of time says so, and its query ends", async () => {
   const sku = await world.item(5);
   await world.hold(sku, "ann");
-  await world.sql("rename table sg_keys to totals");
-  await world.sql("create view sg_keys as select * from totals where sleep(200) = 0");
+  await world.sql("rename table sg_notes to notes");
+  await world.sql("create view sg_notes as select * from notes where sleep(200) = 0");
   const pool = openPool();
   const hurried = { use: (_timeoutMs, work) => pool.use(5500, work) };
   await expect(auditItem(hurried, sku)).rejects.toMatchObject({
