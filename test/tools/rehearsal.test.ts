@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { blockOf } from "../../src/platform/ids.js";
 import { drive } from "../../src/tools/rehearsal/drive.js";
 import { rehearse } from "../../src/tools/rehearsal/rehearse.js";
 import { countOvertaken } from "../../src/tools/rehearsal/waiting-room.js";
@@ -104,6 +105,18 @@ test("a rehearsal's item is hidden, keeps apart from real ones, and is deleted b
   await rehearsals.end((await rehearsals.begin({ stock: 1 })).item.sku);
   expect(await items.get(sku)).toBeNull();
   await world.expectBooks(real, { held: 1, paused: false });
+});
+
+test("a real hold that was made in one round with a rehearsal's is still found by its deadline afterwards", async () => {
+  const { rehearsals, reservations } = world.gateway;
+  const [real, { sku }] = [await world.item(5), (await rehearsals.begin({ stock: 5 })).item];
+  const holdBoth = () => Promise.all([sku, real].map((each) => world.hold(each, "both")));
+  await holdBoth();
+  const [rehearsedId, realId] = await holdBoth();
+  expect(blockOf(realId)).toBe(blockOf(rehearsedId));
+  await rehearsals.end(sku);
+  const held = await reservations.list({ status: "held", limit: 1000 });
+  expect(held.reservations.map(({ id }) => id)).toContain(realId);
 });
 
 test("a rehearsal's queue and seats are in no list or feed, and are deleted with it", async () => {
