@@ -82,7 +82,7 @@ export async function openServerYard() {
     const server = await run(program, [...args, `--server-id=${port}`, ...more], port, () => sql("select 1"));
     if (!copyOf)
       await sql(`set sql_log_bin = 0; create database shop; create user shop identified by 'secret';
-      grant select, insert, update, delete, create, alter, index, references on shop.* to shop`);
+      grant select, insert, update, delete, create, alter, drop, index, references on shop.* to shop`);
     return { ...server, sql, data, url: `mysql://shop:secret@${HOST}:${port}/shop` };
   }
 

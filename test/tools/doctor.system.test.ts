@@ -182,7 +182,7 @@ test("an unmigrated database, and one that is a migration behind", async () => {
 test("a user without REFERENCES can migrate, and a shared database is reported until it has its guard", async () => {
   await own.sql("create database unguarded");
   const urlWith = async (more) =>
-    edited(await own.userWith(`select, insert, update, delete, create, alter, index${more} on unguarded.*`), {
+    edited(await own.userWith(`select, insert, update, delete, create, alter, drop, index${more} on unguarded.*`), {
       pathname: "/unguarded",
     });
   const mysql = await urlWith("");

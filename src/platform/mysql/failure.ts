@@ -35,7 +35,7 @@ export function toStartupError(error: unknown): StockgateError {
   if (isFailure(error, "connection", "deadline")) return new StockgateError("unavailable", error.message);
   if (error instanceof StoreFailure && error.code?.endsWith("ACCESS_DENIED_ERROR")) {
     const grants =
-      "SELECT, INSERT, UPDATE and DELETE on the database; to migrate, also CREATE, ALTER, INDEX and REFERENCES";
+      "SELECT, INSERT, UPDATE and DELETE on the database; to migrate, also CREATE, ALTER, DROP, INDEX and REFERENCES";
     return new StockgateError("unavailable", `The MySQL user lacks a privilege. Grant it ${grants}.`);
   }
   return toStockgateError(error);
