@@ -70,7 +70,11 @@ async function itemLocked(stage) {
 /** A lock that no read of a round meets, and so only its write does. */
 async function gapLocked(stage) {
   const { victim } = stage.pickVictim();
-  const sku = await stage.createItem("gapped", { stock: 9 });
+  const skus = [];
+  for (const name of ["before-gap", "gapped", "after-gap"]) skus.push(await stage.createItem(name, { stock: 9 }));
+  const [before, sku, after] = skus;
+  // Totals lie by user and then by item, so b's two others keep the gap to this item.
+  for (const each of [before, after]) await stage.call(victim, stage.order(each, { userId: "b" }));
   await stage.call(victim, stage.order(sku, { userId: "a" }));
   // In REPEATABLE READ, a row that is missing locks the gap where it would be.
   const lock = `select 1 from sg_keys where digest = ${totalDigest("'b'")} and item_id = ${await stage.idOf(sku)} for update`;
