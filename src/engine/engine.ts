@@ -74,14 +74,21 @@ export class Engine {
     return this.services.owners?.ownership ?? { ownedSkus: [], forwardedCalls: 0 };
   }
 
-  /** A refusal is an answer too. It rejects only with `StockgateError`. */
-  submit<C extends Command>(command: C, waitMs: number): Promise<Result<C>> {
+  /** A refusal is an answer too. It rejects only with `StockgateError`. `onSuccess` is told how the call was routed. */
+  submit<C extends Command>(
+    command: C,
+    waitMs: number,
+    onSuccess?: (answer: Result<C>, routed: Routed) => void,
+  ): Promise<Result<C>> {
     return new Promise<Answer>((resolve, reject) => {
       this.enter(command, waitMs, null, (outcome, call) => {
         this.leave(call);
         this.ports.observer.onAnswer(call, outcome, this.ports.clock.now() - call.startedAt);
         if (outcome instanceof StockgateError) return reject(outcome);
-        if (outcome.ok) this.successes += 1;
+        if (outcome.ok) {
+          this.successes += 1;
+          onSuccess?.(outcome as Result<C>, call);
+        }
         resolve(outcome);
       });
     }) as Promise<Result<C>>;

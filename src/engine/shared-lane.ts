@@ -10,6 +10,7 @@ import type { Services } from "./services.js";
 const LEAST_CALLS_TO_SPLIT = 128;
 /** A smaller round gains less by starting early than by waiting to become a part of a larger one. */
 const LEAST_CALLS_BESIDE = 200;
+const MOST_IN_A_HALF = 0.6;
 
 /** A round here has many items' calls, so it waits only briefly for any one item. */
 const TERMS: Terms = { rowWaitMs: BRIEF_WAIT_MS, blockedItemId: null, mayGuess: true };
@@ -78,8 +79,12 @@ const shardIdOf = ({ item, homeShard }: Claim): number => item.id * MAX_SHARDS +
 function splitCrowd(calls: Call[]): Call[][] {
   if (calls.length < LEAST_CALLS_TO_SPLIT || !calls.every((call) => call.inAnyOrder)) return [calls];
   const [first, second]: [Call[], Call[]] = [[], []];
-  for (const linked of groupsSharingShards(calls)) (first.length <= second.length ? first : second).push(...linked);
-  return second.length === 0 ? [first] : [first, second];
+  // Every lane parts the shards alike where it can, so that half of the payments can run beside half of the buyers.
+  for (const linked of groupsSharingShards(calls)) {
+    const [usual, other] = (linked[0]?.claims[0]?.homeShard ?? 0) % 2 === 0 ? [first, second] : [second, first];
+    (usual.length < calls.length * MOST_IN_A_HALF ? usual : other).push(...linked);
+  }
+  return [first, second].filter((half) => half.length > 0);
 }
 
 /** A cart joins the shards that it needs into one group, with every call that needs one of them. */

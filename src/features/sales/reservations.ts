@@ -4,7 +4,7 @@ import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { WriteRequest } from "../../ledger/writers.js";
 import type { Transaction } from "../../platform/mysql/user/caller-transaction.js";
 import type { CallerRounds } from "./caller-rounds.js";
-import { changeReservation } from "./change-reservation.js";
+import { changeReservation, submitPurchase } from "./change-reservation.js";
 import { toReserve } from "./commands/reserve.js";
 import type { ReserveInput } from "./inputs.js";
 import type { Change } from "./on-reservation.js";
@@ -23,7 +23,7 @@ export class Reservations {
   reserve(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
     const [command, waitMs] = [toReserve(input), input.waitMs ?? DEFAULT_WAIT_MS];
     if (way && "tx" in way) return this.callerRounds.submit(way.tx, command, waitMs);
-    return this.engine.submit(way ? { ...command, ...way } : command, waitMs);
+    return submitPurchase(this.engine, way ? { ...command, ...way } : command, waitMs);
   }
 
   change<C extends Change>(id: string, change: C, way: Way | null): Promise<Result<C>> {

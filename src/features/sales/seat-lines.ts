@@ -26,13 +26,23 @@ function itemOf({ sku, itemId }: RouteLine, claims: readonly Claim[]): ItemSetti
 /** A crowd's carts are alike, and one array for them all is written to MySQL once. */
 const plainCarts = new WeakMap<ItemSettings, StoredLine[]>();
 
-function plainCart(item: ItemSettings, quantity: number): StoredLine[] {
-  let cart = plainCarts.get(item);
-  if (cart?.[0]?.quantity !== quantity) {
-    cart = [{ sku: item.sku, quantity, refunded: 0, itemId: item.id }];
+/** The lines with what they take, but without their named units. */
+export function routedLines(lines: readonly WantedLine[], claims: readonly Claim[]): StoredLine[] {
+  if (claims.length === 1 && lines.length === 1) {
+    const [{ item }, { quantity }] = [claims[0] as Claim, lines[0] as WantedLine];
+    const known = plainCarts.get(item);
+    if (known?.[0]?.quantity === quantity) return known;
+    const cart = [{ sku: item.sku, quantity, refunded: 0, itemId: item.id }];
     plainCarts.set(item, cart);
+    return cart;
   }
-  return cart;
+  return lines.map((line) => {
+    const { sku, quantity, refunded } = line;
+    const item = itemOf(line, claims);
+    const isNew = line.itemId === undefined && item.pools.length > 0;
+    const pools = isNew ? drawsOf(item, itemsBy(claims.map((claim) => claim.item))) : line.pools;
+    return pools ? { sku, quantity, refunded, itemId: item.id, pools } : { sku, quantity, refunded, itemId: item.id };
+  });
 }
 
 /** The lines as they would be stored, with units chosen for them. `owned` count as free, as when a cart is amended. */
@@ -42,15 +52,12 @@ export function seatLines(
   claims: readonly Claim[],
   owned: readonly StoredLine[] = [],
 ): Seated {
-  const [first, only] = [claims[0]?.item, lines[0]];
-  if (claims.length === 1 && first?.unitCount === null && only && !only.wishes) return plainCart(first, only.quantity);
+  const routed = routedLines(lines, claims);
+  if (claims.every(({ item }) => item.unitCount === null) && lines.every(({ wishes }) => !wishes)) return routed;
   const seated: StoredLine[] = [];
-  const items = itemsBy(claims.map(({ item }) => item));
-  for (const line of lines) {
-    const { sku, quantity, refunded, wishes } = line;
-    const item = itemOf(line, claims);
-    const pools = line.itemId === undefined ? drawsOf(item, items) : line.pools;
-    const took = { sku, quantity, refunded, itemId: item.id, ...(pools?.length && { pools }) };
+  for (const [at, took] of routed.entries()) {
+    const { quantity, wishes } = lines[at] as WantedLine;
+    const item = itemOf(took, claims);
     const named = wishes?.flatMap((wish) => wish.units ?? []) ?? [];
     if (item.unitCount === null) {
       if (named.length > 0) return unitsRefusal("unknown_unit", item.sku, named);
