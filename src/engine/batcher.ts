@@ -24,6 +24,7 @@ export class Batcher<Entry extends { readonly weight: number }> {
   private queue: Entry[] = [];
   private willCut = false;
   private lastEndedAt = 0;
+  private onEnd: (() => void) | undefined;
 
   constructor(
     private readonly clock: Clock,
@@ -49,6 +50,18 @@ export class Batcher<Entry extends { readonly weight: number }> {
   pushFront(entries: readonly Entry[]): void {
     this.queue = [...entries, ...this.queue];
     this.cutSoon();
+  }
+
+  /** Resolves when none of its batches is being served, or else after so long. It is for one caller at a time. */
+  pause(atMostMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = this.clock.setTimer(resolve, atMostMs);
+      this.onEnd = () => {
+        this.onEnd = undefined;
+        this.clock.clearTimer(timer);
+        resolve();
+      };
+    });
   }
 
   takeAll(): Entry[] {
@@ -94,6 +107,7 @@ export class Batcher<Entry extends { readonly weight: number }> {
     const tookMs = now - (this.msPerEntry > 0 ? this.lastEndedAt : startedAt);
     if (isBehind) this.msPerEntry = (this.msPerEntry + tookMs / batch.length) / 2;
     this.lastEndedAt = now;
+    if (this.running.length === 0) this.onEnd?.();
     this.cutSoon();
   }
 }

@@ -51,9 +51,10 @@ export class Engine {
       counter: new StockCounter(redis?.counter ?? null),
       owners,
     };
+    const changes = this.openLanes(false);
     this.lanes = {
-      purchases: this.openLanes(true),
-      changes: this.openLanes(false),
+      purchases: this.openLanes(true, changes.scheduler),
+      changes,
       expiries: this.openLanes(false),
       entries: this.openLanes(false),
       grants: this.openLanes(false),
@@ -130,7 +131,7 @@ export class Engine {
     this.services.owners?.sender.forget(call);
   }
 
-  private openLanes(arePurchases: boolean): Lanes {
+  private openLanes(arePurchases: boolean, changes?: Scheduler): Lanes {
     const takeIn = async (batch: Call[]): Promise<void> => {
       const calls = unanswered(batch);
       const refs = new Set<ItemRef>();
@@ -141,7 +142,7 @@ export class Engine {
       else scheduler.push(this.services.owners?.sender.forward(routed, true) ?? routed);
     };
     const intake = new Batcher(this.services.clock, takeIn, failUndecided);
-    const scheduler: Scheduler = new Scheduler(this.services, arePurchases, intake);
+    const scheduler: Scheduler = new Scheduler(this.services, arePurchases, intake, changes);
     return { intake, scheduler, waiting: 0 };
   }
 }

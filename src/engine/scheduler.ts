@@ -8,12 +8,13 @@ import { type Call, failUndecided, unanswered } from "./call.js";
 import type { Obstacle } from "./round-player.js";
 import { RoundPlayer } from "./round-player.js";
 import type { Services } from "./services.js";
-import { cutShared, serveAlone, serveShared } from "./shared-lane.js";
+import { cutShared, serveAlone, serveShared, shouldGather } from "./shared-lane.js";
 
 /** A call that has been let in is refused only for a backlog half as long again as would have kept it out. */
 const TRIM_SHARE = 2 / 3;
 const LEAST_STAY_AWAY_MS = 1000;
 const PACE_KEEPS_MS = 500;
+const GATHER_MS = 20;
 /** A call with more claims than this fills a round with few others. */
 const BULKY_WEIGHT = 50;
 const BULKY_KEEPS_MS = 2000;
@@ -30,21 +31,18 @@ export class Scheduler {
   /** Until when each item keeps to the bulky lane, soonest first. */
   private readonly bulkyUntil = new Map<number, number>();
   private readonly blocked = new Map<number, BlockedLane>();
+  private isGathering = false;
   private pace = { msPerEntry: 0, until: 0 };
 
   constructor(
     private readonly services: Services,
     passesGates: boolean,
-    intake: Batcher<Call>,
+    private readonly intake: Batcher<Call>,
+    /** For the buyers' scheduler, the one that serves payments and all other changes. */
+    private readonly changes?: Scheduler,
   ) {
     this.player = new RoundPlayer(services, passesGates, this, intake);
-    this.shared = this.openQueue(
-      (calls) =>
-        this.shared.running.length === 1
-          ? serveAlone(services, this.player, calls, this.shared)
-          : serveShared(this.player, calls, false),
-      cutShared,
-    );
+    this.shared = this.openQueue((calls) => this.serveFreeItems(calls), cutShared);
     this.bulky = this.openQueue((calls) => serveShared(this.player, calls, false));
   }
 
@@ -120,6 +118,18 @@ export class Scheduler {
     };
     const queue: Batcher<Call> = new Batcher(this.services.clock, serveOwn, failUndecided, cutter);
     return queue;
+  }
+
+  private async serveFreeItems(calls: Call[]): Promise<void> {
+    if (this.shared.running.length > 1) return serveShared(this.player, calls, false);
+    const changes = this.changes?.shared;
+    this.isGathering = changes !== undefined && !this.isGathering && shouldGather(calls, changes);
+    if (!this.isGathering) return serveAlone(this.services, this.player, calls, this.shared);
+    await changes?.pause(GATHER_MS);
+    // Those who were just answered have yet to pass the counter.
+    await this.services.clock.nextTurn();
+    if (!this.intake.idle) await this.intake.pause(GATHER_MS);
+    this.shared.pushFront(calls);
   }
 
   /** A crowd that has just changed lanes moves at the pace that it had in the last. */

@@ -11,6 +11,7 @@ const LEAST_CALLS_TO_SPLIT = 128;
 /** A smaller round gains less by starting early than by waiting to become a part of a larger one. */
 const LEAST_CALLS_BESIDE = 200;
 const MOST_IN_A_HALF = 0.6;
+const LEAST_CALLS_TO_GATHER = 8;
 
 /** A round here has many items' calls, so it waits only briefly for any one item. */
 const TERMS: Terms = { rowWaitMs: BRIEF_WAIT_MS, blockedItemId: null, mayGuess: true };
@@ -20,6 +21,15 @@ export async function serveShared(player: RoundPlayer, calls: Call[], isAlone: b
   const rounds = await Promise.all((isAlone ? splitCrowd(calls) : [calls]).map((half) => player.play(half, TERMS)));
   // Callers who are answered together ask again together, which keeps the next rounds large.
   for (const written of rounds) player.deliver(written);
+}
+
+/**
+ * Whether a batch of buyers should wait for the other lane's round, whose shards it would wait for anyway. Those who
+ * are answered then join it, so that a small crowd makes two large rounds at once and not two small ones in turn.
+ */
+export function shouldGather(calls: readonly Call[], changes: Pick<Batcher<Call>, "running" | "waiting">): boolean {
+  const others = changes.running.reduce((sum, { length }) => sum + length, changes.waiting.length);
+  return others >= LEAST_CALLS_TO_GATHER && calls.length + others < 2 * LEAST_CALLS_BESIDE;
 }
 
 /** Serves the lane's only batch. If that was mostly other gateways' calls, the next waits until those are back. */
