@@ -20,18 +20,14 @@ test("the README's program fits in ten lines, sells an item and exits, as often 
 test("the README's writer stores an order row with its sale", async () => {
   const database = await emptyDatabase();
   await runProgram(README_PROGRAM, database);
-  await database.sql("create table orders (id char(36) primary key, cents int)");
-  const program = `import { int, mysqlTable, text } from "drizzle-orm/mysql-core";
-    import { createGateway } from "stockgate";
-    const [orders, servers] = [mysqlTable("orders", { id: text(), cents: int() }), { mysql: process.env.MYSQL_URL }];
-    const [userId, idempotencyKey, lines] = [7, "key", [{ sku: "sneaker", quantity: 1 }]];
-    ${examplesIn("README.md", "js")[1]}
-    await gateway.close();`;
-  expect(await runProgram(program, database)).toMatchObject({ code: 0, stderr: "" });
+  for (const _run of [1, 2]) {
+    const ended = await runProgram(examplesIn("README.md", "js")[1], database);
+    expect(ended).toMatchObject({ code: 0, stdout: expect.stringContaining("4900"), stderr: "" });
+  }
   const sales = await database.sql(
     "select bin_to_uuid(id) as id, 4900 as cents from sg_reservations where user_id = '7'",
   );
-  expect(await database.sql("select * from orders")).toEqual([sales[0]]);
+  expect(await database.sql("select * from sneaker_orders")).toEqual([sales[0]]);
 });
 
 test("the first sale prints what its comments say", async () => {
@@ -71,7 +67,7 @@ test("every source file that the manual sends a reader to exists", () => {
   const named = pages.flatMap((page) => readPage(`docs/${page}`).match(/(?<=`)[\w-]+\/[\w./-]+\.ts(?=`)/g) ?? []);
   expect(named).toContain("engine/round.ts");
   const exists = (path) => existsSync(join(ROOT, path)) || existsSync(join(ROOT, "src", path));
-  // The reader of "How to add a command" creates these.
+  // The reader of "How to add an operation" creates these.
   expect(named.filter((path) => !exists(path) && !path.includes("set-metadata"))).toEqual([]);
 });
 
