@@ -1,4 +1,4 @@
-const [WIDTH, LABELS, ROW] = [720, 250, 28];
+const [WIDTH, LABELS, ROW] = [800, 340, 28];
 
 /** A bar for each `{ title, value }`, as SVG. */
 export function barChart(heading, bars) {

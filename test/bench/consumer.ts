@@ -6,7 +6,7 @@ import { userOf } from "./measure.mjs";
 
 const mails = mysqlTable("mails", { id: bigint("id", { mode: "number" }), user: varchar("user", { length: 128 }) });
 
-/** The backlog is what the headline makes in a run. Nothing has read it, so the time includes numbering it. */
+/** The backlog is the holds of one run. Nothing has read it, so the time includes numbering it. */
 export const drainBacklog = (database, { callers, warmUpMs, measureMs }) =>
   withGateway(database, {}, async (gateway) => {
     await database.sql("create table mails (id bigint primary key, user varchar(128))");

@@ -18,7 +18,7 @@ function unlessBusy(error) {
   if (error.code !== "busy") throw error;
 }
 
-/** The headline's sales, while `callers` others each do what `prepare` returns, again and again. */
+/** Holds, while `callers` others each do what `prepare` returns, again and again. */
 export const salesBeside = (callers, prepare) => (database, load) =>
   onHotItem(database, async (gateway) => {
     const other = await prepare(gateway);

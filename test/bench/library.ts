@@ -38,46 +38,28 @@ export const order = (userId, skus = ["hot"]) => {
   return { userId, idempotencyKey: randomUUID(), lines: skus.map((sku) => ({ sku, quantity: 1 })) };
 };
 
-async function bytesStored({ sql }) {
-  const tables = (await sql("show tables")).flatMap(Object.values);
-  await sql(`analyze table ${tables.join()}`);
-  const [{ bytes }] = await sql(`select sum(data_length + index_length) as bytes from information_schema.tables
-    where table_schema = database()`);
-  return bytes;
-}
-
 const reserveOnly = async (gateway, user) => won(await gateway.reserve(order(user)));
 
 const hotItem =
-  ({ stock = STOCK, shards, options = {}, users = userOf, buy = reserveOnly, figure = "held" } = {}) =>
+  ({ stock = STOCK, shards, options = {}, users = userOf, buy = reserveOnly } = {}) =>
   (database, load) =>
     withGateway(database, options, async (gateway) => {
       await gateway.items.create({ sku: "hot", stock, perUserLimit: 1, shards });
       const figures = await measure((index) => buy(gateway, users(index)), load);
-      await checkBooks(gateway, "hot", { [figure]: figures.calls });
-      return { ...figures, bytesPerSale: (await bytesStored(database)) / figures.calls };
+      await checkBooks(gateway, "hot", { held: figures.calls });
+      return figures;
     });
 
-export const headline = hotItem();
-export const withoutRedis = hotItem({ options: { redis: null } });
+export const holds = hotItem();
 export const hundredShards = hotItem({ shards: 100 });
 /** The worst case: every id is a multiple of the shard count, and that shard's 20,000 units soon run out. */
 export const skewedUsers = hotItem({ stock: 320_000, users: (index) => userOf(index) * 16 });
 
-/** Such a crowd is never taken for newcomers, so every round reads keys and totals. */
 export const withRetries = hotItem({
   async buy(gateway, user) {
     const request = order(user);
     won(await gateway.reserve(request));
     if (user % 50 === 0) won(await gateway.reserve(request));
-  },
-});
-
-export const reserveThenConfirm = hotItem({
-  figure: "sold",
-  async buy(gateway, user) {
-    const { id } = await reserveOnly(gateway, user);
-    won(await gateway.confirm(id, { paymentId: randomUUID() }));
   },
 });
 
@@ -103,7 +85,7 @@ export const withWriter = withOrders(
 );
 
 export const inCallersTransaction = withOrders(async (database, load) => {
-  const pool = createPool({ ...toDriverOptions(database.urls.mysql), connectionLimit: 4 });
+  const pool = createPool({ ...toDriverOptions(database.urls.mysql), connectionLimit: load.callers });
   const db = drizzle(pool);
   const buy = (gateway, user) =>
     db.transaction(async (tx) => {

@@ -53,9 +53,9 @@ async function compare(database, sides, writes) {
   let allCalls = 0;
   for (let turn = 0; turn < TURNS; turn++) {
     for (const [side, { call }] of sides.entries()) {
-      const { calls, perSecond, p50Ms } = await measure(() => call(writes), TURN);
+      const { calls, count, p50Ms } = await measure(() => call(writes), TURN);
       allCalls += calls;
-      turns[side].push(perSecond > 0 ? p50Ms : TURN.measureMs);
+      turns[side].push(count > 0 ? p50Ms : TURN.measureMs);
     }
   }
   assert.deepEqual(await database.sql("select value from counters"), [{ value: writes ? allCalls : 0 }]);
@@ -63,7 +63,7 @@ async function compare(database, sides, writes) {
   return { handMs: median(hand), ms: median(ours), ratio: median(ours.map((ms, turn) => ms / hand[turn])) };
 }
 
-/** Prints what a lock costs around one UPDATE and around nothing. Returns the worse of `withLock`'s two ratios. */
+/** Prints what a lock costs around one UPDATE and around nothing. */
 export async function compareLocks(servers) {
   const database = await createScratchDatabase(servers);
   const hand = byHand(database.urls);
@@ -88,7 +88,6 @@ export async function compareLocks(servers) {
       ["Uncontended lock", "Callback", "By hand, ms", "Stockgate, ms", "Ratio"],
       ...rows.map(({ design, callback, handMs, ms, ratio }) => [design, callback, ...[handMs, ms, ratio].map(shown)]),
     ]);
-    return Math.max(...rows.filter(({ design }) => design === "withLock").map(({ ratio }) => ratio));
   } finally {
     await hand.close();
     await database.drop();

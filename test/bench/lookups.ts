@@ -4,10 +4,9 @@ import { hash, randomInt } from "node:crypto";
 import { createGateway } from "../../dist/index.js";
 import { CleanUp } from "../../dist/platform/clean-up.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
-import { pastUser, storeHistory } from "./history.js";
+import { pastUser, storeHistory, storePayments } from "./history.js";
 import { median, printRows, shown } from "./show.js";
 
-const SIZES = [1000, 1_000_000];
 const TURNS = 301;
 const PAGE = 100;
 
@@ -22,15 +21,16 @@ const LOOKUPS = {
   status: () => [{ status: "held" }, PAGE],
 };
 
-export async function compareLookups(servers) {
+export async function compareLookups(servers, build, scale) {
+  const sizes = [1000, Math.round(1_000_000 * scale)];
   const cleanUp = new CleanUp();
   try {
     const shops = [];
-    for (const size of SIZES) {
-      const database = await createScratchDatabase(servers);
+    for (const size of sizes) {
+      const database = { ...(await createScratchDatabase(servers)), build };
       cleanUp.add(database.drop);
       await storeHistory(database, size);
-      await database.sql("insert into sg_payments select concat('pay-', user_id), id from sg_reservations");
+      await storePayments(database);
       const gateway = await createGateway({ mysql: database.urls.mysql, jobs: false });
       cleanUp.add(gateway.close);
       // Few among many, so that a scan could not find them quickly.
@@ -55,7 +55,7 @@ export async function compareLookups(servers) {
       const [small, large] = times.map(median);
       rows.push([name, ...[small, large, large / small].map(shown)]);
     }
-    printRows([["Lookup by", ...SIZES.map((size) => `${shown(size)} stored, ms`), "Ratio"], ...rows]);
+    printRows([["Lookup by", ...sizes.map((size) => `${shown(size)} stored, ms`), "Ratio"], ...rows]);
   } finally {
     await cleanUp.run();
   }

@@ -3,18 +3,21 @@ import { besideConsoles } from "./consoles.js";
 import { drainBacklog } from "./consumer.js";
 import * as fairness from "./fairness.js";
 import { fleet, ownersClosing } from "./fleet.js";
-import { storeHistory } from "./history.js";
+import * as headline from "./headline.js";
 import * as library from "./library.js";
 import { emptyRoute, inOwnProcess, inProcesses, overHttp, throughClient } from "./processes.js";
+import { regularBuyer } from "./regular.js";
+import { oneSellOut } from "./seats.mjs";
 import { ENDING_DESIGNS } from "./years.js";
 
 const DELAYS_MS = [1, 5];
-const ALONE = { callers: 1 };
+const ALONE = { callers: 1, holdsOnly: true };
+const CROWD = { callers: 2048 };
 /** V8 has compiled this process's code in earlier turns, and takes some seconds over a new one's. */
 const NEW_PROCESS = { warmUpMs: 8000 };
 
 /**
- * A `pooled` design gets the best pool size that a trial finds. One with `prepare` keeps its database for all runs.
+ * A `pooled` design gets the best pool size that a trial finds. Where a title does not say purchases, buyers only hold.
  * A `baseline` has no Stockgate in it, so `--against` does not run it twice.
  */
 export const DESIGNS = {
@@ -22,15 +25,26 @@ export const DESIGNS = {
   conditional: { title: "One row, conditional UPDATE", run: baselines.conditionalUpdate, baseline: true, pooled: true },
   shards: { title: "16 shards, a transaction per buyer", run: baselines.shardsForUpdate, baseline: true, pooled: true },
   skipLocked: { title: "A row per unit, SKIP LOCKED", run: baselines.skipLocked, baseline: true, pooled: true },
-  stockgate: { title: "Stockgate", run: library.headline },
-  crowd: { title: "Stockgate, 2,048 callers", run: library.headline, load: { callers: 2048 } },
-  noRedis: { title: "Stockgate without Redis", run: library.withoutRedis },
-  retries: { title: "Stockgate, one buyer in 50 retrying", run: library.withRetries },
-  ceiling: { title: "Bulk inserts, no stock check", run: baselines.bulkInserts, baseline: true },
+  stockgate: { title: "Stockgate", run: headline.purchases },
+  steady: {
+    title: `Stockgate, steady arrivals, p99 under ${headline.MOST_P99_MS} ms`,
+    run: headline.steadyArrivals,
+    load: { warmUpMs: 300, measureMs: 1500 },
+  },
+  crowd: { title: "Purchases, 2,048 callers", run: headline.purchases, load: CROWD },
+  noRedis: { title: "Purchases without Redis", run: headline.withoutRedis },
+  holds: { title: "Holds", run: library.holds },
+  crowdHolds: { title: "Holds, 2,048 callers", run: library.holds, load: CROWD },
+  regular: { title: "A user with 50,000 reservations", run: regularBuyer },
+  retries: { title: "One buyer in 50 retrying", run: library.withRetries },
+  ceiling: { title: "Bulk writes, no stock check", run: baselines.bulkInserts, baseline: true },
   soldOut: { title: "Refusals once sold out", run: library.soldOut },
-  confirm: { title: "Reserve, then confirm", run: library.reserveThenConfirm },
   writer: { title: "With an order row, by a writer", run: library.withWriter },
-  ownTransaction: { title: "With an order row, in the caller's transaction", run: library.inCallersTransaction },
+  ownTransaction: {
+    title: "With an order row, in the caller's transaction",
+    run: library.inCallersTransaction,
+    load: { callers: 32 },
+  },
   consumer: { title: "A consumer that writes a row for each event", run: drainBacklog },
   hundredShards: { title: "100 shards", run: library.hundredShards },
   skewed: { title: "Every buyer on one shard", run: library.skewedUsers },
@@ -44,8 +58,14 @@ export const DESIGNS = {
     baseline: true,
     load: ALONE,
   },
-  alone: { title: "One caller: Stockgate", run: library.headline, load: ALONE },
-  cartPerBuyer: { title: "Carts: a transaction per buyer", run: baselines.cartPerBuyer, baseline: true, pooled: true },
+  alone: { title: "One caller: Stockgate", run: library.holds, load: ALONE },
+  cartPerBuyer: {
+    title: "Carts: a transaction per buyer",
+    run: baselines.cartPerBuyer,
+    baseline: true,
+    pooled: true,
+    load: { holdsOnly: true },
+  },
   carts: { title: "Carts: Stockgate", run: library.zipfCarts },
   oneProcess: { title: "One fresh process", run: inProcesses(1), load: NEW_PROCESS },
   fourProcesses: { title: "Four processes", run: inProcesses(4), load: NEW_PROCESS },
@@ -91,107 +111,37 @@ export const DESIGNS = {
   distantRedis: { title: "Redis 30 ms away", run: fairness.withDistantRedis },
   room: { title: "Joins, with 100,000 in the waiting room", run: inOwnProcess("queues.mjs", "waitingRoom") },
   raffle: { title: "Sales during a draw of 100,000", run: inOwnProcess("queues.mjs", "raffle") },
-  seats: { title: "Parties seated among 50,000 seats", run: inOwnProcess("seats.mjs", "oneHall") },
-  tenHalls: { title: "Parties seated among ten times as many", run: inOwnProcess("seats.mjs", "tenHalls") },
-  history: {
-    title: "Two million reservations stored",
-    run: inProcesses(1),
-    load: NEW_PROCESS,
-    prepare: (database) => storeHistory(database, 2_000_000),
+  sellOut: {
+    title: "Parties seated among 50,000 seats",
+    run: (database, load) => library.withGateway(database, {}, (gateway) => oneSellOut(gateway, load)),
   },
+  seats: { title: "Parties seated, beside other ways and pollers", run: inOwnProcess("seats.mjs", "oneHall") },
+  tenHalls: { title: "Parties seated among ten times as many", run: inOwnProcess("seats.mjs", "tenHalls") },
 };
 
-const ratio = (design, other) => (of) => of(design) / of(other);
+/** Each makes whole purchases. */
+export const HEADLINE = ["oneRow", "conditional", "shards", "skipLocked", "stockgate", "steady", "ceiling"];
 
-/** `of` gives the median of one of a design's figures, by default its rate. */
+export const RELEASE = "7c563ca";
+
+const NO_SLOWER = { reach: 0.9, aim: 1.2 };
+const FINISHED = { title: "The same, deferred work finished", figure: "finishedPerSecond" };
+
+/** `reach` and `aim` are ratios to the release's rate in the same run. Only a miss of `reach` fails the run. */
 export const TARGETS = [
-  { title: "Sales against one-row FOR UPDATE", value: ratio("stockgate", "oneRow"), least: 20 },
-  { title: "Sales against SKIP LOCKED", value: ratio("stockgate", "skipLocked"), least: 6 },
-  { title: "p99 of a sale, ms", value: (of) => of("stockgate", "p99Ms"), most: 100 },
-  { title: "Refusals against sales", value: ratio("soldOut", "stockgate"), least: 4 },
-  { title: "Refusals per statement", value: (of) => of("soldOut", "perStatement"), least: 50 },
-  { title: "Transactions for refusals", value: (of) => of("soldOut", "transactions"), most: 0 },
-  { title: "Reserve and confirm against reserve", value: ratio("confirm", "stockgate"), least: 0.4 },
-  {
-    title: "HTTP against the slower of empty route and library",
-    value: (of) => of("http") / Math.min(of("emptyRoute"), of("stockgate")),
-    least: 0.5,
-  },
-  {
-    title: "One caller's p50 against one row",
-    value: (of) => of("alone", "p50Ms") / of("oneRowAlone", "p50Ms"),
-    most: 2.5,
-  },
-  { title: "Sales with a writer against those without", value: ratio("writer", "stockgate"), least: 0.6 },
-  { title: "A writer against the caller's transaction", value: ratio("writer", "ownTransaction"), least: 30 },
-  { title: "The client against a request for each sale", value: ratio("client", "http"), least: 2 },
-  { title: "Sales beside five consoles, against alone", value: (of) => of("consoles", "againstAlone"), least: 0.95 },
-  { title: "A consumer's events against sales", value: ratio("consumer", "stockgate"), least: 1 },
-  { title: "100 shards against 16", value: ratio("hundredShards", "stockgate"), least: 0.7 },
-  { title: "One hot shard against an even crowd", value: ratio("skewed", "stockgate"), least: 0.7 },
-  { title: "Carts against a transaction per buyer", value: ratio("carts", "cartPerBuyer"), least: 5 },
-  { title: "Four processes against one", value: ratio("fourProcesses", "oneProcess"), least: 0.5 },
-  { title: "Their largest share over the smallest, less 1", value: (of) => of("fourProcesses", "spread"), most: 0.2 },
-  ...DELAYS_MS.flatMap((ms) => [
-    ...[8, 32].flatMap((count) => [
-      {
-        title: `${count} gateways against one, ${ms} ms away`,
-        value: ratio(`fleet${count}at${ms}`, `fleet1at${ms}`),
-        least: 0.7,
-      },
-      {
-        title: "Their largest share over the smallest, less 1",
-        value: (of) => of(`fleet${count}at${ms}`, "spread"),
-        most: 0.2,
-      },
-    ]),
-    {
-      title: `8 gateways against the same without Redis, ${ms} ms away`,
-      value: ratio(`fleet8at${ms}`, `noRedis8at${ms}`),
-      least: 2,
-    },
-  ]),
-  { title: "Longest stall when an owner closes, ms", value: (of) => of("ownersClosing", "stallMs"), most: 200 },
-  { title: "Peak memory with 2,048 callers, MB", value: (of) => of("crowdProcess", "peakMegabytes"), most: 300 },
-  ...["pollers", "lists", "feed"].map((name) => ({
-    title: `${DESIGNS[name].title}, against alone`,
-    value: ratio(name, "stockgate"),
-    least: 0.6,
-  })),
-  {
-    title: "Sales beside 32 buyers of 900 claims, against alone",
-    value: ratio("heavyCarts", "stockgate"),
-    least: 0.25,
-  },
-  { title: "p50 of 8 gateways against one", value: (of) => of("steady8", "p50Ms") / of("steady1", "p50Ms"), most: 1.5 },
-  { title: "Share of buyers told busy without Redis", value: (of) => of("steady8NoRedis", "busyShare"), most: 0.01 },
-  { title: "Trips of the breaker with Redis 30 ms away", value: (of) => of("distantRedis", "trips"), most: 1 },
-  {
-    title: "Bytes stored for a sale, against the other commit",
-    value: (of) => of("stockgate", "bytesPerSale") / of("stockgate@ref", "bytesPerSale"),
-    most: 1,
-  },
-  ...Object.entries(ENDING_DESIGNS).map(([name, { title }]) => ({
-    title: `${title}, against alone`,
-    value: ratio(name, "stockgate"),
-    least: 0.8,
-  })),
-  ...[
-    ["room", "againstSales", "Joins against sales", { least: 0.5 }],
-    ["room", "pollsPerStatement", "Polls for each statement", { least: 50 }],
-    ["room", "backAgainstFront", "Polls at the back against those at the front", { least: 0.9 }],
-    ["room", "salesBesidePollers", "Sales beside 2,000 pollers of entries, against alone", { least: 0.6 }],
-    ["room", "peakMegabytes", "Peak memory with that queue, MB", { most: 300 }],
-    ["raffle", "drawMs", "From the draw to its last grant, ms", { most: 10_000 }],
-    ["raffle", "grantMs", "From a freed unit to the next grant, ms", { most: 1000 }],
-    ["seats", "againstPlain", "Parties seated against a plain item", { least: 0.4 }],
-    ["seats", "againstByHand", "Parties seated against a transaction for each", { least: 10 }],
-    ["seats", "strandedShare", "Share of seats stranded by parties of 2 to 6", { most: 0.01 }],
-    ["seats", "besidePollers", "Parties seated beside 2,000 pollers, against alone", { least: 0.6 }],
-    ["seats", "answerBytes", "Bytes of the bitmap in an answer", { most: 10_000 }],
-    ["tenHalls", "peakMegabytes", "Peak memory with 500,000 seats, MB", { most: 400 }],
-  ].map(([design, figure, title, bound]) => ({ title, value: (of) => of(design, figure), ...bound })),
-  { title: "Ten times the seats against 50,000", value: ratio("tenHalls", "seats"), least: 0.7 },
-  { title: "Two million stored against none", value: ratio("history", "oneProcess"), least: 0.7 },
-  { title: "That process's peak memory, MB", value: (of) => of("history", "peakMegabytes"), most: 200 },
+  { title: "Purchases, 2,048 callers", design: "crowd", reach: 1.75, aim: 3 },
+  { ...FINISHED, design: "crowd" },
+  { title: "Purchases, 256 callers", design: "stockgate", reach: 1.4, aim: 2 },
+  { ...FINISHED, design: "stockgate" },
+  { title: "Holds alone, 2,048 callers", design: "crowdHolds", reach: 1.3, aim: 2 },
+  { title: "Holds alone, 256 callers", design: "holds", reach: 1.1, aim: 1.5 },
+  { title: "Holds with `{ tx }` and an order row, 32 callers", design: "ownTransaction", reach: 3, aim: 5 },
+  { title: "Holds by one caller", design: "alone", ...NO_SLOWER },
+  { title: "Holds of carts of 1 to 3, from 10,000 items", design: "carts", ...NO_SLOWER },
+  { title: "Parties of 1 to 6 seated, among 50,000 seats", design: "sellOut", ...NO_SLOWER },
+  { title: "Refusals once sold out", design: "soldOut", ...NO_SLOWER },
+  { title: "Holds through 8 gateways, 1 ms from the servers", design: "fleet8at1", ...NO_SLOWER },
+  { title: "Holds by a user with 50,000 reservations", design: "regular", ...NO_SLOWER },
 ];
+
+export const STORED = { count: 2_000_000, load: { ...CROWD, warmUpMs: 4000, measureMs: 6000 }, reach: 2.25, aim: 3 };

@@ -76,6 +76,14 @@ async function transactionPerParty({ mysql }, load) {
   return figures;
 }
 
+export async function oneSellOut(gateway, load) {
+  won(await gateway.items.create({ sku: "warm-up", perUserLimit: 6, units: seatsOf(SEATS / 4) }));
+  await sellOut(gateway, ["warm-up"], load);
+  const figures = await sellOut(gateway, [await create(gateway, "hall")], load);
+  assert.deepEqual(await gateway.items.audit("hall"), { ok: true, problems: [] });
+  return figures;
+}
+
 export async function oneHall(gateway, load, urls) {
   // It also warms this process up.
   await sellOut(gateway, [await create(gateway, "no singles")], load, 2);

@@ -5,24 +5,23 @@ import { createGateway } from "../../dist/index.js";
 import { CleanUp } from "../../dist/platform/clean-up.js";
 import { createScratchDatabase } from "../support/scratch-database.js";
 import { storeHistory } from "./history.js";
-import { headline, withGateway } from "./library.js";
+import { holds, withGateway } from "./library.js";
 import { median, printRows, shown } from "./show.js";
 
-/** BENCH_STORED makes a trial run small. */
-const LARGE = Number(process.env.BENCH_STORED ?? 1_000_000);
-const [ROUND, TURNS, PAGE, MOST_RATIO] = [100, 101, 100, 2];
-const FOR_A_JOB = Math.min(LARGE, 100_000);
+const [ROUND, TURNS, PAGE] = [100, 101, 100];
+const FOR_A_JOB = 100_000;
 
 const idOf = (ms) =>
   `${ms.toString(16).padStart(12, "0")}70008000000000000000`.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 const timeOf = (ms) => new Date(ms).toISOString();
 
 /** Reservation n is made n ms after 1970 began, as its id says, and each round's events are one batch. */
-async function storeYears(database, count) {
-  await storeHistory(database, count, "timestampadd(microsecond, # * 1000, '1970-01-01')");
+async function storeYears(database, count, buyer = null) {
+  await storeHistory(database, count, { perMs: 1, buyer });
   await database.sql(`insert into sg_event_batches (token, at, count, events)
     select 0, min(created_at), count(*), compress(json_arrayagg(json_object('type', 'reservation.confirmed',
-      'reservationId', bin_to_uuid(id), 'data', json_object('userId', user_id, 'previousStatus', null, 'status', status))))
+      'reservationId', bin_to_uuid(id), 'data', json_object('userId', user_id, 'previousStatus', null, 'status', status,
+        'expiresAt', null, 'paymentId', null, 'metadata', null, 'lines', cast(\`lines\` as json)))))
     from sg_reservations group by floor((timestampdiff(microsecond, '1970-01-01', created_at) - 1000) / ${ROUND * 1000})
     order by 2`);
 }
@@ -39,20 +38,19 @@ const LOOKUPS = {
   },
 };
 
-/** Returns whether every lookup has kept to its target. */
-export async function compareHistories(servers) {
+export async function compareHistories(servers, build, scale) {
   const cleanUp = new CleanUp();
   try {
     const shops = [];
-    for (const size of [Math.min(LARGE, 10_000), LARGE]) {
-      const database = await createScratchDatabase(servers);
+    for (const size of [10_000, Math.round(1_000_000 * scale)]) {
+      const database = { ...(await createScratchDatabase(servers)), build };
       cleanUp.add(database.drop);
       await storeYears(database, size);
       const gateway = await createGateway({ mysql: database.urls.mysql, jobs: false });
       cleanUp.add(gateway.close);
       const startedAt = performance.now();
       await gateway.reservations.toPayBack();
-      console.log(`Indexed ${shown(size)} events in ${shown(performance.now() - startedAt)} ms.`);
+      console.error(`Indexed ${shown(size)} events in ${shown(performance.now() - startedAt)} ms.`);
       shops.push({ size, gateway });
     }
     const rows = [];
@@ -70,26 +68,25 @@ export async function compareHistories(servers) {
       ["Lookup", ...shops.map(({ size }) => `${shown(size)} stored, ms`), "Ratio"],
       ...rows.map(([name, ...figures]) => [name, ...figures.map(shown)]),
     ]);
-    console.log(`Peak memory: ${shown(process.resourceUsage().maxRSS / 1024)} MB`);
-    return rows.every((row) => row[3] <= MOST_RATIO);
+    console.log(`\nPeak memory: ${shown(process.resourceUsage().maxRSS / 1024)} MB`);
   } finally {
     await cleanUp.run();
   }
 }
 
 /** The job has a gateway of its own, as on the command line, and is stopped by closing that once the sale is over. */
-const beside = (job, prepare?) => async (database, load) => {
-  await storeYears(database, FOR_A_JOB);
+const beside = (job, prepare?, buyer?) => async (database, load) => {
+  await storeYears(database, Math.round(FOR_A_JOB * load.scale), buyer);
   let outcome = null;
   const figures = await withGateway(database, { redis: null, jobs: false }, async (gateway) => {
-    await prepare?.(gateway, database);
+    await prepare?.(gateway);
     let endedEarly = false;
     outcome = job(gateway)
       .catch((error) => error)
       .finally(() => {
         endedEarly = true;
       });
-    const sales = await headline(database, load);
+    const sales = await holds(database, load);
     if (endedEarly) console.error("The job ended before the sale did, so this rate is too high.");
     return sales;
   });
@@ -99,17 +96,11 @@ const beside = (job, prepare?) => async (database, load) => {
 };
 
 const catchUp = (gateway) => gateway.reservations.toPayBack();
-const giveAllToOneUser = async (gateway, { sql }) => {
-  await catchUp(gateway);
-  await sql("update sg_reservations set user_id = 'regular'");
-  await sql("delete from sg_user_totals");
-  await sql(`insert into sg_user_totals values (1, 'regular', ${FOR_A_JOB})`);
-};
 
 export const ENDING_DESIGNS = {
   cancel: { title: "Sales beside a cancellation", run: beside(({ items }) => items.cancel("past")) },
   archive: { title: "Sales beside an archiving", run: beside(({ items }) => items.archive("past")) },
-  erase: { title: "Sales beside an erasure", run: beside(({ users }) => users.erase("regular"), giveAllToOneUser) },
+  erase: { title: "Sales beside an erasure", run: beside(({ users }) => users.erase("regular"), catchUp, "regular") },
   prune: {
     title: "Sales beside a prune",
     run: beside(({ prune }) => prune({ before: "2000-01-01T00:00:00Z" }), catchUp),
