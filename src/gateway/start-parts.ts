@@ -3,6 +3,7 @@ import type { Ports } from "../engine/ports.js";
 import { findSkusRunningLow, rebalanceItem } from "../features/items/rebalance.js";
 import { type RebalanceWork, startRebalanceWorker } from "../features/items/rebalance-worker.js";
 import { sweepKeys } from "../features/locks/named-keys.js";
+import { findActiveQueues } from "../features/queues/find-active-queues.js";
 import { QUEUES_PAUSE_MS, serveQueues } from "../features/queues/serve-queues.js";
 import { expireHolds, SWEEP_PAUSE_MS } from "../features/sales/expire-holds.js";
 import { PlanCache } from "../features/seats/plan-cache.js";
@@ -120,7 +121,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
         }),
       );
       cleanUp.add(
-        startSweep((signal) => serveQueues(engine, signal), {
+        startSweep((signal) => serveQueues(engine, signal, () => pools.rounds.one(findActiveQueues)), {
           name: "The job of the queues",
           pauseMs: QUEUES_PAUSE_MS,
           logger,

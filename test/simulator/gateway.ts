@@ -1,6 +1,7 @@
 import { Engine } from "../../src/engine/engine.js";
 import { sleep } from "../../src/engine/ports.js";
 import { QUEUES_PAUSE_MS, serveQueues } from "../../src/features/queues/serve-queues.js";
+import { QUEUES } from "../../src/features/queues/tables.js";
 import { expireHolds, SWEEP_PAUSE_MS } from "../../src/features/sales/expire-holds.js";
 import { PlanCache } from "../../src/features/seats/plan-cache.js";
 import { StockgateError } from "../../src/ledger/errors.js";
@@ -81,7 +82,11 @@ export class Gateway {
       if (!process.isReplaced) world.scheduler.after(downMs, () => this.#start());
     });
     void this.#repeat(this.engine, expireHolds, SWEEP_PAUSE_MS);
-    void this.#repeat(this.engine, async (...args) => world.hasQueues && serveQueues(...args), QUEUES_PAUSE_MS);
+    void this.#repeat(
+      this.engine,
+      async (engine, signal) => world.hasQueues && serveQueues(engine, signal, () => openQueues(engine)),
+      QUEUES_PAUSE_MS,
+    );
   }
 
   async #repeat(engine, job, pauseMs) {
@@ -93,4 +98,10 @@ export class Gateway {
       await sleep(engine.ports.clock, pauseMs);
     }
   }
+}
+
+async function openQueues(engine) {
+  const scan = { name: "open", equal: { isFinished: [false] }, orderBy: ["name"], limit: 1000 };
+  const { found } = await engine.ports.store.read([], [{ index: QUEUES, keys: [], scan }]);
+  return found[0].rows.map(({ name }) => name);
 }

@@ -13,19 +13,23 @@ import type { StoredQueue } from "./types.js";
 
 /** From the end of one pass to the start of the next. */
 export const QUEUES_PAUSE_MS = 200;
-const MAX_OPEN_QUEUES = 100_000;
 const QUEUES_AT_ONCE = 100;
 const WAIT_MS = 1000;
 
-/** Grants all that is due, in the named queues or in every one. What it has to skip, the next pass finds again. */
-export async function serveQueues(engine: Engine, signal: AbortSignal, names?: readonly string[]): Promise<void> {
-  const scan = { name: "open", equal: { isFinished: [false] }, orderBy: ["name"], limit: MAX_OPEN_QUEUES };
-  const read: Read = names
-    ? { index: QUEUES, keys: names.map((name) => ({ name })) }
-    : { index: QUEUES, keys: [], scan };
+/**
+ * Grants all that is due in the named queues. A function is asked again after each change, so that a busy queue keeps
+ * no other waiting. What it has to skip, the next pass finds again.
+ */
+export async function serveQueues(
+  engine: Engine,
+  signal: AbortSignal,
+  which: readonly string[] | (() => Promise<string[]>),
+): Promise<void> {
   const failures: unknown[] = [];
   for (let hasChanged = true; hasChanged && !signal.aborted; ) {
-    const { found, now } = await engine.ports.store.read([], [read]);
+    const keys = (typeof which === "function" ? await which() : which).map((name) => ({ name }));
+    if (keys.length === 0) break;
+    const { found, now } = await engine.ports.store.read([], [{ index: QUEUES, keys }]);
     const queues = ((found[0]?.rows ?? []) as StoredQueue[]).filter((queue) => mayHaveWork(queue, now));
     hasChanged = false;
     while (queues.length > 0 && !signal.aborted) {

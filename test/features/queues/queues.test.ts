@@ -1,6 +1,7 @@
 import { createHmac, hash } from "node:crypto";
 import { drizzle } from "drizzle-orm/mysql2";
 import { beforeAll, describe, expect, test } from "vitest";
+import { findActiveQueues } from "../../../src/features/queues/find-active-queues.js";
 import { serveQueues } from "../../../src/features/queues/serve-queues.js";
 import { startGateway } from "../../../src/gateway/create-gateway.js";
 import { createGateway } from "../../../src/index.js";
@@ -108,6 +109,14 @@ describe("a waiting room", () => {
     await serveQueues(engine, new AbortController().signal, [room.name]).finally(gateway.close);
     await room.granted("first");
     expect(await room.states("quick")).toEqual(["waiting"]);
+  });
+
+  test("is passed over by the job until somebody waits in it", async () => {
+    const rooms = [await queueOver([await world.item(0)], "turn"), await queueOver([await world.item(0)], "hold")];
+    const active = async () => findActiveQueues.read(await world.sql(findActiveQueues.sql));
+    for (const { name } of rooms) expect(await active()).not.toContain(name);
+    await rooms[0].join("ann");
+    expect(await active()).toContain(rooms[0].name);
   });
 
   test("as a presale, guards nothing once it has ended, and lets go of its items", async () => {
