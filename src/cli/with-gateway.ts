@@ -1,13 +1,16 @@
 import type { Importer } from "../features/items/import/importer.js";
+import type { AuditItems } from "../features/support/types.js";
 import type { Gateway } from "../gateway/gateway.js";
 import { mysqlUrl } from "./settings.js";
 
 /** For commands that end by themselves. They need no Redis: the next buyer repairs a counter that they outdate. */
-export async function withGateway(work: (gateway: Gateway, importer: Importer) => Promise<void>): Promise<void> {
+export async function withGateway(
+  work: (gateway: Gateway, importer: Importer, auditItems: AuditItems) => Promise<void>,
+): Promise<void> {
   const { startGateway } = await import("../gateway/create-gateway.js");
-  const { gateway, importer } = await startGateway({ mysql: mysqlUrl(), jobs: false });
+  const { gateway, importer, auditItems } = await startGateway({ mysql: mysqlUrl(), jobs: false });
   try {
-    await work(gateway, importer);
+    await work(gateway, importer, auditItems);
   } finally {
     await gateway.close();
   }

@@ -1,5 +1,7 @@
 import type { Engine } from "../engine/engine.js";
 import { createImporter, type Importer } from "../features/items/import/importer.js";
+import { auditItems } from "../features/support/audit.js";
+import type { AuditItems } from "../features/support/types.js";
 import { parse } from "../ledger/parse.js";
 import { meters } from "../platform/metrics/meter.js";
 import { statsOf } from "../platform/metrics/stats.js";
@@ -27,7 +29,7 @@ export async function startGateway<
   Writers extends WritersFor<Schema> = WritersFor<Schema>,
 >(
   options: GatewayOptions<Schema, Writers>,
-): Promise<{ gateway: Gateway<Schema, DataOf<Writers>>; importer: Importer; engine: Engine }> {
+): Promise<{ gateway: Gateway<Schema, DataOf<Writers>>; importer: Importer; auditItems: AuditItems; engine: Engine }> {
   const parts = await withoutCaller(() => startParts<Schema>(parse(gatewayOptions, options, "options")));
   const { calls, pools, engine, meter, isReady, stop } = parts;
   const methods = createMethods<DataOf<Writers>>(parts.context, calls);
@@ -51,5 +53,5 @@ export async function startGateway<
   };
   meters.set(gateway, meter);
   const importer = createImporter(pools.longWork, engine, (work) => calls.read(work));
-  return { gateway, importer, engine };
+  return { gateway, importer, auditItems: (skus) => calls.read(() => auditItems(pools.longWork, skus)), engine };
 }

@@ -1,4 +1,5 @@
 import type { Queue } from "../../features/queues/types.js";
+import type { AuditItems, AuditResult } from "../../features/support/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { mysqlUrl } from "../settings.js";
 import type { JsonOption } from "../show.js";
@@ -21,8 +22,11 @@ export async function runMigrate({ json }: JsonOption): Promise<void> {
 /** The named items and the queues over them, or everything. */
 export function runAudit(skus: string[], options: JsonOption): Promise<void> {
   const isWanted = (queue: Queue): boolean => skus.length === 0 || queue.skus.some((sku) => skus.includes(sku));
-  return withGateway(async (gateway) => {
-    const items = await workThrough("sku", skusOrAll(gateway, skus), gateway.items.audit, describeAudit, options);
+  return withGateway(async (gateway, _importer, auditItems) => {
+    const ahead = new Map<string, AuditResult>();
+    const wanted = skus.length > 0 ? skus : auditAhead(gateway, auditItems, ahead);
+    const audit = async (sku: string): Promise<AuditResult> => ahead.get(sku) ?? gateway.items.audit(sku);
+    const items = await workThrough("sku", wanted, audit, describeAudit, options);
     const names = queueNames(gateway, isWanted);
     const queues = await workThrough("queue", names, gateway.queues.audit, describeAudit, options);
     conclude("Audited", { items, queues }, options);
@@ -84,6 +88,20 @@ function conclude(verb: string, findings: Findings, { json }: JsonOption): void 
 async function* skusOrAll(gateway: Gateway, skus: readonly string[]): AsyncGenerator<string> {
   if (skus.length > 0) yield* skus;
   else for await (const items of everyItem(gateway)) yield* items.map((item) => item.sku);
+}
+
+/** Every sku, with its page's results put in `ahead`. Items with named units take much memory, so they are left out. */
+async function* auditAhead(
+  gateway: Gateway,
+  auditItems: AuditItems,
+  ahead: Map<string, AuditResult>,
+): AsyncGenerator<string> {
+  for await (const items of everyItem(gateway)) {
+    const plain = items.filter(({ hasUnits }) => !hasUnits).map(({ sku }) => sku);
+    ahead.clear();
+    for (const [at, result] of (await auditItems(plain)).entries()) ahead.set(plain[at] as string, result);
+    yield* items.map(({ sku }) => sku);
+  }
 }
 
 async function* queueNames(gateway: Gateway, isWanted: (queue: Queue) => boolean): AsyncGenerator<string> {

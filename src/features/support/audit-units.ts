@@ -2,26 +2,28 @@ import { sql } from "drizzle-orm";
 import { type ItemState, sumOf } from "../../ledger/item.js";
 import { layoutOf } from "../../platform/mysql/layout.js";
 import { select } from "../../platform/mysql/query.js";
-import type { Session } from "../../platform/mysql/session.js";
 import { findUnitFigures } from "../items/units.js";
+import type { Ask } from "../sales/storage/deadlines.js";
 import { ownedIn } from "../seats/blocks.js";
 import { UNIT_OWNERS, unitOwners, units } from "../seats/tables.js";
 import type { AuditProblem } from "./types.js";
 
 /** Sets the item's units beside its reservations and its shards. No message shows an id, which may be a secret. */
 export async function auditUnits(
-  session: Session,
+  ask: Ask,
   { settings, shards }: ItemState,
   live: ReadonlyMap<number, number>,
 ): Promise<AuditProblem[]> {
-  const [[figures], [stored], blocks] = await session.all([
-    findUnitFigures([settings.sku]),
+  const [figures] = await ask(findUnitFigures([settings.sku]));
+  const [stored] = await ask(
     select(
       sql`select count(*) as count from ${units} where item_id = ${settings.id}`,
       (row: { count: number }) => row.count,
     ),
+  );
+  const blocks = await ask(
     select(sql`select * from ${unitOwners} where item_id = ${settings.id}`, layoutOf(UNIT_OWNERS).read),
-  ]);
+  );
   const owned = blocks.flatMap(ownedIn);
   const unclaimed = new Set(owned);
   const claimedWrongly = [...live].filter(([ordinal, owners]) => !unclaimed.delete(ordinal) || owners > 1);

@@ -1,82 +1,63 @@
-import { sql } from "drizzle-orm";
 import { type ItemState, sumOf } from "../../ledger/item.js";
 import { unknownItem } from "../../ledger/refusals.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
-import { readRows } from "../../platform/mysql/row-queries.js";
-import type { Session } from "../../platform/mysql/session.js";
 import { transact } from "../../platform/mysql/transaction.js";
 import { findItems } from "../items/item-queries.js";
-import { ordinalsIn, unitsIn } from "../sales/reservation.js";
-import { walkById } from "../sales/storage/find-reservations.js";
-import { USER_TOTALS } from "../sales/storage/rows.js";
-import { unitStateOf } from "../sales/transitions.js";
+import type { Ask } from "../sales/storage/deadlines.js";
+import { askWithoutEnd, forEachShare } from "./audit-snapshot.js";
+import { TotalsAudit } from "./audit-totals.js";
 import { auditUnits } from "./audit-units.js";
 import type { AuditProblem, AuditResult } from "./types.js";
 
+/** For each read. The whole takes as long as it needs. */
 const AUDIT_TIMEOUT_MS = 120_000;
-const MAX_USERS_LISTED = 10;
 
-/** Checks one item's totals in one snapshot, without locks, so it is right in the middle of a sale too. */
-export function auditItem(pool: ConnectionPool, sku: string): Promise<AuditResult> {
-  return transact(pool, { timeoutMs: AUDIT_TIMEOUT_MS, isolation: "repeatable read" }, async (session) => {
-    const [state] = await session.one(findItems([sku]));
-    if (!state) {
+type ReservedUnits = { held: number; sold: number; owners: Map<number, number> };
+
+export async function auditItem(pool: ConnectionPool, sku: string, timeoutMs?: number): Promise<AuditResult> {
+  return (await auditItems(pool, [sku], timeoutMs))[0] as AuditResult;
+}
+
+/** Checks the items in one snapshot, without locks, so it is right in the middle of a sale too. A result for each sku. */
+export function auditItems(
+  pool: ConnectionPool,
+  skus: readonly string[],
+  timeoutMs = AUDIT_TIMEOUT_MS,
+): Promise<AuditResult[]> {
+  return transact(pool, { timeoutMs, isolation: "repeatable read" }, async (session) => {
+    const ask = askWithoutEnd(session, timeoutMs);
+    const found = await findProblems(ask, await ask(findItems(skus)));
+    return skus.map((sku) => {
+      const problems = found.get(sku);
+      if (problems) return { ok: problems.length === 0, problems };
       const refusal = unknownItem(sku);
       return { ...refusal, problems: [{ check: "exists", message: refusal.message }] };
-    }
-    const reserved = await sumReserved(session, state.settings.id);
-    const wrongTotals = await findWrongTotals(session, state.settings.id, reserved.byUser);
-    const problems = [...checkFigures(state, reserved)];
-    for (const { userId, recorded, reserved: units } of wrongTotals) {
-      const message = `User "${userId}" is counted with ${recorded} units, but has reservations for ${units}.`;
-      problems.push({ check: "user_totals", message });
-    }
-    if (state.settings.unitCount !== null) problems.push(...(await auditUnits(session, state, reserved.owners)));
-    return { ok: problems.length === 0, problems };
+    });
   });
 }
 
-type ReservedUnits = { held: number; sold: number; byUser: Map<string, number>; owners: Map<number, number> };
-
-async function sumReserved(session: Session, itemId: number): Promise<ReservedUnits> {
-  const sums: ReservedUnits = { held: 0, sold: 0, byUser: new Map(), owners: new Map() };
-  for await (const page of walkById(
-    (statement) => session.one(statement),
-    "itemId",
-    { itemId },
-    sql`id, user_id, status, \`lines\``,
-  )) {
-    for (const { userId, status, lines } of page) {
-      const state = unitStateOf(status);
-      const units = state === "available" ? 0 : unitsIn(lines, itemId);
-      sums.byUser.set(userId, (sums.byUser.get(userId) ?? 0) + units);
-      if (state === "available") continue;
-      sums[state] += units;
-      for (const ordinal of ordinalsIn(lines, itemId)) sums.owners.set(ordinal, (sums.owners.get(ordinal) ?? 0) + 1);
-    }
+/** By sku. */
+async function findProblems(ask: Ask, states: readonly ItemState[]): Promise<Map<string, AuditProblem[]>> {
+  const found = new Map<string, AuditProblem[]>();
+  if (states.length === 0) return found;
+  const ids = states.map(({ settings }) => settings.id);
+  const reserved = new Map<number, ReservedUnits>(ids.map((id) => [id, { held: 0, sold: 0, owners: new Map() }]));
+  const reservedOf = (id: number): ReservedUnits => reserved.get(id) as ReservedUnits;
+  const totals = new TotalsAudit(ask, ids);
+  await forEachShare(ask, ids, (share) => {
+    totals.addReserved(share);
+    const sums = reservedOf(share.itemId);
+    if (share.state !== "available") sums[share.state] += share.units;
+    for (const ordinal of share.ordinals) sums.owners.set(ordinal, (sums.owners.get(ordinal) ?? 0) + 1);
+  });
+  const checked = states.map((state) => ({ state, problems: [...checkFigures(state, reservedOf(state.settings.id))] }));
+  const wrongTotals = await totals.findProblems(checked.some(({ problems }) => problems.length > 0));
+  for (const { state, problems } of checked) {
+    const { id, sku, unitCount } = state.settings;
+    const ofUnits = unitCount === null ? [] : await auditUnits(ask, state, reservedOf(id).owners);
+    found.set(sku, [...problems, ...(wrongTotals.get(id) ?? []), ...ofUnits]);
   }
-  return sums;
-}
-
-async function findWrongTotals(
-  session: Session,
-  itemId: number,
-  byUser: ReadonlyMap<string, number>,
-): Promise<{ userId: string; recorded: number; reserved: number }[]> {
-  const [wrong, users] = [[], [...byUser.keys()]] as [
-    { userId: string; recorded: number; reserved: number }[],
-    string[],
-  ];
-  while (users.length > 0 && wrong.length < MAX_USERS_LISTED) {
-    const keys = users.splice(-2000).map((userId) => ({ itemId, userId }));
-    const { rows } = await session.one(readRows({ index: USER_TOTALS, keys }, "none"));
-    const totals = new Map(rows.map(({ userId, units }) => [userId, units]));
-    for (const { userId } of keys) {
-      const [recorded, reserved] = [totals.get(userId) ?? 0, byUser.get(userId) ?? 0];
-      if (recorded !== reserved) wrong.push({ userId, recorded, reserved });
-    }
-  }
-  return wrong.slice(0, MAX_USERS_LISTED);
+  return found;
 }
 
 function* checkFigures({ settings, stock, shards }: ItemState, reserved: ReservedUnits): Generator<AuditProblem> {

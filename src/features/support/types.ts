@@ -63,3 +63,6 @@ export type AuditProblem = { check: (typeof AUDIT_CHECKS)[number]; message: stri
 export type Audit = { ok: boolean; problems: AuditProblem[] };
 
 export type AuditResult = Audit | (UnknownItem & Audit);
+
+/** Audits many items together, and gives a result for each sku, in order. */
+export type AuditItems = (skus: readonly string[]) => Promise<AuditResult[]>;

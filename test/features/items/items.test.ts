@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { startGateway } from "../../../src/gateway/create-gateway.js";
 import { cart, digestOf, IS_OF_ITEM, order, tally, together, useWorld } from "../../support/world.js";
 
 const world = useWorld();
@@ -99,7 +100,8 @@ describe("the audit", () => {
     ["update sg_shards set item_version = 9 where item_id = ? and shard = 3", ["shards"]],
     [`update sg_keys set units = 0 where item_id = ? and digest = ${digestOf(1)}`, ["user_totals"]],
     [`update sg_reservations set status = 'confirmed' where ${IS_OF_ITEM}`, ["held", "sold"]],
-    [`delete from sg_reservations where status = 'held' and ${IS_OF_ITEM}`, ["held"]],
+    [`delete from sg_reservations where status = 'held' and ${IS_OF_ITEM}`, ["held", "user_totals"]],
+    [`insert into sg_keys (digest, item_id, units) values (${digestOf("nobody")}, ?, 1)`, ["user_totals"]],
     [
       `update sg_reservations set \`lines\` = json_set(\`lines\`, '$[0].quantity', 2) where ${IS_OF_ITEM}`,
       ["sold", "user_totals"],
@@ -123,6 +125,34 @@ describe("the audit", () => {
     await world.hold(sku, 1, { waitMs: 1000 });
     goOn();
     expect(await audit).toEqual({ ok: true, problems: [] });
+  });
+
+  test("of many items together counts each cart once for each, and blames only the damaged one", async () => {
+    const skus = await together(140, () => world.item(5, { shards: 1 }));
+    const lines = (at) => [skus[at], skus.at(at - 1)].map((sku) => ({ sku, quantity: 1 }));
+    await Promise.all(
+      skus.map((_, at) => world.gateway.reserve({ userId: at, idempotencyKey: "pair", lines: lines(at) })),
+    );
+    await world.sql(`update sg_keys set units = 3 where item_id = ? and digest = ${digestOf(7)}`, [
+      await world.idOf(skus[7]),
+    ]);
+    const { gateway, auditItems } = await startGateway({ mysql: world.urls.mysql, jobs: false });
+    const results = await auditItems([...skus, "nothing"]).finally(gateway.close);
+    expect(results.flatMap(({ problems }, at) => problems.map(({ message }) => [at, message]))).toEqual([
+      [7, 'User "7" is counted with 3 units, but has reservations for 1.'],
+      [140, expect.stringContaining("nothing")],
+    ]);
+  });
+
+  test("of a small item among many keys still finds a wrong total", async () => {
+    const sku = await world.item(5);
+    await world.hold(sku, "ann");
+    const forty = `json_table('${JSON.stringify([...Array(40).keys()])}', '$[*]' columns (n int path '$'))`;
+    await world.sql(`insert into sg_keys (digest, item_id, units)
+      select 'filler', 1e9 + a.n * 1600 + b.n * 40 + c.n, 0 from ${forty} a, ${forty} b, ${forty} c`);
+    await world.expectBooks(sku, { held: 1 });
+    await world.sql("update sg_keys set units = 2 where item_id = ?", [await world.idOf(sku)]);
+    expect((await world.gateway.items.audit(sku)).problems).toMatchObject([{ check: "user_totals" }]);
   });
 
   test("of an unknown item is not ok", async () => {

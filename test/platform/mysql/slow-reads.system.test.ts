@@ -17,6 +17,18 @@ const taking = (seconds) => select(`select 1 from sg_installation where sleep(${
 const stillRunning = () =>
   world.sql("select info from performance_schema.processlist where db = database() and state = 'User sleep'");
 
+test("an audit goes on past its time limit while each of its reads keeps to it", async () => {
+  const sku = await world.item(5);
+  const pool = openPool();
+  const slowed = (session) => {
+    const one = session.one.bind(session);
+    session.one = (query) => one(taking(/sg_notes|sg_keys/.test(query.sql) ? 2 : 0)).then(() => one(query));
+    return session;
+  };
+  const slow = { use: (timeoutMs, work) => pool.use(timeoutMs, (session) => work(slowed(session))) };
+  expect(await auditItem(slow, sku, 5500)).toEqual({ ok: true, problems: [] });
+});
+
 test("an audit that runs out of time says so, and its query ends", async () => {
   const sku = await world.item(5);
   await world.hold(sku, "ann");
