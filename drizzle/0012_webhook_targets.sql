@@ -1,3 +1,5 @@
+-- Every release before this one reads this column with its locks, so from here on none of them can move stock.
+ALTER TABLE `sg_shards` DROP COLUMN `version`;--> statement-breakpoint
 ALTER TABLE `sg_consumers` ADD `target` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;--> statement-breakpoint
 ALTER TABLE `sg_consumers` ADD `fork_of` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;--> statement-breakpoint
 ALTER TABLE `sg_consumers` ADD `running_until` datetime(3);--> statement-breakpoint

@@ -1,5 +1,3 @@
--- Every release before this one reads this column with its locks, so from here on none of them can move stock.
-ALTER TABLE `sg_shards` DROP COLUMN `version`;--> statement-breakpoint
 ALTER TABLE `sg_shards` ADD `item_version` int unsigned NOT NULL;--> statement-breakpoint
 UPDATE `sg_shards` AS shard JOIN `sg_items` AS item ON item.id = shard.item_id SET shard.item_version = item.version;--> statement-breakpoint
 CREATE TABLE `sg_requests` (

@@ -28,22 +28,25 @@ SELECT unhex(concat(left(sha2(concat((SELECT hex(left(secret, 12)) FROM `sg_secr
 FROM `sg_reservations` ORDER BY digest;--> statement-breakpoint
 INSERT IGNORE INTO `sg_keys` (digest, item_id, units)
 SELECT unhex(left(sha2(concat((SELECT hex(left(secret, 12)) FROM `sg_secrets` WHERE name = 'keys'), user_id), 256), 24)) AS digest, item_id, units FROM `sg_user_totals` ORDER BY digest;--> statement-breakpoint
-INSERT IGNORE INTO `sg_notes` SELECT DISTINCT 1, item_id, left(id, 10) FROM `sg_reservations`;--> statement-breakpoint
+-- 10000 rows of `sg_reservations` at a time.
+INSERT IGNORE INTO `sg_notes` SELECT DISTINCT 1, item_id, left(id, 10) FROM `sg_reservations` FORCE INDEX (PRIMARY) WHERE id > @after AND id <= @last;--> statement-breakpoint
 INSERT IGNORE INTO `sg_notes` SELECT DISTINCT 1, item_id, left(reservation_id, 10) FROM `sg_other_draws`;--> statement-breakpoint
+-- 10000 rows of `sg_reservations` at a time.
 INSERT IGNORE INTO `sg_notes`
 SELECT DISTINCT field(status, 'held', 'expired', 'confirmed', 'released', 'refund_due', 'refunded') + 1,
-	coalesce(timestampdiff(microsecond, '1970-01-01', expires_at) DIV 1000, 0), left(id, 10) FROM `sg_reservations`;--> statement-breakpoint
+	coalesce(timestampdiff(microsecond, '1970-01-01', expires_at) DIV 1000, 0), left(id, 10) FROM `sg_reservations` FORCE INDEX (PRIMARY) WHERE id > @after AND id <= @last;--> statement-breakpoint
 INSERT IGNORE INTO `sg_notes` SELECT 8, key_checksum, id FROM `sg_reservations` FORCE INDEX (sg_reservations_key) ORDER BY key_checksum;--> statement-breakpoint
 INSERT IGNORE INTO `sg_notes` SELECT 9, crc32(payment_id) AS checksum, reservation_id FROM `sg_payments` ORDER BY checksum;--> statement-breakpoint
 UPDATE (
 	SELECT reservation_id, json_arrayagg(payment_id) AS ids FROM `sg_payments` WHERE superseded GROUP BY reservation_id
 ) AS replaced STRAIGHT_JOIN `sg_reservations` AS sale ON sale.id = replaced.reservation_id SET sale.replaced_payments = replaced.ids;--> statement-breakpoint
+-- 10000 rows of `sg_reservations` at a time.
 UPDATE `sg_reservations` AS sale SET `lines` = (
 	SELECT json_arrayagg(json_merge_patch(line.whole, json_object(
 		'sku', coalesce(item.former_sku, item.sku), 'itemId', item.id, 'formerSku', NULL, 'pools', if(json_length(item.pools) > 0, item.pools, NULL))))
 	FROM json_table(sale.lines, '$[*]' COLUMNS (whole json PATH '$', sku varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$.sku')) AS line
 	STRAIGHT_JOIN `sg_items` AS item ON item.id = if(ascii(line.sku) = 31, cast(substring(line.sku, 2) AS unsigned), (SELECT id FROM `sg_items` WHERE sku = line.sku))
-) WHERE json_extract(sale.lines, '$[0].itemId') IS NULL;--> statement-breakpoint
+) WHERE sale.id > @after AND sale.id <= @last AND json_extract(sale.lines, '$[0].itemId') IS NULL;--> statement-breakpoint
 ALTER TABLE `sg_reservations` DROP INDEX `sg_reservations_user_key`, DROP INDEX `sg_reservations_deadline`, DROP INDEX `sg_reservations_item`, DROP INDEX `sg_reservations_key`;--> statement-breakpoint
 ALTER TABLE `sg_reservations` DROP COLUMN `key_checksum`;--> statement-breakpoint
 ALTER TABLE `sg_reservations` DROP COLUMN `item_id`;--> statement-breakpoint

@@ -85,6 +85,7 @@ export type { Fleet, FleetGateway } from "./platform/metrics/fleet.js";
 export type { Health, HealthLine, NextStage } from "./platform/metrics/health.js";
 export type { LockMode, LockOutcome, LockRecord } from "./platform/metrics/lock-record.js";
 export type { Stats, SubjectStats } from "./platform/metrics/stats.js";
+export type { MigrationProgress } from "./platform/mysql/migrator.js";
 export type { LockTransaction } from "./platform/mysql/user/user-drizzle.js";
 export type { OpenTransaction } from "./tools/lock-waits/connections.js";
 export type { CurrentWaits } from "./tools/lock-waits/current-waits.js";

@@ -6,7 +6,13 @@ import { codeOf, StockgateError } from "../ledger/errors.js";
 import type { Logger } from "../platform/logger.js";
 import { ConnectionPool } from "../platform/mysql/connection-pool.js";
 import { toStartupError } from "../platform/mysql/failure.js";
-import { applyMigrations, pendingMigrations, readProgress, refuseLaterRelease } from "../platform/mysql/migrator.js";
+import {
+  applyMigrations,
+  type MigrationProgress,
+  pendingMigrations,
+  readProgress,
+  refuseLaterRelease,
+} from "../platform/mysql/migrator.js";
 import { select, write } from "../platform/mysql/query.js";
 import { MIGRATIONS } from "./migrations.js";
 import { createPushGuard } from "./push-guard.js";
@@ -22,12 +28,16 @@ const readInstallationId = select(
 );
 
 /** Returns how many migrations it applied. */
-export async function migrateDatabase(options: PoolOptions, logger: Logger): Promise<number> {
+export async function migrateDatabase(
+  options: PoolOptions,
+  logger: Logger,
+  onProgress?: (progress: MigrationProgress) => void,
+): Promise<number> {
   const pool = new ConnectionPool(options, 1);
   const patience = { forMs: PATIENCE_MS, warn: (message: string) => logger.warn({}, message) };
   try {
     return await pool.use(TIMEOUT_MS, async (session) => {
-      const applied = await applyMigrations(session, options.database ?? "", MIGRATIONS, patience);
+      const applied = await applyMigrations(session, options.database ?? "", MIGRATIONS, patience, onProgress);
       await createPushGuard(session, patience);
       await session.one(write(sql`insert ignore into ${secrets} values ('messages', ${randomBytes(32)})`));
       await session.one(write(sql`insert ignore into ${installation} values (1, ${randomBytes(8).toString("hex")})`));

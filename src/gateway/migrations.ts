@@ -131,9 +131,10 @@ export const MIGRATIONS: readonly Migration[] = [
   },
   {
     id: 1798783826823,
-    hash: "56b59d401e069fadd49092f7b6edd2b5aee749775df192cf5eff1350c1ac7801",
+    hash: "2298851929f21ca09b1df812e51a0409d2a2862e5cac47f33adc080b51ffb691",
     statements: [
-      "ALTER TABLE `sg_consumers` ADD `target` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "-- Every release before this one reads this column with its locks, so from here on none of them can move stock.\nALTER TABLE `sg_shards` DROP COLUMN `version`;",
+      "\nALTER TABLE `sg_consumers` ADD `target` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
       "\nALTER TABLE `sg_consumers` ADD `fork_of` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
       "\nALTER TABLE `sg_consumers` ADD `running_until` datetime(3);",
       "\nALTER TABLE `sg_consumers` ADD `is_gone` boolean DEFAULT false NOT NULL;",
@@ -159,10 +160,9 @@ export const MIGRATIONS: readonly Migration[] = [
   },
   {
     id: 1798785873589,
-    hash: "c1e30c89fd0899f18c7ae30c962957a55b781f7ad0ac17d7578fa900454ed3ad",
+    hash: "af968cdd7878c2e33ac5e3d0253cb9c8a5a056666cf6ed7d37eebab7059c1061",
     statements: [
-      "-- Every release before this one reads this column with its locks, so from here on none of them can move stock.\nALTER TABLE `sg_shards` DROP COLUMN `version`;",
-      "\nALTER TABLE `sg_shards` ADD `item_version` int unsigned NOT NULL;",
+      "ALTER TABLE `sg_shards` ADD `item_version` int unsigned NOT NULL;",
       "\nUPDATE `sg_shards` AS shard JOIN `sg_items` AS item ON item.id = shard.item_id SET shard.item_version = item.version;",
       "\nCREATE TABLE `sg_requests` (\n\t`subject` varchar(36) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`key_digest` varchar(64) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`request_digest` varchar(64) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`result` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin,\n\t`at` datetime(3) NOT NULL,\n\tCONSTRAINT `sg_requests_subject_key_digest_pk` PRIMARY KEY(`subject`,`key_digest`)\n);\n",
       "\n-- An erased user's keys are stored as digests already.\nINSERT IGNORE INTO `sg_requests` (subject, key_digest, request_digest, at)\nSELECT bin_to_uuid(refund.reservation_id),\n\tsha2(concat('refund ', if(sale.user_id REGEXP '^erased-[0-9a-f]{32}$', refund.idempotency_key, sha2(refund.idempotency_key, 256) COLLATE utf8mb4_0900_bin)), 256),\n\tsha2(refund.request, 256), refund.at\nFROM `sg_refunds` AS refund STRAIGHT_JOIN `sg_reservations` AS sale ON sale.id = refund.reservation_id;",
@@ -187,7 +187,7 @@ export const MIGRATIONS: readonly Migration[] = [
   },
   {
     id: 1798786705589,
-    hash: "0af22620d0bc7e2ffb2a1138acdf896c553cdb46fab1271f9d8943571d6b93ae",
+    hash: "4040c56d542b7653177afc5f2bddaf979423d3583163caf75ada99e4dd57a90f",
     statements: [
       "INSERT IGNORE INTO `sg_secrets` (name, secret) VALUES ('keys', random_bytes(32));",
       "\nCREATE TABLE `sg_keys` (\n\t`digest` binary(12) NOT NULL,\n\t`item_id` int unsigned NOT NULL,\n\t`reservation_id` binary(16),\n\t`units` bigint,\n\tCONSTRAINT `sg_keys_digest_item_id_pk` PRIMARY KEY(`digest`,`item_id`)\n);\n",
@@ -196,13 +196,13 @@ export const MIGRATIONS: readonly Migration[] = [
       "\n-- An archived item was named by CHAR(31) and its id.\nUPDATE `sg_items` AS item JOIN (\n\tSELECT tier.id, json_arrayagg(json_object('itemId', pool.id, 'sku', coalesce(pool.former_sku, pool.sku), 'each', 1)) AS pools\n\tFROM `sg_items` AS tier\n\tSTRAIGHT_JOIN json_table(tier.pools, '$[*]' COLUMNS (sku varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$')) AS named\n\tSTRAIGHT_JOIN `sg_items` AS pool ON pool.id = if(ascii(named.sku) = 31, cast(substring(named.sku, 2) AS unsigned), (SELECT id FROM `sg_items` WHERE sku = named.sku))\n\tWHERE json_type(json_extract(tier.pools, '$[0]')) = 'STRING' GROUP BY tier.id\n) AS resolved ON resolved.id = item.id SET item.pools = resolved.pools;",
       "\nINSERT IGNORE INTO `sg_keys` (digest, item_id, reservation_id)\nSELECT unhex(concat(left(sha2(concat((SELECT hex(left(secret, 12)) FROM `sg_secrets` WHERE name = 'keys'), user_id), 256), 8), left(sha2(concat((SELECT hex(left(secret, 12)) FROM `sg_secrets` WHERE name = 'keys'), user_id, '\\n', idempotency_key), 256), 16))) AS digest, 0, id\nFROM `sg_reservations` ORDER BY digest;",
       "\nINSERT IGNORE INTO `sg_keys` (digest, item_id, units)\nSELECT unhex(left(sha2(concat((SELECT hex(left(secret, 12)) FROM `sg_secrets` WHERE name = 'keys'), user_id), 256), 24)) AS digest, item_id, units FROM `sg_user_totals` ORDER BY digest;",
-      "\nINSERT IGNORE INTO `sg_notes` SELECT DISTINCT 1, item_id, left(id, 10) FROM `sg_reservations`;",
+      "\n-- 10000 rows of `sg_reservations` at a time.\nINSERT IGNORE INTO `sg_notes` SELECT DISTINCT 1, item_id, left(id, 10) FROM `sg_reservations` FORCE INDEX (PRIMARY) WHERE id > @after AND id <= @last;",
       "\nINSERT IGNORE INTO `sg_notes` SELECT DISTINCT 1, item_id, left(reservation_id, 10) FROM `sg_other_draws`;",
-      "\nINSERT IGNORE INTO `sg_notes`\nSELECT DISTINCT field(status, 'held', 'expired', 'confirmed', 'released', 'refund_due', 'refunded') + 1,\n\tcoalesce(timestampdiff(microsecond, '1970-01-01', expires_at) DIV 1000, 0), left(id, 10) FROM `sg_reservations`;",
+      "\n-- 10000 rows of `sg_reservations` at a time.\nINSERT IGNORE INTO `sg_notes`\nSELECT DISTINCT field(status, 'held', 'expired', 'confirmed', 'released', 'refund_due', 'refunded') + 1,\n\tcoalesce(timestampdiff(microsecond, '1970-01-01', expires_at) DIV 1000, 0), left(id, 10) FROM `sg_reservations` FORCE INDEX (PRIMARY) WHERE id > @after AND id <= @last;",
       "\nINSERT IGNORE INTO `sg_notes` SELECT 8, key_checksum, id FROM `sg_reservations` FORCE INDEX (sg_reservations_key) ORDER BY key_checksum;",
       "\nINSERT IGNORE INTO `sg_notes` SELECT 9, crc32(payment_id) AS checksum, reservation_id FROM `sg_payments` ORDER BY checksum;",
       "\nUPDATE (\n\tSELECT reservation_id, json_arrayagg(payment_id) AS ids FROM `sg_payments` WHERE superseded GROUP BY reservation_id\n) AS replaced STRAIGHT_JOIN `sg_reservations` AS sale ON sale.id = replaced.reservation_id SET sale.replaced_payments = replaced.ids;",
-      "\nUPDATE `sg_reservations` AS sale SET `lines` = (\n\tSELECT json_arrayagg(json_merge_patch(line.whole, json_object(\n\t\t'sku', coalesce(item.former_sku, item.sku), 'itemId', item.id, 'formerSku', NULL, 'pools', if(json_length(item.pools) > 0, item.pools, NULL))))\n\tFROM json_table(sale.lines, '$[*]' COLUMNS (whole json PATH '$', sku varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$.sku')) AS line\n\tSTRAIGHT_JOIN `sg_items` AS item ON item.id = if(ascii(line.sku) = 31, cast(substring(line.sku, 2) AS unsigned), (SELECT id FROM `sg_items` WHERE sku = line.sku))\n) WHERE json_extract(sale.lines, '$[0].itemId') IS NULL;",
+      "\n-- 10000 rows of `sg_reservations` at a time.\nUPDATE `sg_reservations` AS sale SET `lines` = (\n\tSELECT json_arrayagg(json_merge_patch(line.whole, json_object(\n\t\t'sku', coalesce(item.former_sku, item.sku), 'itemId', item.id, 'formerSku', NULL, 'pools', if(json_length(item.pools) > 0, item.pools, NULL))))\n\tFROM json_table(sale.lines, '$[*]' COLUMNS (whole json PATH '$', sku varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin PATH '$.sku')) AS line\n\tSTRAIGHT_JOIN `sg_items` AS item ON item.id = if(ascii(line.sku) = 31, cast(substring(line.sku, 2) AS unsigned), (SELECT id FROM `sg_items` WHERE sku = line.sku))\n) WHERE sale.id > @after AND sale.id <= @last AND json_extract(sale.lines, '$[0].itemId') IS NULL;",
       "\nALTER TABLE `sg_reservations` DROP INDEX `sg_reservations_user_key`, DROP INDEX `sg_reservations_deadline`, DROP INDEX `sg_reservations_item`, DROP INDEX `sg_reservations_key`;",
       "\nALTER TABLE `sg_reservations` DROP COLUMN `key_checksum`;",
       "\nALTER TABLE `sg_reservations` DROP COLUMN `item_id`;",

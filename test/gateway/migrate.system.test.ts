@@ -99,6 +99,29 @@ test("the next run finishes the work of a process that was killed", async () => 
   expect(await schemaOf(database)).toEqual(await referenceSchema());
 });
 
+test("the library reports every step that is left to do", async () => {
+  const { urls } = await emptyDatabase();
+  const stopAtTen = ({ step }) => {
+    if (step === 10) throw new Error("Stopped.");
+  };
+  await expect(migrate(urls, stopAtTen)).rejects.toThrow();
+  const seen = [];
+  await migrate(urls, (progress) => seen.push(progress));
+  const steps = STATEMENTS.length - 9;
+  expect(seen).toEqual(Array.from({ length: steps }, (_, done) => ({ step: done + 1, steps, rows: 0 })));
+});
+
+test("the command shows progress on standard error once it has run for a second", async () => {
+  const database = await emptyDatabase();
+  const proxy = await startProxy(database.urls.mysql);
+  const starting = proxy.hold(/get_lock/);
+  const run = runCli(["migrate", "--json"], { MYSQL_URL: proxy.url });
+  setTimeout(await starting, 1000);
+  const { stdout, stderr } = await run;
+  expect(stderr).toContain(`Migrating: step 1 of ${STATEMENTS.length}.\n`);
+  expect(JSON.parse(stdout)).toEqual({ applied: FILES.length });
+});
+
 test("it makes only InnoDB tables named sg_, and migrating again changes nothing", async () => {
   const database = await emptyDatabase();
   await migrate(database.urls);

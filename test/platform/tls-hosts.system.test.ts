@@ -35,7 +35,10 @@ test("by IP address, a public certificate must name that address before the logi
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("its certificate is for another host") });
   expect(await shared.mysql.sql("select 1 from performance_schema.users where user = 'shop'")).toEqual([]);
   await show(shared.right);
-  expect(await runCli(["migrate"], env)).toMatchObject({ code: 0, stderr: "" });
+  expect(await runCli(["migrate"], env)).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/^(Migrating: .*\n)*$/),
+  });
 });
 
 test("VERIFY_IDENTITY checks the address in a private authority's certificate too", async () => {

@@ -80,7 +80,7 @@ test.each(["ssl-mode=REQUIRED", "sslmode=require", "sslaccept=strict", "ssl=true
   async (query) => {
     const { env, mysql } = shared;
     const ended = await runCli(["migrate"], { ...env, MYSQL_URL: `${mysql.url}?${query}` });
-    expect(ended).toMatchObject({ code: 0, stderr: "" });
+    expect(ended).toMatchObject({ code: 0, stderr: expect.stringMatching(/^(Migrating: .*\n)*$/) });
   },
 );
 

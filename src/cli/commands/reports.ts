@@ -1,6 +1,7 @@
 import type { Queue } from "../../features/queues/types.js";
 import type { AuditItems, AuditResult } from "../../features/support/types.js";
 import type { Gateway } from "../../gateway/gateway.js";
+import type { MigrationProgress } from "../../platform/mysql/migrator.js";
 import { mysqlUrl } from "../settings.js";
 import type { JsonOption } from "../show.js";
 import { printable, printJson } from "../terminal.js";
@@ -14,9 +15,19 @@ type Findings = { items?: Outcome[]; queues?: Outcome[] };
 
 export async function runMigrate({ json }: JsonOption): Promise<void> {
   const { migrate } = await import("../../gateway/migrate.js");
-  const { applied } = await migrate({ mysql: mysqlUrl() });
+  const { applied } = await migrate({ mysql: mysqlUrl() }, showMigrationProgress());
   if (json) console.log(JSON.stringify({ applied }));
   else console.log(applied === 0 ? "The database is up to date." : `Applied ${count(applied, "migration")}.`);
+}
+
+/** At most a line a second, so a quick migration says nothing. */
+function showMigrationProgress(): (progress: MigrationProgress) => void {
+  let shownAt = performance.now();
+  return ({ step, steps, rows }) => {
+    if (performance.now() - shownAt < 1000) return;
+    shownAt = performance.now();
+    console.error(`Migrating: step ${step} of ${steps}${rows > 0 ? `, ${count(rows, "row")} converted` : ""}.`);
+  };
 }
 
 /** The named items and the queues over them, or everything. */

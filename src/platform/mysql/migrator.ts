@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { sql } from "drizzle-orm";
 import { codeOf, StockgateError } from "../../ledger/errors.js";
 import { isFailure } from "../../ledger/failure.js";
+import { chunksOf } from "./migration-chunks.js";
 import { type Query, select, write } from "./query.js";
 import type { Session } from "./session.js";
 import { type Patience, TABLE_WAIT_SECONDS, whenTableIsFree } from "./table-waits.js";
@@ -23,6 +24,14 @@ export type Migration = { id: number; hash: string; statements: readonly string[
 
 /** `started` is one ahead of `finished` while a statement's outcome is not on record. */
 type Progress = { id: number; started: number; finished: number };
+
+export type MigrationProgress = {
+  /** The step that is running, from 1, among the `steps` that this run has to do. Some take far longer than others. */
+  step: number;
+  steps: number;
+  /** How many rows this step has converted. It stays 0 in a step that does all its work at once. */
+  rows: number;
+};
 
 type Send = <Result>(statement: Query<Result>) => Promise<Result>;
 
@@ -53,6 +62,7 @@ export async function applyMigrations(
   database: string,
   all: readonly Migration[],
   patience: Patience,
+  onProgress?: (progress: MigrationProgress) => void,
 ): Promise<number> {
   await refuseUnsupportedServer(session);
   await takeMigrationLock(session, database);
@@ -63,7 +73,16 @@ export async function applyMigrations(
   const send: Send = (statement) => whenTableIsFree(session, statement, patience);
   await send(createProgressTable);
   const pending = pendingMigrations(all, await send(readProgress));
-  for (const [migration, progress] of pending) await apply(send, migration, progress);
+  const steps = pending.reduce((sum, [{ statements }, { finished }]) => sum + statements.length - finished, 0);
+  let step = 0;
+  const run = async (statement: string): Promise<void> => {
+    step++;
+    for await (const { text, rowsBefore } of chunksOf(statement, send)) {
+      onProgress?.({ step, steps, rows: rowsBefore });
+      await send(write(text));
+    }
+  };
+  for (const [migration, progress] of pending) await apply(send, run, migration, progress);
   return pending.length;
 }
 
@@ -82,7 +101,12 @@ async function takeMigrationLock(session: Session, database: string): Promise<vo
   if (taken !== 1) throw new StockgateError("busy", "Another migration is still running. Try again when it has ended.");
 }
 
-async function apply(send: Send, migration: Migration, progress: Progress): Promise<void> {
+async function apply(
+  send: Send,
+  run: (statement: string) => Promise<void>,
+  migration: Migration,
+  progress: Progress,
+): Promise<void> {
   const record = (started: number, finished: number): Promise<void> =>
     send(
       write(sql`insert into sg_migrations values (${progress.id}, ${migration.hash}, ${started}, ${finished})
@@ -93,7 +117,7 @@ async function apply(send: Send, migration: Migration, progress: Progress): Prom
     const mayHaveRun = index < progress.started;
     await record(index + 1, index);
     try {
-      await send(write(sql.raw(statement)));
+      await run(statement);
     } catch (error) {
       const exists = ALREADY_APPLIED.has(codeOf(error) ?? "");
       // Migration 0011 renames a column, and may have been killed just after.
