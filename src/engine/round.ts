@@ -151,7 +151,10 @@ export async function readView(
 }
 
 /** Gives the test of whether a command was routed by the settings that its shards have now. */
-export function checkVersions({ shards }: View, wanted: ShardSet): (routed: Pick<Routed, "claims">) => boolean {
+export function checkVersions(
+  { shards }: Pick<View, "shards">,
+  wanted: ShardSet,
+): (routed: Pick<Routed, "claims">) => boolean {
   const versions = new Map<number, number | undefined>();
   for (const [itemId, rows] of groupBy(shards, (row) => row.itemId)) {
     const version = rows[0]?.version;

@@ -277,3 +277,119 @@ test("what is not a fit transaction is refused by name, and writes nothing", asy
   expect(await shop().transaction(noEscapes)).toMatch(/NO_BACKSLASH_ESCAPES/);
   await world.expectBooks(sku, { available: 5 });
 });
+
+/** Runs `work` in a transaction that stays open until the function that this resolves to is called. */
+async function leftOpen(work) {
+  const [done, end] = [signal(), signal()];
+  const ended = shop().transaction(async (tx) => {
+    done.fire(await work(tx));
+    await end.fired;
+  });
+  onTestFinished(() => end.fire());
+  expect(await Promise.race([done.fired, ended])).toMatchObject({ ok: true });
+  return () => {
+    end.fire();
+    return ended;
+  };
+}
+
+test("open transactions on different shards hold and pay together, and keep out only their own shards' buyers", async () => {
+  const sku = await world.item(4, { shards: 4 });
+  const id = await world.hold(sku, 2);
+  const commits = [
+    await leftOpen((tx) => reserveIn(tx, order(sku, 1))),
+    await leftOpen((tx) => reserveIn(tx, order(sku, 0))),
+    await leftOpen((tx) => world.gateway.confirm(id, { paymentId: "p" }, { tx })),
+  ];
+  expect(await world.gateway.reserve(order(sku, 3))).toMatchObject({ ok: true });
+  expect(await world.gateway.reserve(order(sku, 5, { waitMs: 0 }))).toMatchObject({ code: "busy" });
+  for (const commit of commits) await commit();
+  await world.expectBooks(sku, { held: 3, sold: 1 });
+});
+
+test("a home shard that is seen to be short borrows from all the others", async () => {
+  const sku = await world.item(4, { shards: 4 });
+  expect(await shop().transaction((tx) => reserveIn(tx, order(sku, 2, { quantity: 4 })))).toMatchObject({ ok: true });
+  await world.expectBooks(sku, { held: 4 });
+});
+
+/** Stops a buyer of shard 2 between its look and its lock, and sells that shard's only unit meanwhile. */
+async function overtaken(sku, more = {}) {
+  const proxy = await startProxy(world.urls.mysql);
+  const aboutToLock = proxy.hold(/for update/);
+  const result = shop({ uri: proxy.url }).transaction((tx) =>
+    takeSnapshot(tx).then(() => reserveIn(tx, order(sku, 2, more))),
+  );
+  const goOn = await aboutToLock;
+  await world.hold(sku, 6);
+  return { result, goOn, proxy };
+}
+
+test("a home shard that turns out short borrows from a free shard, and waits for no locked one", async () => {
+  const sku = await world.item(4, { shards: 4 });
+  const { result, goOn } = await overtaken(sku);
+  await world.lockRows(sku, 0);
+  await world.lockRows(sku, 3);
+  goOn();
+  expect(await result).toMatchObject({ ok: true });
+  await world.expectBooks(sku, { available: 2, held: 2 });
+});
+
+test.each([
+  ["is busy while it stays locked", { waitMs: 0 }, { code: "busy" }],
+  ["is won once it is free", {}, { ok: true }],
+])("the last unit, on a locked shard, %s, and is never sold out", async (_, more, expected) => {
+  const sku = await world.item(4, { shards: 4 });
+  for (const user of [1, 3]) await world.hold(sku, user);
+  const { result, goOn, proxy } = await overtaken(sku, more);
+  const unlock = await world.lockRows(sku, 0);
+  const gaveWay = proxy.hold(/rollback to savepoint/);
+  goOn();
+  const tryAgain = await gaveWay;
+  if (expected.ok) await unlock();
+  tryAgain();
+  expect(await result).toMatchObject(expected);
+});
+
+test("a home shard that turns out to have lost the item's last unit is sold out", async () => {
+  const sku = await world.item(4, { shards: 4 });
+  for (const user of [0, 1, 3]) await world.hold(sku, user);
+  const { result, goOn } = await overtaken(sku);
+  goOn();
+  expect(await result).toMatchObject({ code: "sold_out" });
+  await world.expectBooks(sku, { held: 4 });
+});
+
+test("transactions that race for the last units win exactly those, and the rest are sold out", async () => {
+  const sku = await world.item(5, { shards: 4 });
+  const db = shop();
+  const buyers = [0, 1, 2, 3, 4, 5, 6, 7].map((user) => () => db.transaction((tx) => reserveIn(tx, order(sku, user))));
+  expect(tally(await world.race(sku, ...buyers))).toEqual({ won: 5, sold_out: 3 });
+  await world.expectBooks(sku, { held: 5 });
+});
+
+test("one user's racing transactions keep the limit, and win once for a key", async () => {
+  const sku = await world.item(400, { shards: 4, perUserLimit: 2 });
+  const db = shop();
+  const buy = (input) => () => db.transaction((tx) => reserveIn(tx, input));
+  const purchase = order(sku, 1);
+  const twins = await world.race(sku, buy(purchase), buy(purchase));
+  expect(twins.map(({ replayed }) => replayed).sort()).toEqual([false, true]);
+  expect(twins[0].reservation).toEqual(twins[1].reservation);
+  const more = await world.race(sku, buy(order(sku, 1)), buy(order(sku, 1)), buy(order(sku, 1)));
+  expect(tally(more)).toEqual({ won: 1, limit_reached: 2 });
+  await world.expectBooks(sku, { available: 398, held: 2 });
+});
+
+test("a change waits for whoever has the reservation's row, and does not see what they roll back", async () => {
+  const sku = await world.item(40, { shards: 4 });
+  const id = await world.hold(sku, 1);
+  const rollBack = await world.holdOpen("update sg_reservations set status = 'released' where id = uuid_to_bin(?)", [
+    id,
+  ]);
+  const result = shop().transaction((tx) => world.gateway.confirm(id, { paymentId: "p" }, { tx }));
+  await world.rowWaiters();
+  await rollBack();
+  expect(await result).toMatchObject({ ok: true });
+  await world.expectBooks(sku, { available: 39, sold: 1 });
+});

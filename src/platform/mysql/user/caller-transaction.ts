@@ -1,13 +1,17 @@
 import { is } from "drizzle-orm";
 // Not by name: Drizzle 1 lacks one of them, and Node would fail on that before the version could be refused.
 import * as mysqlCore from "drizzle-orm/mysql-core";
-import mysql, { type Connection } from "mysql2";
+import mysql, { type Connection, type ResultSetHeader } from "mysql2";
 import { codeOf, invalidRequest, StockgateError } from "../../../ledger/errors.js";
 import { isFailure, StoreFailure } from "../../../ledger/failure.js";
 import { failureOf } from "../failure.js";
 import { PLACE, type Query } from "../query.js";
 import { CallbackClient } from "./callback-client.js";
 import { holdConnection, type Send } from "./hold-connection.js";
+
+/** Flags of the status that MySQL sends with each reply. */
+const IN_TRANSACTION = 1;
+const AUTOCOMMIT = 2;
 
 /** The `tx` of Drizzle's mysql2 driver. It is described by shape, so that any copy of Drizzle fits. */
 export type Transaction = { execute(query: string): Promise<unknown>; rollback(): never };
@@ -39,9 +43,14 @@ export class CallerTransaction {
       when find_in_set('NO_BACKSLASH_ESCAPES', @@sql_mode) then 'escapes' else 'none' end as fault`)) as [object];
     const rule = RULES.get(String(Object.values(row)[0]));
     if (rule) throw invalidRequest("tx", rule);
-    // Outside a transaction, a savepoint is gone by the next statement.
-    await this.send("savepoint stockgate");
-    await this.send("release savepoint stockgate");
+    const { serverStatus } = (await this.send("savepoint stockgate")) as ResultSetHeader;
+    if (serverStatus & AUTOCOMMIT && !(serverStatus & IN_TRANSACTION))
+      throw invalidRequest("tx", "must be a transaction that is still open");
+  }
+
+  /** Undoes what was written since `check`. MySQL frees the locks too, but only if they are all that the transaction has. */
+  async undo(): Promise<void> {
+    await this.send("rollback to savepoint stockgate");
   }
 
   /** Returns the number of rows, since their form depends on the caller's driver options. */
@@ -51,14 +60,12 @@ export class CallerTransaction {
     return Array.isArray(rows) ? rows.length : 0;
   }
 
-  /** All or nothing, even if the caller catches the error and commits. */
+  /** Follows `check`. All or nothing, even if the caller catches the error and commits. */
   async write(queries: readonly Query<unknown>[]): Promise<void> {
-    if (!queries.some((query) => query.sql)) return;
-    await this.send("savepoint stockgate");
     try {
       for (const query of queries) await this.run(query);
     } catch (error) {
-      if (error instanceof StoreFailure) await this.send("rollback to savepoint stockgate");
+      if (error instanceof StoreFailure) await this.undo();
       throw error;
     }
   }
