@@ -53,8 +53,8 @@ export const BUGS = {
   },
   "turn a loser away without looking for its key": {
     file: "features/sales/commands/reserve.ts",
-    text: "if (earlier) return bringsPayment(",
-    becomes: "if (false) return bringsPayment(",
+    text: "const earlier = rows.find(RESERVATIONS_BY_KEY, command);",
+    becomes: "const earlier = undefined;",
   },
   "never sweep again where a row was locked": {
     file: "features/sales/expire-holds.ts",
@@ -69,7 +69,7 @@ export const BUGS = {
   "let a wrong guess overwrite a user's total": {
     file: "ledger/rows.ts",
     text: 'op: "insert", rows: [...inserted]',
-    becomes: 'op: table === "userTotals" ? "save" : "insert", rows: [...inserted]',
+    becomes: 'op: table.name === "userTotals" ? "save" : "insert", rows: [...inserted]',
   },
   "answer only half of a split crowd": {
     file: "engine/shared-lane.ts",

@@ -1,20 +1,22 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { RULEBOOK } from "../../src/gateway/rulebook.js";
 import { ROOT, start } from "../support/processes.js";
+import { BUGS } from "./bugs.js";
 import { FAULTS } from "./faults/storm.js";
 import { explain, simulate } from "./simulate.js";
 
-/** The commands that cannot run without SQL of their own, and why. */
-const NOT_SIMULATED = {
-  renameLines: "Only SQL finds an item by the name that it gives the lines.",
-};
+test("the text that each planted bug replaces stands once in its file", () => {
+  const standsOnce = ({ file, text }) => readFileSync(join(ROOT, "src", file), "utf8").split(text).length === 2;
+  expect(Object.keys(BUGS).filter((name) => !standsOnce(BUGS[name]))).toEqual([]);
+});
 
 test("fixed seeds break no promise, meet every kind of fault, and decide every command", async () => {
   const { failure, struck, answers, decided } = await simulate({ seed: 1, runs: 24 });
   expect(failure && (await explain(failure.seed))).toBeNull();
   expect(Object.keys(struck).sort()).toEqual(Object.keys(FAULTS).sort());
-  expect(Object.keys(RULEBOOK.commands).filter((kind) => !decided[kind] && !NOT_SIMULATED[kind])).toEqual([]);
+  expect(Object.keys(RULEBOOK.commands).filter((kind) => !decided[kind])).toEqual([]);
   // A shop that sold nothing would keep every promise too.
   expect(answers.ok).toBeGreaterThan(500);
   expect(Object.keys(answers)).toEqual(expect.arrayContaining(["sold_out", "limit_reached", "refund_due", "busy"]));
