@@ -62,7 +62,7 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
       return createHmac("sha256", secret).update(`${MESSAGE_FORMAT} ${origin}`).digest();
     },
 
-    findOverdueHolds: (page) => findOverdueHolds((statement) => rounds.one(statement), page),
+    findOverdueHolds: (page) => findOverdueHolds(rounds, page),
 
     transact: ({ timeoutMs, expectsToWait, dirty }, work) =>
       transact(

@@ -1,14 +1,15 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
-import { isFailure } from "../../../ledger/failure.js";
 import { groupBy } from "../../../ledger/group-by.js";
+import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import { layoutOf } from "../../../platform/mysql/layout.js";
 import type { Query } from "../../../platform/mysql/query.js";
 import { select } from "../../../platform/mysql/query.js";
+import { transact } from "../../../platform/mysql/transaction.js";
 import type { OverdueHold, OverduePage } from "../expire-holds.js";
 import type { StoredReservation } from "../reservation.js";
 import type { Note } from "./notes.js";
-import { deleteNotes, isAmong, NOTES, selectNotes, statusNote } from "./notes.js";
+import { deleteNotes, isAmong, lockFreeNotes, NOTES, selectNotes, statusNote } from "./notes.js";
 import { RESERVATIONS } from "./rows.js";
 import { reservations } from "./tables.js";
 
@@ -33,6 +34,27 @@ type Walk = {
   columns?: SQL;
 };
 
+/** The reservations that these notes of a status stand for, and the notes that stand for none. */
+async function follow(
+  ask: Ask,
+  some: readonly Note[],
+  status: Walk["status"],
+  columns: SQL,
+): Promise<{ rows: StoredReservation[]; spent: Note[] }> {
+  const rows = await ask(
+    select(
+      sql`select ${columns} from ${reservations} force index (primary) where ${isAmong(some.map(({ ids }) => ids))} and status = ${status}`,
+      layoutOf(RESERVATIONS).read,
+    ),
+  );
+  const textOf = ({ value, ids }: Note): string => `${value} ${ids}`;
+  const byNote = groupBy(rows, (row) => textOf(statusNote(row.id, { status, expiresAt: row.expiresAt })));
+  return {
+    rows: some.flatMap((note) => byNote.get(textOf(note)) ?? []),
+    spent: some.filter((note) => !byNote.has(textOf(note))),
+  };
+}
+
 /** The reservations of a status by deadline and id, a few at a time, and the notes that have led to none. */
 export async function* walkByDeadline(
   ask: Ask,
@@ -49,45 +71,44 @@ export async function* walkByDeadline(
       ),
     );
     if (some.length === 0) return;
-    const rows = await ask(
-      select(
-        sql`select ${columns} from ${reservations} force index (primary) where ${isAmong(some.map(({ ids }) => ids))} and status = ${status}`,
-        layoutOf(RESERVATIONS).read,
-      ),
-    );
-    const textOf = ({ value, ids }: Note): string => `${value} ${ids}`;
-    const byNote = groupBy(rows, (row) => textOf(statusNote(row.id, { status, expiresAt: row.expiresAt })));
-    const found = some
-      .flatMap((note) => byNote.get(textOf(note)) ?? [])
-      .filter((row) => !after || byDeadline(row, after) > 0);
-    yield {
-      found: found.sort((a, b) => byDeadline(a, b) * (backwards ? -1 : 1)),
-      spent: some.filter((note) => !byNote.has(textOf(note))),
-    };
+    const { rows, spent } = await follow(ask, some, status, columns);
+    const found = rows.filter((row) => !after || byDeadline(row, after) > 0);
+    yield { found: found.sort((a, b) => byDeadline(a, b) * (backwards ? -1 : 1)), spent };
     if (some.length < limit) return;
     start = from(some.at(-1) as Note);
   }
+}
+
+const DELETE_TIMEOUT_MS = 5000;
+
+/**
+ * An `extend` that has not committed may have moved a hold to one of these notes, which it then has locked. So the
+ * holds are read again under the notes' locks, and a note that is locked is left for the next sweep.
+ */
+function deleteSpent(pool: ConnectionPool, some: readonly Note[]): Promise<void> {
+  return transact(pool, { timeoutMs: DELETE_TIMEOUT_MS }, async (session) => {
+    const locked = await session.one(lockFreeNotes(some));
+    const { spent } = await follow((statement) => session.one(statement), locked, "held", sql`id, expires_at`);
+    await session.one(deleteNotes(spent));
+  });
 }
 
 const NOW_MS = sql`timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000`;
 
 /**
  * By the database's clock. It reads only what routes a hold, since the round reads the whole row under its locks.
- * A note whose deadline has passed gains no more holds, so one that has none left is deleted on the way.
+ * Notes that have no holds left are deleted on the way.
  */
-export async function findOverdueHolds(ask: Ask, page: OverduePage): Promise<OverdueHold[]> {
+export async function findOverdueHolds(pool: ConnectionPool, page: OverduePage): Promise<OverdueHold[]> {
   const since = "since" in page && page.since !== null ? sql`and value > ${Date.parse(page.since)}` : undefined;
   const holds: OverdueHold[] = [];
-  for await (const { found, spent } of walkByDeadline(ask, {
+  for await (const { found, spent } of walkByDeadline((statement) => pool.one(statement), {
     status: "held",
     within: sql`value <= ${NOW_MS} ${since}`,
     columns: sql`id, user_id, \`lines\`, expires_at`,
     ...("after" in page ? { after: page.after } : { backwards: true }),
   })) {
-    // A note that is locked is left for the next sweep.
-    await ask(deleteNotes(spent)).catch((error: unknown) => {
-      if (!isFailure(error, "lock_wait", "deadlock")) throw error;
-    });
+    if (spent.length > 0) await deleteSpent(pool, spent);
     if (holds.push(...found) >= page.limit) break;
   }
   return holds.slice(0, page.limit);

@@ -56,6 +56,12 @@ export function selectNotes(rest: SQL): Query<Note[]> {
   );
 }
 
+/** Locks those of the notes that nobody else has locked, and returns them. */
+export function lockFreeNotes(some: readonly Note[]): Query<Note[]> {
+  const each = some.map(({ kind, value, ids }) => `kind = ${kind} and value = ${value} and note.ids = x'${ids}'`);
+  return selectNotes(sql.raw(`${each.join(" or ")} for update skip locked`));
+}
+
 /** True of the reservations that any of these `ids` names. */
 export function isAmong(starts: Iterable<string>): SQL {
   const ranges = Array.from(
