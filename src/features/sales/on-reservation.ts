@@ -63,16 +63,21 @@ export function onReservation<C extends OnReservation, A extends { ok: boolean }
     decide(ledger, command, claims) {
       const stored = find(ledger.rows, command);
       if (!stored) return unknownReservation();
-      if (claims.some(({ item }) => item.ended === "archived")) {
-        const archived = claims.flatMap(({ item }) => (item.ended === "archived" ? item.id : []));
-        stored.lines = markArchived(stored.lines, archived);
-      }
-      return own.decide(ledger, stored, command, claims);
+      return own.decide(ledger, showArchived(stored, claims), command, claims);
     },
     ...(isForwarded && {
       settleFence: (ledger, fence, answer, command) => settleFence(ledger, fence, answer, find(ledger.rows, command)),
     }),
   };
+}
+
+/** Marks the reservation's lines whose items have been archived, as callers are to see them. */
+export function showArchived(stored: StoredReservation, claims: readonly Claim[]): StoredReservation {
+  if (claims.some(({ item }) => item.ended === "archived")) {
+    const archived = claims.flatMap(({ item }) => (item.ended === "archived" ? item.id : []));
+    stored.lines = markArchived(stored.lines, archived);
+  }
+  return stored;
 }
 
 export function subjectForWriter(answer: {

@@ -5,9 +5,11 @@ import type { WriteRequest } from "../../ledger/writers.js";
 import type { Transaction } from "../../platform/mysql/user/caller-transaction.js";
 import type { CallerRounds } from "./caller-rounds.js";
 import { changeReservation, submitPurchase } from "./change-reservation.js";
-import { toReserve } from "./commands/reserve.js";
+import { onItemsWon, type Reserve, toReserve } from "./commands/reserve.js";
 import type { ReserveInput } from "./inputs.js";
 import type { Change } from "./on-reservation.js";
+import type { StoredReservation } from "./reservation.js";
+import { RESERVATIONS_BY_KEY } from "./storage/rows.js";
 import type { ReserveResult } from "./types.js";
 
 /** How the caller's own rows get into the same commit. */
@@ -20,8 +22,18 @@ export class Reservations {
     private readonly callerRounds: CallerRounds,
   ) {}
 
-  reserve(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
+  async reserve(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
     const [command, waitMs] = [toReserve(input), input.waitMs ?? DEFAULT_WAIT_MS];
+    const result = await this.submit(command, way, waitMs);
+    if (result.ok || result.code !== "unknown_item") return result;
+    // The key may have won before an archive took the sku away, and a refusal would say that nothing was sold.
+    const { found } = await this.engine.ports.store.read([], [{ index: RESERVATIONS_BY_KEY, keys: [command] }]);
+    const earlier = found[0]?.rows[0] as StoredReservation | undefined;
+    const retry = earlier && onItemsWon(command, earlier);
+    return retry ? this.submit(retry, way, waitMs) : result;
+  }
+
+  private submit(command: Reserve, way: Way | null, waitMs: number): Promise<ReserveResult> {
     if (way && "tx" in way) return this.callerRounds.submit(way.tx, command, waitMs);
     return submitPurchase(this.engine, way ? { ...command, ...way } : command, waitMs);
   }

@@ -8,7 +8,7 @@ import { DEFAULT_HOLD_MS } from "../../../ledger/values.js";
 import type { WantedLine } from "../cart.js";
 import { isSameCart, mergeLines } from "../cart.js";
 import type { ReserveInput } from "../inputs.js";
-import { changed, settleFence, subjectForWriter } from "../on-reservation.js";
+import { changed, settleFence, showArchived, subjectForWriter } from "../on-reservation.js";
 import { takePayment } from "../payments.js";
 import { invalidState, refusalAbout } from "../refusals.js";
 import type { StoredLine, StoredReservation } from "../reservation.js";
@@ -34,6 +34,16 @@ export function toReserve(input: ReserveInput): Reserve {
   };
 }
 
+/** The request with the items that its key has won in place of their skus. Null if it names any other. */
+export function onItemsWon(command: Reserve, earlier: StoredReservation): Reserve | null {
+  const won = [...earlier.lines, ...(earlier.firstLines ?? [])];
+  const lines = command.lines.flatMap((line) => {
+    const same = won.find(({ sku }) => sku === line.sku);
+    return same ? { ...line, itemId: same.itemId, pools: same.pools } : [];
+  });
+  return lines.length === command.lines.length ? { ...command, lines } : null;
+}
+
 export const reserve: CommandRules<Reserve, ReserveResult> = {
   traffic: "purchases",
 
@@ -44,7 +54,7 @@ export const reserve: CommandRules<Reserve, ReserveResult> = {
 
   decide(ledger, command, claims) {
     const earlier = ledger.rows.find(RESERVATIONS_BY_KEY, command);
-    if (earlier) return refusalIfArchived(earlier, claims) ?? retry(ledger, command, earlier);
+    if (earlier) return refusalIfArchived(earlier, claims) ?? retry(ledger, command, showArchived(earlier, claims));
     const lines = linesToTake(ledger, { userId: command.userId, lines: command.lines, claims });
     if (!Array.isArray(lines)) return lines;
     const stored = createReservation(ledger, command, lines, claims);
@@ -63,7 +73,10 @@ export const reserve: CommandRules<Reserve, ReserveResult> = {
 function screen({ rows, items, now }: Snapshot, command: Reserve, claims: readonly Claim[]): ReserveResult | null {
   const earlier = rows.find(RESERVATIONS_BY_KEY, command);
   if (earlier)
-    return refusalIfArchived(earlier, claims) ?? (bringsPayment(command, earlier) ? null : replay(command, earlier));
+    return (
+      refusalIfArchived(earlier, claims) ??
+      (bringsPayment(command, earlier) ? null : replay(command, showArchived(earlier, claims)))
+    );
   const refusal = anyNotOnSale(claims, now);
   if (refusal) return refusal;
   for (const { item, units } of claims) {
