@@ -1,6 +1,7 @@
 import { batchLength } from "../../engine/batcher.js";
 import type { Engine } from "../../engine/engine.js";
 import { type Ports, sleep } from "../../engine/ports.js";
+import type { Answer } from "../../ledger/command.js";
 import { groupBy } from "../../ledger/group-by.js";
 import { homeShard } from "../../ledger/routing.js";
 import { pairKey } from "../../ledger/tables.js";
@@ -29,6 +30,8 @@ const READS_PER_ROUND = 6;
 const LONGEST_WAIT_MS = 1500;
 /** A long sweep looks this often at the holds that have lapsed last, so that a flood of older ones does not delay them. */
 const LATEST_EVERY_MS = 400;
+/** With no flood behind it, a hold can outwait the large rounds that have its rows. */
+const PATIENT_WAIT_MS = 2000;
 const PROGRESS_EVERY_MS = 700;
 
 /** One sweep over the overdue holds. What it has to skip, the next sweep finds again. */
@@ -36,10 +39,22 @@ export async function expireHolds(engine: Engine, signal: AbortSignal): Promise<
   const { store, clock } = engine.ports;
   const limit = Math.min(engine.maxWaiting, PAGE_SIZE);
   const startedAt = clock.now();
-  let page = await store.findOverdueHolds({ after: undefined, limit });
+  const page = await store.findOverdueHolds({ after: undefined, limit });
   const waitMs = Math.min(WAIT_MS + READS_PER_ROUND * (clock.now() - startedAt), LONGEST_WAIT_MS);
   const sweep = new Sweep(engine, limit, Math.round(waitMs), signal);
-  const oldestId = page[0]?.id;
+  try {
+    await expireFlood(engine, sweep, await sweep.expireAsTheyLapse(page), signal);
+    // Some from before the flood may still be waiting.
+    await sweep.expireAsTheyLapse([]);
+  } finally {
+    await Promise.all(sweep.underWay.values());
+  }
+  if (sweep.failure) throw sweep.failure;
+}
+
+async function expireFlood(engine: Engine, sweep: Sweep, first: OverdueHold[], signal: AbortSignal): Promise<void> {
+  const [{ store }, { limit }, oldestId] = [engine.ports, sweep, first[0]?.id];
+  let page = first;
   while (page.length > 0 && !signal.aborted) {
     const [expired, next] = await Promise.all([
       sweep.expirePage(page),
@@ -48,7 +63,6 @@ export async function expireHolds(engine: Engine, signal: AbortSignal): Promise<
     if (next.length > 0 && expired < limit / 2 && (await giveWay(engine.ports, oldestId, signal))) break;
     page = next;
   }
-  if (sweep.failure) throw sweep.failure;
 }
 
 /**
@@ -71,12 +85,14 @@ type Due = { hold: OverdueHold; homes: string; weight: number; turn: number };
 
 class Sweep {
   failure: unknown;
+  /** By id, the holds that it has not waited for. */
+  readonly underWay = new Map<string, Promise<unknown>>();
   private readonly lockedHomes = new Set<string>();
   private latest: { lookedAt: number; deadline: string | null };
 
   constructor(
     private readonly engine: Engine,
-    private readonly limit: number,
+    readonly limit: number,
     private readonly waitMs: number,
     private readonly signal: AbortSignal,
   ) {
@@ -85,6 +101,32 @@ class Sweep {
 
   private get now(): number {
     return this.engine.ports.clock.now();
+  }
+
+  /**
+   * Goes on looking while earlier holds wait for their rows, since in a crowd one round can take a second.
+   * Returns the first page of a flood, if it meets one.
+   */
+  async expireAsTheyLapse(first: OverdueHold[]): Promise<OverdueHold[]> {
+    const { store, clock } = this.engine.ports;
+    const { underWay } = this;
+    for (let page = first; !this.signal.aborted; ) {
+      if (page.length === this.limit) return page;
+      const due = await this.inFairOrder(page);
+      if (batchLength(due) < due.length) return page;
+      for (const { hold } of due) {
+        if (underWay.has(hold.id) || underWay.size === this.limit) continue;
+        const answered = this.submit(hold, PATIENT_WAIT_MS).then(() => underWay.delete(hold.id));
+        underWay.set(hold.id, answered);
+      }
+      if (underWay.size === 0) break;
+      const allAnswered = new AbortController();
+      void Promise.all(underWay.values()).then(() => allAnswered.abort());
+      await sleep(clock, SWEEP_PAUSE_MS, allAnswered.signal);
+      if (underWay.size === 0 || this.failure) break;
+      page = await store.findOverdueHolds({ after: undefined, limit: this.limit });
+    }
+    return [];
   }
 
   /** A round's worth at a time. Returns how many of the page's holds this call has ended. */
@@ -128,18 +170,19 @@ class Sweep {
       groupBy(due, ({ homes }) => homes),
       async ([homes, alike]) => {
         if (this.lockedHomes.has(homes)) return;
-        const results = await Promise.all(
-          alike.map(({ hold }) =>
-            this.engine.submit(changeOf(hold, { kind: "expire" }), this.waitMs).catch((error: unknown) => {
-              this.failure = error;
-            }),
-          ),
-        );
+        const results = await Promise.all(alike.map(({ hold }) => this.submit(hold, this.waitMs)));
         if (results.every((result) => result && !result.ok && result.code === "busy")) this.lockedHomes.add(homes);
         expired += results.filter((result) => result?.ok).length;
       },
     );
     await Promise.all(expiring);
     return expired;
+  }
+
+  private submit(hold: OverdueHold, waitMs: number): Promise<Answer | null> {
+    return this.engine.submit(changeOf(hold, { kind: "expire" }), waitMs).catch((error: unknown) => {
+      this.failure = error;
+      return null;
+    });
   }
 }
