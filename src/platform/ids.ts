@@ -1,6 +1,6 @@
 import { randomBytes, randomInt } from "node:crypto";
 
-const IDS_IN_A_BLOCK = 64;
+export const IDS_IN_A_BLOCK = 64;
 /** An id's first four groups, which are its first ten bytes. */
 const BLOCK_CHARACTERS = 23;
 const RANDOM_DIGITS = 10;

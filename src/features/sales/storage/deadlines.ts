@@ -1,6 +1,7 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { groupBy } from "../../../ledger/group-by.js";
+import { IDS_IN_A_BLOCK } from "../../../platform/ids.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import { layoutOf } from "../../../platform/mysql/layout.js";
 import type { Query } from "../../../platform/mysql/query.js";
@@ -19,6 +20,10 @@ export type Deadline = Pick<StoredReservation, "id" | "expiresAt">;
 /** A note stands for 1 to 64 reservations, so a walk begins with few and takes more while they yield little. */
 export const NOTES_AT_ONCE = { first: 16, most: 512 };
 
+/** Enough for a page if each note leads to a full block, of which the first may be used up. */
+export const notesToBeginWith = (wanted = Number.POSITIVE_INFINITY): number =>
+  Math.min(NOTES_AT_ONCE.first, Math.ceil(wanted / IDS_IN_A_BLOCK) + 1);
+
 export function byDeadline(a: Deadline, b: Deadline): number {
   const [first, second] = a.expiresAt === b.expiresAt ? [a.id, b.id] : [a.expiresAt ?? "", b.expiresAt ?? ""];
   return Number(first > second) - Number(first < second);
@@ -32,6 +37,8 @@ type Walk = {
   within?: SQL;
   backwards?: boolean;
   columns?: SQL;
+  /** How many the caller expects to need. */
+  wanted?: number;
 };
 
 /** The reservations that these notes of a status stand for, and the notes that stand for none. */
@@ -58,13 +65,13 @@ async function follow(
 /** The reservations of a status by deadline and id, a few at a time, and the notes that have led to none. */
 export async function* walkByDeadline(
   ask: Ask,
-  { status, after, within = sql`true`, backwards = false, columns = sql`*` }: Walk,
+  { status, after, within = sql`true`, backwards = false, columns = sql`*`, wanted }: Walk,
 ): AsyncGenerator<{ found: StoredReservation[]; spent: Note[] }> {
   const [past, direction] = backwards ? [sql`<`, sql`desc`] : [sql`>`, sql`asc`];
   const from = ({ value, ids }: Note, orAt?: SQL): SQL =>
     sql`(value ${past} ${value} or value = ${value} and note.ids ${past}${orAt} ${Buffer.from(ids, "hex")})`;
   let start = after ? from(statusNote(after.id, { ...after, status }), sql`=`) : sql`true`;
-  for (let limit = NOTES_AT_ONCE.first; ; limit = Math.min(2 * limit, NOTES_AT_ONCE.most)) {
+  for (let limit = notesToBeginWith(wanted); ; limit = Math.min(2 * limit, NOTES_AT_ONCE.most)) {
     const some = await ask(
       selectNotes(
         sql`kind = ${NOTES[status]} and ${within} and ${start} order by value ${direction}, note.ids ${direction} limit ${limit}`,

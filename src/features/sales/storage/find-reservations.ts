@@ -13,7 +13,7 @@ import type { StoredReservation } from "../reservation.js";
 import { itemIdsOf, markArchived, toReservation } from "../reservation.js";
 import type { Reservation, ReservationStatus } from "../types.js";
 import type { Ask } from "./deadlines.js";
-import { NOTES_AT_ONCE } from "./deadlines.js";
+import { NOTES_AT_ONCE, notesToBeginWith } from "./deadlines.js";
 import { isNearUser, keyDigest } from "./digests.js";
 import { isAmong, NOTES } from "./notes.js";
 import { RESERVATIONS } from "./rows.js";
@@ -35,6 +35,8 @@ export type Filters = {
   newestFirst?: boolean;
   /** The id that the walk begins just past. */
   after?: string | undefined;
+  /** How many the caller expects to need. */
+  wanted?: number;
 };
 
 /** The filter whose notes or keys lead to the rows. The others only sift them. */
@@ -109,7 +111,11 @@ export async function* walkById(
   // A block sorts before every id in it.
   let start = after && (newestFirst ? sql`ids < ${uuidBytes(after)}` : sql`ids >= ${bytes(blockOf(after))}`);
   let lastId = after;
-  for (let limit = NOTES_AT_ONCE.first; ; limit = Math.min(2 * limit, NOTES_AT_ONCE.most)) {
+  const leadsToBlocks = lead === "itemId" || lead === "status";
+  const first = leadsToBlocks
+    ? notesToBeginWith(filters.wanted)
+    : Math.min(NOTES_AT_ONCE.first, filters.wanted ?? Infinity);
+  for (let limit = first; ; limit = Math.min(2 * limit, NOTES_AT_ONCE.most)) {
     let rows: StoredReservation[];
     let isLast: boolean;
     if (lead === null) {

@@ -49,7 +49,7 @@ export async function pageOfReservations(index: FeedIndex, query: ListReservatio
   const ask: Ask = (statement) => pool.one(statement);
   const found: StoredReservation[] = [];
   if (isByDeadline && lead === "status") {
-    for await (const step of walkByDeadline(ask, { status: filters.status as "held", after })) {
+    for await (const step of walkByDeadline(ask, { status: filters.status as "held", after, wanted: limit + 1 })) {
       if (found.push(...step.found.filter((row) => matches(row, filters))) > limit) break;
     }
   } else if (isByDeadline) {
@@ -58,7 +58,7 @@ export async function pageOfReservations(index: FeedIndex, query: ListReservatio
       found.sort(byDeadline).splice(limit + 1);
     }
   } else
-    for await (const rows of walkById(ask, lead, { ...filters, after: after?.id }))
+    for await (const rows of walkById(ask, lead, { ...filters, after: after?.id, wanted: limit + 1 }))
       if (found.push(...rows) > limit) break;
 
   const last = found.length > limit ? found[limit - 1] : undefined;
