@@ -25,9 +25,11 @@ const REST_PER_MS_OF_INDEXING = 2;
 /** In a rush, all of a gateway's long jobs together work for an eighth of the time. */
 const REST_PER_MS_OF_LONG_WORK = 7;
 
+export const INDEX_BUILDERS = [notePayBacks, noteLookups];
+
 /** Makes what the operations work with. */
 export function createContext(engine: Engine, pools: Pools, closing: AbortSignal, cleanUp: CleanUp): Context {
-  const builders = [notePayBacks, noteLookups];
+  const builders = INDEX_BUILDERS;
   return {
     engine,
     pools,

@@ -1,5 +1,6 @@
 import { Engine } from "../engine/engine.js";
 import type { Ports } from "../engine/ports.js";
+import { INDEX_PAUSE_MS, IndexJob } from "../features/feed/index-job.js";
 import { findSkusRunningLow, rebalanceItem } from "../features/items/rebalance.js";
 import { type RebalanceWork, startRebalanceWorker } from "../features/items/rebalance-worker.js";
 import { sweepKeys } from "../features/locks/named-keys.js";
@@ -19,7 +20,7 @@ import type { Context } from "../platform/operations/operation.js";
 import { redisPorts } from "../platform/redis/ports.js";
 import { checkRedisTarget } from "../platform/redis/target.js";
 import { startSweep } from "../platform/repeat.js";
-import { createContext } from "./create-context.js";
+import { createContext, INDEX_BUILDERS } from "./create-context.js";
 import { guardLogger } from "./guard-logger.js";
 import { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
@@ -124,6 +125,14 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
         startSweep((signal) => serveQueues(engine, signal, () => pools.rounds.one(findActiveQueues)), {
           name: "The job of the queues",
           pauseMs: QUEUES_PAUSE_MS,
+          logger,
+        }),
+      );
+      const indexJob = new IndexJob(pools.reads, INDEX_BUILDERS, systemClock);
+      cleanUp.add(
+        startSweep((signal) => indexJob.run(signal), {
+          name: "The job of the lookups",
+          pauseMs: INDEX_PAUSE_MS,
           logger,
         }),
       );

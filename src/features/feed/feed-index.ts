@@ -29,7 +29,7 @@ export type IndexBuilder = (session: Session, batches: readonly Batch[]) => Prom
 export type FeedIndex = { pace: Pace; builders: readonly IndexBuilder[] };
 
 /**
- * What only support needs is built from the feed, so that it costs a sale nothing. This brings it up to every event that
+ * What only support needs is built from the feed, so that no sale waits for it. This brings it up to every event that
  * had committed when it was called. Each step commits, so a run that is stopped loses little.
  */
 export async function catchUp({ pace, builders }: FeedIndex): Promise<Marks> {
@@ -43,7 +43,8 @@ export async function catchUp({ pace, builders }: FeedIndex): Promise<Marks> {
   return marks;
 }
 
-async function indexSome(session: Session, builders: readonly IndexBuilder[], end: number): Promise<Marks> {
+/** One step, in a transaction. */
+export async function indexSome(session: Session, builders: readonly IndexBuilder[], end: number): Promise<Marks> {
   const [, { indexed }] = await session.all([lockMark("indexed"), readMarks]);
   const batches = await session.one(findBatches(firstFew(await session.one(findHeads(indexed + 1, end)))));
   const last = batches.at(-1);

@@ -9,8 +9,8 @@ import { transact } from "../../platform/mysql/transaction.js";
 import { eventBatches } from "./tables.js";
 
 /** With fewer events a second, sales are not short of time. */
-const RUSH_PER_SECOND = 500;
-const RUSH_LASTS_MS = 2000;
+export const RUSH_PER_SECOND = 500;
+export const RUSH_LASTS_MS = 2000;
 const WATCH_MS = 20;
 const LONGEST_REST_MS = 3000;
 const STEP_TIMEOUT_MS = 30_000;
@@ -18,10 +18,11 @@ const MOST_TRIES = 5;
 
 type Sample = { lastId: number; events: number };
 
-/** Of the last few batches, those past this id. */
-function sampleFeed(afterId: number): Query<Sample> {
+/** The events past this id. It reads only the last few batches, and counts each older one as one event. */
+export function sampleFeed(afterId: number): Query<Sample> {
   return query(
-    sql`select coalesce(max(id), 0) as lastId, coalesce(sum(if(id > ${afterId}, count, 0)), 0) as events
+    sql`select coalesce(max(id), 0) as lastId,
+        coalesce(sum(if(id > ${afterId}, count, 0)) + greatest(0, cast(min(id) as signed) - 1 - ${afterId}), 0) as events
       from (select id, count from ${eventBatches} order by id desc limit 500) as latest`,
     (rows) => (rows as [Sample])[0],
   );
