@@ -31,6 +31,11 @@ import { RESERVATIONS, RESERVATIONS_BY_KEY } from "./storage/rows.js";
 const LEAST_WAIT_MS = 100;
 const LEAST_ATTEMPTS = 2;
 const RETRY_AFTER_MS = 20;
+/**
+ * For rounds and other processes, which may sell from a home shard between the look and the lock. A call that then finds
+ * it short cannot always let go of it, and so may hold up the very rival whose shards it needs, until one is `busy`.
+ */
+const SPARE_UNITS = 64;
 
 /** One call. Its claims are known once it has been routed. */
 type OwnCall = {
@@ -151,14 +156,14 @@ export class CallerRounds {
     }
   }
 
-  /** `needs` is what the home shard of each claim must have. */
+  /** `needs` is what this process is about to take from the home shard of each claim. */
   private shardsToLock(call: OwnCall, routed: Routed, shards: readonly Shard[], needs: readonly number[]): ShardSet {
     const wanted = new Map(allShardsOf(routed.claims.map(({ item }) => item)));
     const { wentHome } = call;
     for (const [at, { item, homeShard }] of routed.claims.entries()) {
       if (item.shards === 1 || needsAllShards(routed, item)) continue;
       const all = shards.filter(({ itemId }) => itemId === item.id);
-      const need = needs[at] ?? 0;
+      const need = needs[at] ? needs[at] + SPARE_UNITS : 0;
       if (wentHome || (all.find(({ shard }) => shard === homeShard)?.available ?? 0) >= need) {
         wanted.set(item.id, new Set([homeShard]));
         call.wentHome = true;

@@ -294,7 +294,7 @@ async function leftOpen(work) {
 }
 
 test("open transactions on different shards hold and pay together, and keep out only their own shards' buyers", async () => {
-  const sku = await world.item(4, { shards: 4 });
+  const sku = await world.item(400, { shards: 4 });
   const id = await world.hold(sku, 2);
   const commits = [
     await leftOpen((tx) => reserveIn(tx, order(sku, 1))),
@@ -304,16 +304,18 @@ test("open transactions on different shards hold and pay together, and keep out 
   expect(await world.gateway.reserve(order(sku, 3))).toMatchObject({ ok: true });
   expect(await world.gateway.reserve(order(sku, 5, { waitMs: 0 }))).toMatchObject({ code: "busy" });
   for (const commit of commits) await commit();
-  await world.expectBooks(sku, { held: 3, sold: 1 });
+  await world.expectBooks(sku, { available: 396, held: 3, sold: 1 });
 });
 
 test("a home shard that is seen to be short borrows from all the others", async () => {
-  const sku = await world.item(4, { shards: 4 });
-  expect(await shop().transaction((tx) => reserveIn(tx, order(sku, 2, { quantity: 4 })))).toMatchObject({ ok: true });
-  await world.expectBooks(sku, { held: 4 });
+  const sku = await world.item(400, { shards: 4 });
+  expect(await shop().transaction((tx) => reserveIn(tx, order(sku, 2, { quantity: 400 })))).toMatchObject({ ok: true });
+  await world.expectBooks(sku, { held: 400 });
 });
 
-/** Stops a buyer of shard 2 between its look and its lock, and sells that shard's only unit meanwhile. */
+const emptyShardOf = (sku, user) => world.gateway.reserve(order(sku, user, { quantity: 100 }));
+
+/** Stops a buyer of shard 2 between its look and its lock, and sells all of that shard meanwhile. */
 async function overtaken(sku, more = {}) {
   const proxy = await startProxy(world.urls.mysql);
   const aboutToLock = proxy.hold(/for update/);
@@ -321,26 +323,26 @@ async function overtaken(sku, more = {}) {
     takeSnapshot(tx).then(() => reserveIn(tx, order(sku, 2, more))),
   );
   const goOn = await aboutToLock;
-  await world.hold(sku, 6);
+  await emptyShardOf(sku, 6);
   return { result, goOn, proxy };
 }
 
 test("a home shard that turns out short borrows from a free shard, and waits for no locked one", async () => {
-  const sku = await world.item(4, { shards: 4 });
+  const sku = await world.item(400, { shards: 4 });
   const { result, goOn } = await overtaken(sku);
   await world.lockRows(sku, 0);
   await world.lockRows(sku, 3);
   goOn();
   expect(await result).toMatchObject({ ok: true });
-  await world.expectBooks(sku, { available: 2, held: 2 });
+  await world.expectBooks(sku, { available: 299, held: 101 });
 });
 
 test.each([
   ["is busy while it stays locked", { waitMs: 0 }, { code: "busy" }],
   ["is won once it is free", {}, { ok: true }],
-])("the last unit, on a locked shard, %s, and is never sold out", async (_, more, expected) => {
-  const sku = await world.item(4, { shards: 4 });
-  for (const user of [1, 3]) await world.hold(sku, user);
+])("stock that is left only on a locked shard %s, and is never sold out", async (_, more, expected) => {
+  const sku = await world.item(400, { shards: 4 });
+  for (const user of [1, 3]) await emptyShardOf(sku, user);
   const { result, goOn, proxy } = await overtaken(sku, more);
   const unlock = await world.lockRows(sku, 0);
   const gaveWay = proxy.hold(/rollback to savepoint/);
@@ -352,12 +354,12 @@ test.each([
 });
 
 test("a home shard that turns out to have lost the item's last unit is sold out", async () => {
-  const sku = await world.item(4, { shards: 4 });
-  for (const user of [0, 1, 3]) await world.hold(sku, user);
+  const sku = await world.item(400, { shards: 4 });
+  for (const user of [0, 1, 3]) await emptyShardOf(sku, user);
   const { result, goOn } = await overtaken(sku);
   goOn();
   expect(await result).toMatchObject({ code: "sold_out" });
-  await world.expectBooks(sku, { held: 4 });
+  await world.expectBooks(sku, { held: 400 });
 });
 
 test("transactions that race for the last units win exactly those, and the rest are sold out", async () => {
