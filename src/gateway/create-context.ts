@@ -2,6 +2,7 @@ import { validate as isUuid } from "uuid";
 import type { Engine } from "../engine/engine.js";
 import { Finder } from "../engine/finder.js";
 import { Pace } from "../features/feed/pace.js";
+import { ItemCreator } from "../features/items/item-creator.js";
 import { copyOf, findAll } from "../features/items/item-reads.js";
 import { findUnitFigures, toAvailability } from "../features/items/units.js";
 import { startQueues } from "../features/queues/start-queues.js";
@@ -37,6 +38,7 @@ export function createContext(engine: Engine, pools: Pools, closing: AbortSignal
     feedIndex: { builders, pace: new Pace(pools.reads, REST_PER_MS_OF_INDEXING, closing) },
     longWork: { engine, builders, pace: new Pace(pools.reads, REST_PER_MS_OF_LONG_WORK, closing) },
     reservations: new Reservations(engine, new CallerRounds(pools.general, engine)),
+    itemCreator: new ItemCreator(pools.reads, engine),
     way: null,
     ...findersOf(engine, pools),
     ...startQueues(engine, pools.reads, cleanUp),

@@ -27,7 +27,7 @@ import { itemExists } from "./types.js";
 import { storeUnits } from "./units.js";
 
 /** And a millisecond more for each unit. */
-const CREATE_TIMEOUT_MS = 5000;
+export const CREATE_TIMEOUT_MS = 5000;
 
 /**
  * A failover or a restore can lose an item, and MySQL then gives its id to the next. A process that remembers the lost
@@ -53,7 +53,7 @@ export async function createItem(
 
   try {
     const [stored] = await transact(pool, { timeoutMs: CREATE_TIMEOUT_MS + (added.unitCount ?? 0) }, (session) =>
-      storeItems(session, [added], undefined, by),
+      storeItems(session, [added], undefined, () => by),
     );
     if (!stored) return unknownItem(added.sku);
     if (added.units) planCacheOf(engine).learn(stored.settings, added.units);
@@ -72,7 +72,7 @@ export async function storeItems(
   session: Session,
   added: readonly NewItem[],
   onUnits?: (written: number) => void,
-  by: By = {},
+  by: (sku: string) => By = () => ({}),
 ): Promise<{ item: Item; settings: ItemSettings }[]> {
   const own = new Set(added.map(({ sku }) => sku));
   const later = added.filter(({ pools }) => pools.some((sku) => own.has(sku)));
@@ -118,7 +118,7 @@ export async function storeItems(
     sku: data.sku,
     data,
   }));
-  attribute(events, by);
+  for (const event of events) attribute([event], by(event.sku));
   const batch = { at: now, token: randomInt(2 ** 48 - 1), rehearsal: added[0]?.rehearsal ?? false };
   await session.all(
     [

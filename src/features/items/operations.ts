@@ -10,9 +10,9 @@ import { operation, optional, required } from "../../platform/operations/operati
 import { listInQuery, numberInQuery } from "../../platform/operations/schemas.js";
 import type { Availability, UnitPlan } from "../seats/types.js";
 import { adjustItem, setItemStock, updateItem } from "./change-item.js";
-import { createItem } from "./create-item.js";
 import type { AdjustInput, CreateItemInput, ListItemsQuery, SetStockInput, UpdateItemInput } from "./inputs.js";
 import { adjustInput, createItemRequest, listItemsQuery, setStockInput, skuList, updateItemInput } from "./inputs.js";
+import type { ItemCreator } from "./item-creator.js";
 import { pageOfItems } from "./item-reads.js";
 import { toNewItem } from "./new-item.js";
 import { rebalanceItem } from "./rebalance.js";
@@ -22,6 +22,7 @@ import { readPlan } from "./units.js";
 
 declare module "../../platform/operations/operation.js" {
   interface Context {
+    itemCreator: ItemCreator;
     findItem(sku: string): Promise<Item | null>;
     findAvailability(sku: string): Promise<Availability | null>;
   }
@@ -53,8 +54,8 @@ export const ITEM_OPERATIONS = {
       role: "admin",
       writes: true,
       args: [required("input", createItemRequest)],
-      run: ({ pools, engine }, input: CreateItemInput & Attributed): Promise<ItemResult> =>
-        createItem(pools.reads, engine, toNewItem(input), byOf(input)),
+      run: ({ itemCreator }, input: CreateItemInput & Attributed): Promise<ItemResult> =>
+        itemCreator.create(toNewItem(input), byOf(input)),
       refusals: ["item_exists", "unknown_item"],
       route: {
         at: "POST /v1/items",

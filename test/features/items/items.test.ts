@@ -87,6 +87,18 @@ describe("pools", () => {
   });
 });
 
+test("items that are created at once each get their own answer, and an event with their own actor", async () => {
+  const create = (sku, stock) => world.gateway.items.create({ sku, stock, actor: `maker of ${sku}` });
+  const first = await Promise.all([create("one", 1), create("two", 2)]);
+  expect(first.map(({ item }) => item)).toEqual(
+    await Promise.all(["one", "two"].map((sku) => world.gateway.items.get(sku))),
+  );
+  const events = (await world.events()).filter(({ sku }) => sku === "one" || sku === "two");
+  expect(events.map(({ data }) => data.actor)).toEqual(["maker of one", "maker of two"]);
+  const [taken, fresh, ...twins] = await Promise.all(["one", "three", "twin", "twin"].map((sku) => create(sku, 3)));
+  expect([taken.code, fresh.ok, twins.filter(({ ok }) => ok).length]).toEqual(["item_exists", true, 1]);
+});
+
 describe("the audit", () => {
   test.each([
     ["update sg_shards set available = available + 1 where item_id = ? and shard = 3", ["balance"]],
