@@ -25,6 +25,7 @@ export class Call {
   private state: "waiting" | "taken" | "answered" = "waiting";
   private routedClaims: readonly Claim[] = NOTHING;
   private lenders: readonly number[] = NOTHING;
+  private claimsWeight = 0;
   private leastWeight = 1;
   private counted = false;
   private isCovered = false;
@@ -77,7 +78,7 @@ export class Call {
   }
 
   get weight(): number {
-    return Math.max(this.leastWeight, this.claims.length + weightOf(this.asked.write));
+    return Math.max(this.leastWeight, this.claimsWeight + weightOf(this.asked.write));
   }
 
   get hasBorrowed(): boolean {
@@ -93,8 +94,12 @@ export class Call {
   /** Works out its claims, or answers it if an item is unknown. Returns whether it goes on. */
   route(items: Items): boolean {
     const claims = route(this.command, items);
-    if (Array.isArray(claims)) this.routedClaims = claims;
-    else this.answer(claims);
+    if (Array.isArray(claims)) {
+      this.routedClaims = claims;
+      // An item that a buyer may not take adds little to a round's writes.
+      const weightPerChoice = this.rules.traffic === "purchases" ? 1 / 8 : 1;
+      this.claimsWeight = claims.reduce((sum, { units }) => sum + (units > 0 ? 1 : weightPerChoice), 0);
+    } else this.answer(claims);
     return !this.answered;
   }
 

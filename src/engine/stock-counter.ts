@@ -18,7 +18,7 @@ export class StockCounter {
   /** Lowers the counter for the calls in order, and returns those that it covers in full. */
   async admit(calls: readonly Call[]): Promise<Set<Call>> {
     const byItem = groupBy(
-      calls.flatMap((call) => call.claims),
+      calls.flatMap((call) => call.claims).filter(({ units }) => units > 0),
       ({ item }) => item.id,
     );
     const wanted = Array.from(byItem, ([id, claims]): [number, number[]] => [id, claims.map(({ units }) => units)]);

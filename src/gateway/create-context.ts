@@ -14,6 +14,7 @@ import { planCacheOf } from "../features/seats/plan-cache.js";
 import { PlanLoader } from "../features/seats/plan-loader.js";
 import { notePayBacks } from "../features/support/index-pay-backs.js";
 import type { CleanUp } from "../platform/clean-up.js";
+import { select } from "../platform/mysql/query.js";
 import type { Context } from "../platform/operations/operation.js";
 import { ReadPacer } from "../platform/read-pacer.js";
 import type { Pools } from "./open-pools.js";
@@ -28,17 +29,30 @@ const REST_PER_MS_OF_LONG_WORK = 7;
 
 export const INDEX_BUILDERS = [notePayBacks, noteLookups];
 
+
+const readKeysSecret = select(
+  "select secret from sg_secrets where name = 'keys'",
+  (row: { secret: Buffer }) => row.secret,
+);
+
 /** Makes what the operations work with. */
-export function createContext(engine: Engine, pools: Pools, closing: AbortSignal, cleanUp: CleanUp): Context {
+export async function createContext(
+  engine: Engine,
+  pools: Pools,
+  closing: AbortSignal,
+  cleanUp: CleanUp,
+): Promise<Context> {
   const builders = INDEX_BUILDERS;
+  const [secret] = await pools.general.one(readKeysSecret);
   return {
     engine,
     pools,
     paces: { lists: new ReadPacer(engine), feed: new ReadPacer(engine), audits: new ReadPacer(engine, AUDIT_WAIT_MS) },
     feedIndex: { builders, pace: new Pace(pools.reads, REST_PER_MS_OF_INDEXING, closing) },
     longWork: { engine, builders, pace: new Pace(pools.reads, REST_PER_MS_OF_LONG_WORK, closing) },
-    reservations: new Reservations(engine, new CallerRounds(pools.general, engine)),
+    
     itemCreator: new ItemCreator(pools.reads, engine),
+    reservations: new Reservations(engine, new CallerRounds(pools.general, engine), secret as Buffer),
     way: null,
     ...findersOf(engine, pools),
     ...startQueues(engine, pools.reads, cleanUp),

@@ -217,4 +217,21 @@ export const MIGRATIONS: readonly Migration[] = [
       "\n-- Older events do not say which pools a sale drew on, so an older count of a pool cannot be brought up to date.\nUPDATE `sg_items` AS pool JOIN (\n\tSELECT DISTINCT named.id FROM `sg_items` AS tier JOIN json_table(tier.pools, '$[*]' COLUMNS (id bigint PATH '$.itemId')) AS named\n) AS drawn_on ON drawn_on.id = pool.id SET pool.counted_at = utc_timestamp(3);\n",
     ],
   },
+  {
+    id: 1798789718452,
+    hash: "a206e20b7098e1b7643188c9cb1351435a002f03eaecee02468124c5a2934b5d",
+    statements: [
+      "CREATE TABLE `sg_recent_takes` (\n\t`item_id` bigint unsigned NOT NULL,\n\t`holder` varchar(160) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`takes` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\tCONSTRAINT `sg_recent_takes_item_id_holder_pk` PRIMARY KEY(`item_id`,`holder`)\n);\n",
+      "\nALTER TABLE `sg_items` ADD `unlimited` boolean DEFAULT false NOT NULL;",
+      "\nALTER TABLE `sg_items` ADD `pool_only` boolean DEFAULT false NOT NULL;",
+      "\nALTER TABLE `sg_items` ADD `limits` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_items` ADD `source_id` bigint unsigned;",
+      "\nALTER TABLE `sg_items` ADD `source_sku` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_items` ADD `allocations` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_reservations` ADD `identities` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_reservations` ADD `transfer` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_reservations` ADD `passes_limits` boolean DEFAULT false NOT NULL;",
+      "\nCREATE INDEX `sg_items_source` ON `sg_items` (`source_id`);",
+    ],
+  },
 ];

@@ -1,6 +1,7 @@
 import { Engine } from "../engine/engine.js";
 import type { Ports } from "../engine/ports.js";
 import { INDEX_PAUSE_MS, IndexJob } from "../features/feed/index-job.js";
+import { HAND_BACK_PAUSE_MS, handBack } from "../features/items/allocations.js";
 import { findSkusRunningLow, rebalanceItem } from "../features/items/rebalance.js";
 import { type RebalanceWork, startRebalanceWorker } from "../features/items/rebalance-worker.js";
 import { sweepKeys } from "../features/locks/named-keys.js";
@@ -136,6 +137,13 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
           logger,
         }),
       );
+      cleanUp.add(
+        startSweep((signal) => handBack(pools.reads, engine, signal), {
+          name: "The hand-back of allocations",
+          pauseMs: HAND_BACK_PAUSE_MS,
+          logger,
+        }),
+      );
       const work: RebalanceWork = {
         findSkusRunningLow: () => calls.read(() => findSkusRunningLow(pools.reads)),
         rebalance: (sku) => calls.write(() => rebalanceItem(pools.reads, engine, sku)),
@@ -145,7 +153,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
     const feed = await startFeed<Schema>(options, { pools, installationId, logger, calls, cleanUp });
     // Closing must not wait for work that takes minutes.
     const closing = new AbortController();
-    const context = createContext(engine, pools, closing.signal, cleanUp);
+    const context = await createContext(engine, pools, closing.signal, cleanUp);
     // One step, so that no call gets in once `close` has been called.
     cleanUp.add(() => {
       closing.abort();

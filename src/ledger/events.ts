@@ -1,5 +1,6 @@
+import { z } from "zod";
 import type { Units } from "./item.js";
-import { key, name } from "./values.js";
+import { key, list, name } from "./values.js";
 
 /** Each type's `data`. Each feature adds its own to this interface. */
 // biome-ignore lint/suspicious/noEmptyInterface: It is filled by declaration merging.
@@ -57,10 +58,24 @@ export const attribution = { actor: name.nullish(), reason: key.nullish() };
 export type Attributed = { actor?: string | null | undefined; reason?: string | null | undefined };
 
 /** Who made a change and why, as its events keep it. */
-export type By = { actor?: string; reason?: string };
+export type By = { actor?: string; reason?: string; override?: readonly Override[] };
 
-export function byOf({ actor, reason }: Attributed): By {
-  return { ...(actor && { actor }), ...(reason && { reason }) };
+export const OVERRIDES = ["queue", "times", "pause", "limits"] as const;
+/** A check that staff may pass over. Nothing passes over stock, or a cancellation. */
+export type Override = (typeof OVERRIDES)[number];
+
+/** The fields of a write that staff may force. */
+export const overriding = {
+  override: list(z.enum(OVERRIDES, `must be one of ${OVERRIDES.join(", ")}`), 0, OVERRIDES.length).nullish(),
+  ...attribution,
+};
+
+export function byOf({
+  actor,
+  reason,
+  override,
+}: Attributed & { override?: readonly Override[] | null | undefined }): By {
+  return { ...(actor && { actor }), ...(reason && { reason }), ...(override?.length && { override: [...override] }) };
 }
 
 export function attribute(events: readonly NewEvent[], by: By): void {

@@ -18,7 +18,13 @@ export function toItem({ settings, stock, shards }: ItemState, now: string): Ite
     closesAt: settings.closesAt,
     paused: settings.paused,
     cancelledAt: settings.ended === "cancelled" ? settings.endedAt : null,
-    pools: settings.pools.map(({ sku }) => sku),
+    pools: showPools(settings.pools),
+    unlimited: settings.unlimited,
+    poolOnly: settings.poolOnly,
+    limits: settings.limits.map((limit) => ({ ...limit })),
+    allocatedFrom: settings.source?.sku ?? null,
+    allocated: settings.allocations.reduce((sum, { each }) => sum + each, 0),
+    allocations: liveAllocationsOf(settings).map(({ sku }) => sku),
     category: settings.category,
     maxHoldMs: settings.maxHoldMs,
     hasUnits: settings.unitCount !== null,
@@ -29,9 +35,15 @@ export function toItem({ settings, stock, shards }: ItemState, now: string): Ite
 /** The state is the refusal that `reserve` would give, which looks at every item's settings before any stock. */
 export function withPools(item: Item, others: ReadonlyMap<string, Item>): Item {
   if (item.pools.length === 0) return item;
-  const all = [item, ...item.pools.flatMap((sku) => others.get(sku) ?? [])];
-  const sellable = Math.min(...all.map((each) => each.sellable));
-  const barred = all.find(({ state }) => state !== "on_sale" && state !== "sold_out");
+  const needs = new Map<Item, number>();
+  const add = (each: Item, units: number): void => {
+    needs.set(each, (needs.get(each) ?? 0) + units);
+    for (const { sku, quantity } of each.pools.map(toPoolUnits))
+      if (others.has(sku)) add(others.get(sku) as Item, units * quantity);
+  };
+  add(item, 1);
+  const sellable = Math.min(...Array.from(needs, ([each, units]) => Math.floor(each.sellable / units)));
+  const barred = [...needs.keys()].find(({ state }) => state !== "on_sale" && state !== "sold_out");
   return { ...item, sellable, state: barred?.state ?? (sellable === 0 ? "sold_out" : "on_sale") };
 }
 
@@ -60,8 +72,19 @@ export type Item = {
   paused: boolean;
   /** Set from `cancel` until `reopen`. Meanwhile the item is `closed`, whatever its settings say. */
   cancelledAt: string | null;
-  /** Items that each unit of this one also draws on. */
-  pools: string[];
+  /** Items that each unit of this one also draws on. One that it takes one unit of is given by its sku alone. */
+  pools: (string | Units)[];
+  /** It never runs out. Its `stock` is the largest that there can be. */
+  unlimited: boolean;
+  /** It is sold only through other items. */
+  poolOnly: boolean;
+  limits: Limit[];
+  /** The item whose units it was made of, and to which they go back when it closes. */
+  allocatedFrom: string | null;
+  /** How many units it has given to its allocations, and not had back. */
+  allocated: number;
+  /** The skus of those allocations. */
+  allocations: string[];
   category: string | null;
   /** The longest that a hold on it may last, from its creation. */
   maxHoldMs: number | null;
@@ -76,13 +99,28 @@ export type Units = { sku: string; quantity: number };
 /** An item's rules. They are current for as long as its shard rows carry the same `version`. */
 export type ItemSettings = Pick<
   Item,
-  "sku" | "shards" | "perUserLimit" | "opensAt" | "closesAt" | "paused" | "category" | "maxHoldMs" | "secret" | "short"
+  | "sku"
+  | "shards"
+  | "perUserLimit"
+  | "opensAt"
+  | "closesAt"
+  | "paused"
+  | "category"
+  | "maxHoldMs"
+  | "secret"
+  | "short"
+  | "unlimited"
+  | "poolOnly"
+  | "limits"
 > & {
   id: number;
   version: number;
   rehearsal: boolean;
   /** Its own, without their pools. */
   pools: readonly Draw[];
+  source: { itemId: number; sku: string } | null;
+  /** `each` is how many units each has. Those that have been archived are one entry, with the id 0. */
+  allocations: readonly Draw[];
   /** The queues that have it as an item or as a pool. */
   queues: string[];
   /** How many named units it has ever had. Null for a plain item. */
@@ -135,8 +173,14 @@ export function versionAfter(version: number, token: number): number {
 }
 
 /** Its rounds need all its shards, and its callers keep their order. */
-export function isSoldWhole({ queues, unitCount, short }: ItemSettings): boolean {
-  return queues.length > 0 || unitCount !== null || short > 0;
+export function isSoldWhole({ queues, unitCount, short, limits }: ItemSettings): boolean {
+  // Those who share a card have different home shards.
+  return (
+    queues.length > 0 ||
+    unitCount !== null ||
+    short > 0 ||
+    (limits.length > 0 && limits.some(({ by }) => by !== "user"))
+  );
 }
 
 export type SaleTimes = Pick<ItemSettings, "paused" | "opensAt" | "closesAt" | "ended">;
@@ -156,3 +200,20 @@ export function whyNotOnSale(
 
 /** How many units of a pool go with each unit of an item. The pool keeps its `sku` when it is archived. */
 export type Draw = { itemId: number; sku: string; each: number };
+
+/** The most units for each user, or for each value of one of the shop's identities. */
+export type Limit = {
+  by: string;
+  max: number;
+  /** Only units that were taken within this time count. */
+  windowMs?: number;
+};
+
+export const showPools = (pools: readonly Draw[]): Item["pools"] =>
+  pools.map(({ sku, each }) => (each === 1 ? sku : { sku, quantity: each }));
+
+export const toPoolUnits = (pool: string | Units): Units =>
+  typeof pool === "string" ? { sku: pool, quantity: 1 } : pool;
+
+export const liveAllocationsOf = ({ allocations }: ItemSettings): Draw[] =>
+  allocations.filter(({ itemId }) => itemId > 0);

@@ -8,10 +8,15 @@ export type ItemRef = string | number;
 export type Items = ReadonlyMap<ItemRef, ItemSettings>;
 
 /** A line with an `itemId` has taken its units, and goes by what it took. Any other goes by its item's pools of today. */
-export type RouteLine = Units & { itemId?: number; pools?: readonly Draw[] | undefined };
+export type RouteLine = Units & {
+  itemId?: number;
+  pools?: readonly Draw[] | undefined;
+  /** It takes one of these, of which `sku` is the first. Until it is decided, it claims no units of any. */
+  anyOf?: readonly string[];
+};
 
-/** A command with `sku` gets all the shards of that item locked. */
-export type OnItem = { sku: string };
+/** A command with `sku` gets all the shards of that item locked, and of the others in `also`. */
+export type OnItem = { sku: string; also?: readonly ItemRef[] };
 /** A command with `skus` gets all the shards of those items and their pools locked. */
 export type OnItems = { skus: readonly string[] };
 /** A command with `lines` gets the user's home shard locked, of each line's item and its pools, `newLines` too. */
@@ -33,10 +38,12 @@ function linesOf({ lines, newLines }: OnLines): readonly RouteLine[] {
 
 /** Adds the items that the command names to `refs`. */
 export function collectRefs(command: Target, refs = new Set<ItemRef>()): Set<ItemRef> {
-  if (!("lines" in command)) for (const sku of "sku" in command ? [command.sku] : command.skus) refs.add(sku);
+  if (!("lines" in command))
+    for (const ref of "sku" in command ? [command.sku, ...(command.also ?? [])] : command.skus) refs.add(ref);
   else {
-    for (const { sku, itemId, pools } of linesOf(command)) {
+    for (const { sku, itemId, pools, anyOf } of linesOf(command)) {
       refs.add(itemId ?? sku);
+      if (anyOf) for (const other of anyOf) refs.add(other);
       if (pools) for (const pool of pools) refs.add(pool.itemId);
     }
   }
@@ -77,8 +84,10 @@ export function route(command: Target, items: Items): Claim[] | UnknownItem {
       command.skus.map((sku) => ({ sku, quantity: 0 })),
       items,
     );
-  const item = items.get(command.sku);
-  return item ? [{ item, homeShard: 0, units: 0 }] : unknownItem(command.sku);
+  const refs = [...new Set([command.sku, ...(command.also ?? [])])];
+  const unknown = refs.find((ref) => !items.has(ref));
+  if (unknown !== undefined) return unknownItem(typeof unknown === "string" ? unknown : command.sku);
+  return refs.map((ref) => ({ item: items.get(ref) as ItemSettings, homeShard: 0, units: 0 }));
 }
 
 /** The claims of some of the lines for which `routed` were worked out. */
@@ -88,12 +97,17 @@ export function claimsAmong(userId: string, lines: readonly RouteLine[], routed:
 
 function claimsOf(userId: string, lines: readonly RouteLine[], items: Items): Claim[] | UnknownItem {
   const claims: Claim[] = [];
-  for (const line of lines) {
+  const candidatesOf = ({ anyOf, ...line }: RouteLine): RouteLine[] => {
+    const known = anyOf?.filter((sku) => items.has(sku)) ?? [];
+    return known.length > 0 ? known.map((sku) => ({ sku, quantity: 0 })) : [line];
+  };
+  const all = lines.some(({ anyOf }) => anyOf) ? lines.flatMap(candidatesOf) : lines;
+  for (const line of all) {
     const item = items.get(line.itemId ?? line.sku);
     if (!item) return unknownItem(line.sku);
     const pools = line.itemId === undefined && item.pools.length > 0 ? drawsOf(item, items) : line.pools;
     const own = { item, homeShard: homeShard(userId, item.shards), units: line.quantity };
-    if (lines.length === 1 && !pools) return [own];
+    if (all.length === 1 && !pools) return [own];
     claims.push(own);
     for (const { itemId, sku, each } of pools ?? []) {
       const pool = items.get(itemId);

@@ -72,6 +72,11 @@ export class Rows {
     return (row ?? undefined) as Row | undefined;
   }
 
+  /** Whether the key was declared, and has a row. */
+  has<Row extends AnyRow, Key extends string>(index: Index<Row, Key>, key: KeyOf<Row, Key>): boolean {
+    return Boolean(this.known.get(index)?.find(key)?.row);
+  }
+
   hasScanned(name: string): boolean {
     return Boolean(this.scans.get(name));
   }

@@ -3,6 +3,7 @@ import type { ListItemsQuery, UpdateItemInput } from "../../features/items/input
 import { COUNTED_FIGURES } from "../../features/items/stock-count.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import type { Item } from "../../ledger/item.js";
+import { toPoolUnits } from "../../ledger/item.js";
 import { unknownItem } from "../../ledger/refusals.js";
 import { namesCell } from "../files/cells.js";
 import { exportRows } from "../files/export-rows.js";
@@ -98,6 +99,8 @@ export async function* everyItem(gateway: Gateway): AsyncGenerator<Item[]> {
 
 function exportAll(file: string | undefined, { json = false }: JsonOption): Promise<void> {
   const columns = [...Object.keys(CELL_READERS), ...FIGURES, "hasUnits"];
-  const rowsOf = (item: Item): object[] => [{ ...item, pools: namesCell(item.pools) }];
+  const rowsOf = (item: Item): object[] => [
+    { ...item, pools: namesCell(item.pools.map((pool) => toPoolUnits(pool).sku)) },
+  ];
   return withGateway((gateway) => exportRows({ noun: "item", pages: everyItem(gateway), columns, rowsOf }, file, json));
 }

@@ -1,7 +1,7 @@
 import type { CreateItemInput } from "../../features/items/inputs.js";
 import { type CellReader, flag, name, names, time, wholeNumber } from "./cells.js";
 
-export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secret">, CellReader> = {
+export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secret" | "limits">, CellReader> = {
   sku: name,
   stock: wholeNumber,
   shards: wholeNumber,
@@ -10,6 +10,8 @@ export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secr
   closesAt: time,
   paused: flag,
   pools: names,
+  unlimited: flag,
+  poolOnly: flag,
   category: name,
   maxHoldMs: wholeNumber,
 };

@@ -34,7 +34,9 @@ export function subjectRowsOf({ events, position }: Batch): [subject: Buffer, po
   return [
     ...distinct(({ type }) => type).map(subjectOf.type),
     ...distinct(
-      ({ reservationId: id, data }) => id && (data.previousStatus === null ? blockOf(id).padEnd(32, "0") : id),
+      (event) =>
+        event.reservationId &&
+        (isFirstEvent(event) ? blockOf(event.reservationId).padEnd(32, "0") : event.reservationId),
     ).map(uuidBytes),
     ...distinct(({ reservationId, data }) => (reservationId ? null : data.userId)).map(subjectOf.entriesOf),
   ].map((subject) => [subject, position]);
@@ -104,3 +106,7 @@ export function insertSubjects(rows: readonly [Buffer, number][]): Query<void> {
 export function deleteSubjects(rows: readonly [Buffer, number][]): Query<void> {
   return deleteByKey(eventSubjects, ["subject", "position"], rows);
 }
+
+/** Whether the event is that of a reservation's making. */
+export const isFirstEvent = ({ type, data }: NewEvent): boolean =>
+  data.previousStatus === null || type === "reservation.received";

@@ -7,6 +7,7 @@ import {
   findHeads,
   firstFew,
   insertSubjects,
+  isFirstEvent,
   lastPositionOf,
   subjectRowsOf,
 } from "./batches.js";
@@ -66,8 +67,9 @@ function clockGapsIn(batches: readonly Batch[]): { aheadMs: number; behindMs: nu
   let [aheadMs, behindMs] = [0, 0];
   for (const { at, events } of batches) {
     const atMs = Date.parse(at);
-    for (const { reservationId: id, data } of events) {
-      if (!id || data.previousStatus !== null) continue;
+    for (const event of events) {
+      const id = event.reservationId;
+      if (!id || !isFirstEvent(event)) continue;
       const gapMs = Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16) - atMs;
       [aheadMs, behindMs] = [Math.max(aheadMs, gapMs), Math.max(behindMs, -gapMs)];
     }

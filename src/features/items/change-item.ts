@@ -1,26 +1,60 @@
 import type { Engine } from "../../engine/engine.js";
+import { invalidRequest } from "../../ledger/errors.js";
 import { type By, byOf } from "../../ledger/events.js";
-import type { Item } from "../../ledger/item.js";
-import { withPools } from "../../ledger/item.js";
+import type { Item, ItemSettings } from "../../ledger/item.js";
+import { toItem, withPools } from "../../ledger/item.js";
+import type { UnknownItem } from "../../ledger/refusals.js";
 import { unknownItem } from "../../ledger/refusals.js";
+import type { ItemRef, Items } from "../../ledger/routing.js";
+import { drawsOf } from "../../ledger/routing.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { readClock } from "../../platform/mysql/query.js";
 import type { Reopen } from "./commands/reopen.js";
+import type { SetStock } from "./commands/set-stock.js";
 import type { Update } from "./commands/update.js";
 import type { AdjustInput, SetStockInput, UpdateItemInput } from "./inputs.js";
-import { bySku, findAll } from "./item-reads.js";
+import { findItems, findTiers } from "./item-queries.js";
+import { bySku } from "./item-reads.js";
 import { toSettingChanges } from "./new-item.js";
+import { faultInPools, resolvePools } from "./pools.js";
 import { salesSince } from "./sales-since.js";
 import type { AdjustResult, ItemResult, ReopenResult, SetStockResult } from "./types.js";
 import { refuseWhileUnitsArrive } from "./units.js";
 
-export function updateItem(
+export async function updateItem(
   pool: ConnectionPool,
   engine: Engine,
   sku: string,
   input: UpdateItemInput,
 ): Promise<ItemResult> {
-  return changeSettings(pool, engine, { kind: "update", sku, changes: toSettingChanges(input), by: byOf(input) });
+  const command = { kind: "update", sku, changes: toSettingChanges(input), by: byOf(input) } as const;
+  const { pools } = command.changes;
+  if (!pools) return changeSettings(pool, engine, command);
+  const { settings: items } = await engine.catalog.read([sku, ...pools.map((each) => each.sku)]);
+  const [item, draws] = [items.get(sku), resolvePools(pools, items)];
+  if (!item || !Array.isArray(draws)) return item ? (draws as UnknownItem) : unknownItem(sku);
+  // All that it would draw on is locked with it, so that two updates cannot make a circle between them.
+  const also = drawsOf({ pools: draws }, items)
+    .map(({ itemId }) => itemId)
+    .filter((id) => id !== item.id);
+  await checkTiers(pool, engine, { ...item, pools: draws }, items);
+  return changeSettings(pool, engine, { ...command, also });
+}
+
+/** The items that are made of this one must stay sound too. */
+async function checkTiers(pool: ConnectionPool, engine: Engine, changed: ItemSettings, known: Items): Promise<void> {
+  let fault = faultInPools(changed, known);
+  for (let level = [changed.id]; level.length > 0 && !fault; ) {
+    const tiers = (await pool.one(findTiers(level)))
+      .map(({ settings }) => settings)
+      .filter(({ ended }) => ended !== "archived");
+    level = tiers.map(({ id }) => id);
+    const items = new Map([...(await engine.catalog.read(level)).settings, ...known, [changed.id, changed]]);
+    for (const tier of tiers)
+      fault ??= faultInPools(tier, items)?.concat(`, and "${tier.sku}" is made of this item`) ?? null;
+  }
+  if (fault) throw invalidRequest("pools", fault);
 }
 
 export async function changeSettings(
@@ -38,7 +72,7 @@ export async function changeSettings(
   engine: Engine,
   command: (Update | Reopen) & { by: By },
 ): Promise<ReopenResult> {
-  const pools = await poolsOf(pool, engine, command.sku);
+  const pools = await poolsOf(pool, engine, command.sku, command.also);
   const result = await engine.submit(command, DEFAULT_WAIT_MS);
   // Only a saving: a round would find out by itself, as those of other processes do.
   engine.catalog.forget(command.sku);
@@ -62,9 +96,18 @@ export async function adjustItem(
 }
 
 /** Read before the change, since a failure after it would have nothing true to say. */
-export async function poolsOf(pool: ConnectionPool, engine: Engine, sku: string): Promise<Map<string, Item>> {
-  const settings = await engine.catalog.settingsOf([sku]);
-  return bySku(await findAll(pool, settings.get(sku)?.pools.map((pool) => pool.sku) ?? []));
+export async function poolsOf(
+  pool: ConnectionPool,
+  engine: Engine,
+  sku: string,
+  others: readonly ItemRef[] = [],
+): Promise<Map<string, Item>> {
+  const known = await engine.catalog.settingsOf([sku]);
+  const item = known.get(sku);
+  const refs = [...(item ? drawsOf(item, known) : []).map(({ itemId }) => itemId), ...others];
+  if (refs.length === 0) return new Map();
+  const [states, now] = await pool.read((session) => session.all([findItems(refs), readClock]));
+  return bySku(states.map((state) => toItem(state, now)));
 }
 
 export async function setItemStock(
@@ -78,9 +121,20 @@ export async function setItemStock(
   const asOf = time ? (await salesSince(pool, time, [sku])).get(sku)?.asOf : null;
   if (asOf === undefined) return unknownItem(sku);
   const notes = { actor: actor ?? null, reason: reason ?? null };
-  const result = await engine.submit(
-    { kind: "setStock", sku, idempotencyKey, figure, count: (stock ?? unsold) as number, asOf, ...notes },
+  const count = (stock ?? unsold) as number;
+  const result = await submitCount(
+    engine,
+    { kind: "setStock", sku, idempotencyKey, figure, count, asOf, ...notes },
     DEFAULT_WAIT_MS,
   );
   return result.ok ? { ...result, item: withPools(result.item, pools) } : result;
+}
+
+/** The shelf has the units of the item's allocations too, so the count locks those as well. */
+export async function submitCount(engine: Engine, command: SetStock, waitMs: number): Promise<SetStockResult> {
+  for (let also: number[] = []; ; ) {
+    const result = await engine.submit({ ...command, also }, waitMs);
+    if (!("needs" in result)) return result;
+    also = result.needs;
+  }
 }

@@ -20,7 +20,7 @@ import { refuseExposedCodes, refuseTakenCodes } from "./codes.js";
 import { findItems, insertItems } from "./item-queries.js";
 import { bySku } from "./item-reads.js";
 import type { NewItem } from "./new-item.js";
-import { nestingRule } from "./new-item.js";
+import { faultInPools, resolvePools } from "./pools.js";
 import { SHARDS } from "./tables.js";
 import type { ItemResult } from "./types.js";
 import { itemExists } from "./types.js";
@@ -42,13 +42,11 @@ export async function createItem(
   by: By = {},
 ): Promise<ItemResult> {
   // They need no lock: an item whose pool is archived meanwhile is only closed from the start.
-  const [pools, now] = await pool.read((session) => session.all([findItems(added.pools), readClock]));
-  for (const sku of added.pools) {
-    const found = pools.find((state) => state.settings.sku === sku);
-    if (!found || found.settings.rehearsal) return unknownItem(sku);
-    const broken = nestingRule(found.settings);
-    if (broken) throw invalidRequest("pools", broken);
-  }
+  const { items: states, settings: items, now } = await engine.catalog.read(added.pools.map(({ sku }) => sku));
+  const pools = resolvePools(added.pools, items);
+  if (!Array.isArray(pools)) return pools;
+  const fault = faultInPools({ ...added, pools }, items);
+  if (fault) throw invalidRequest("pools", fault);
   if (added.units && !added.secret && !added.rehearsal) await refuseExposedCodes(pool, added.units);
 
   try {
@@ -57,7 +55,7 @@ export async function createItem(
     );
     if (!stored) return unknownItem(added.sku);
     if (added.units) planCacheOf(engine).learn(stored.settings, added.units);
-    const poolItems = bySku(pools.map((state) => toItem(state, now)));
+    const poolItems = bySku(states.map((state) => toItem(state, now)));
     return { ok: true, item: withPools(stored.item, poolItems), replayed: false };
   } catch (error) {
     if (!isFailure(error, "duplicate")) throw error;
@@ -75,7 +73,7 @@ export async function storeItems(
   by: (sku: string) => By = () => ({}),
 ): Promise<{ item: Item; settings: ItemSettings }[]> {
   const own = new Set(added.map(({ sku }) => sku));
-  const later = added.filter(({ pools }) => pools.some((sku) => own.has(sku)));
+  const later = added.filter(({ pools }) => pools.some(({ sku }) => own.has(sku)));
   if (later.length > 0) {
     const first = await storeItems(
       session,
@@ -86,18 +84,19 @@ export async function storeItems(
     return [...first, ...(await storeItems(session, later, onUnits, by))];
   }
   const pools = itemsBy(
-    (await session.one(findItems([...new Set(added.flatMap((item) => item.pools))]))).map(({ settings }) => settings),
+    (await session.one(findItems([...new Set(added.flatMap((item) => item.pools.map(({ sku }) => sku)))]))).map(
+      ({ settings }) => settings,
+    ),
   );
-  const drawOn = (sku: string): Draw => {
-    const itemId = pools.get(sku)?.id;
-    if (itemId === undefined)
-      throw new StockgateError("busy", `The pool "${sku}" was archived meanwhile. Nothing was changed.`);
-    return { itemId, sku, each: 1 };
+  const drawsFor = (item: NewItem): Draw[] => {
+    const draws = resolvePools(item.pools, pools);
+    if (Array.isArray(draws)) return draws;
+    throw new StockgateError("busy", `The pool "${draws.sku}" was archived meanwhile. Nothing was changed.`);
   };
   const insert = insertItems(
     added.map((item) => ({
       ...item,
-      pools: item.pools.map(drawOn),
+      pools: drawsFor(item),
       version: firstVersion(),
       planToken: item.units && randomInt(2 ** 48 - 1),
     })),

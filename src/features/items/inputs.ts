@@ -1,5 +1,6 @@
-import type { z } from "zod";
-import { attribution } from "../../ledger/events.js";
+import { z } from "zod";
+import { attribution, overriding } from "../../ledger/events.js";
+import { toPoolUnits } from "../../ledger/item.js";
 import {
   fields,
   flag,
@@ -16,7 +17,34 @@ import {
   wholeNumber,
 } from "../../ledger/values.js";
 import { unitInput } from "../seats/new-units.js";
+
+const MAX_POOLS = 50;
+/** Each unit that counts within a window is remembered. */
+const MAX_IN_A_WINDOW = 10_000;
+
+const limit = fields({
+  by: name,
+  max: units(1),
+  windowMs: wholeNumber(100, 366 * 24 * 60 * 60 * 1000).nullish(),
+}).refine(({ max, windowMs }) => !windowMs || max <= MAX_IN_A_WINDOW, {
+  path: ["max"],
+  error: "must be at most 10,000 with windowMs",
+});
+
+const pool = z.union(
+  [name, fields({ sku: name, quantity: wholeNumber(1, 1000) })],
+  "must be a sku, or { sku, quantity } with a quantity from 1 to 1,000",
+);
+
 export const itemSettings = {
+  pools: list(pool, 0, MAX_POOLS)
+    .refine(
+      (pools) => new Set(pools.map((each) => toPoolUnits(each).sku)).size === pools.length,
+      "must name other items, each once",
+    )
+    .nullish(),
+  poolOnly: flag.nullish(),
+  limits: list(limit, 0, 5).nullish(),
   shards: wholeNumber(1, MAX_SHARDS).nullish(),
   perUserLimit: units(1).nullish(),
   opensAt: time.nullish(),
@@ -30,13 +58,14 @@ export const createItemInput = fields({
   sku: name,
   stock: units(0).nullish(),
   units: list(unitInput, 0, MAX_UNITS).nullish(),
+  unlimited: flag.nullish(),
   secret: flag.nullish(),
   ...itemSettings,
-  pools: list(name, 0, 8).nullish(),
 })
-  .refine(({ stock, units }) => (typeof stock === "number") !== Boolean(units), {
+  .refine(({ stock, units, unlimited }) => [typeof stock === "number", units, unlimited].filter(Boolean).length === 1, {
     path: ["stock"],
-    error: "must be a whole number from 0 to 1,000,000,000,000, or be left out of an item with units",
+    error:
+      "must be a whole number from 0 to 1,000,000,000,000, or be left out of an item that has units or is unlimited",
   })
   .refine(({ secret, units }) => !secret || Boolean(units), {
     path: ["secret"],
@@ -46,7 +75,7 @@ export const createItemInput = fields({
     path: ["closesAt"],
     error: "must be later than opensAt",
   })
-  .refine(({ sku, pools }) => !pools || new Set([sku, ...pools]).size === pools.length + 1, {
+  .refine(({ sku, pools }) => !pools?.some((each) => toPoolUnits(each).sku === sku), {
     path: ["pools"],
     error: "must name other items, each once",
   });
@@ -95,3 +124,27 @@ export type AdjustInput = z.output<typeof adjustInput>;
 export type SetStockInput = z.output<typeof setStockInput>;
 
 export type ListItemsQuery = z.output<typeof listItemsQuery>;
+
+const someUnits = { quantity: units(1).nullish(), units: list(name, 1, MAX_UNITS_ADJUSTED).nullish(), ...overriding };
+const saysHowMany = ({
+  quantity,
+  units,
+}: {
+  quantity?: number | null | undefined;
+  units?: string[] | null | undefined;
+}): boolean => (units ? (quantity ?? units.length) === new Set(units).size : typeof quantity === "number");
+const HOW_MANY_RULE = { path: ["quantity"], error: "or units must be given, with each unit named once" };
+
+export const allocateInput = fields({ sku: name, ...someUnits, ...itemSettings })
+  .refine(saysHowMany, HOW_MANY_RULE)
+  .refine(({ opensAt, closesAt }) => !opensAt || !closesAt || Date.parse(opensAt) < Date.parse(closesAt), {
+    path: ["closesAt"],
+    error: "must be later than opensAt",
+  });
+
+export const moveInput = fields({ idempotencyKey: key, from: name, to: name, ...someUnits })
+  .refine(saysHowMany, HOW_MANY_RULE)
+  .refine(({ from, to }) => from !== to, { path: ["to"], error: "must be another item than from" });
+
+export type AllocateInput = z.output<typeof allocateInput>;
+export type MoveInput = z.output<typeof moveInput>;

@@ -38,6 +38,11 @@ function toItemState(row: ItemRow): ItemState {
       closesAt: stored.closesAt,
       paused: stored.paused,
       pools: stored.pools,
+      unlimited: stored.unlimited,
+      poolOnly: stored.poolOnly,
+      limits: stored.limits ?? [],
+      source: stored.sourceId === null ? null : { itemId: stored.sourceId, sku: stored.sourceSku as string },
+      allocations: stored.allocations ?? [],
       category: stored.category,
       maxHoldMs: stored.maxHoldMs,
       queues: stored.queues ?? [],
@@ -103,11 +108,16 @@ export function insertItems(
     item.secret,
     item.unitCount,
     item.planToken,
+    item.unlimited,
+    item.poolOnly,
+    JSON.stringify(item.limits),
+    item.source?.itemId ?? null,
+    item.source?.sku ?? null,
     item.rehearsal ? REHEARSAL_END : null,
   ]);
   return write(sql`insert into ${items}
     (sku, version, stock, shards, per_user_limit, opens_at, closes_at, paused, pools, category, max_hold_ms,
-      secret, unit_count, plan_token, rehearsal_until)
+      secret, unit_count, plan_token, unlimited, pool_only, limits, source_id, source_sku, rehearsal_until)
     values ${list(rows)}`);
 }
 
@@ -117,3 +127,11 @@ export const findRehearsals = select(
   sql`select id, sku, rehearsal_until < utc_timestamp(3) as overdue from ${items} where rehearsal_until is not null`,
   (row: Rehearsal) => row,
 );
+
+/** The items that have any of these as a pool of their own. */
+export function findTiers(itemIds: readonly number[]): Query<ItemState[]> {
+  return select(
+    selectItems(sql`json_overlaps(json_extract(pools, '$[*].itemId'), ${JSON.stringify(itemIds)})`),
+    toItemState,
+  );
+}

@@ -16,8 +16,16 @@ async function readItems(pool: ConnectionPool, query: Query<ItemState[]>): Promi
   const [states, now] = await pool.read((session) => session.all([query, readClock]));
   const items = states.map((state) => toItem(state, now));
   const known = bySku(items);
-  const missing = new Set(items.flatMap(({ pools }) => pools).filter((sku) => !known.has(sku)));
-  for (const item of await findAll(pool, [...missing])) known.set(item.sku, item);
+  const seen = new Set(states.map(({ settings }) => settings.id));
+  for (let level = states; ; ) {
+    const missing = new Set(
+      level.flatMap(({ settings }) => settings.pools.map(({ itemId }) => itemId)).filter((id) => !seen.has(id)),
+    );
+    if (missing.size === 0) break;
+    for (const id of missing) seen.add(id);
+    level = await pool.one(findItems([...missing]));
+    for (const state of level) known.set(state.settings.sku, toItem(state, now));
+  }
   return items.map((item) => withPools(item, known));
 }
 
@@ -28,7 +36,15 @@ export async function findAll(pool: ConnectionPool, skus: readonly string[]): Pr
 
 /** For each of the callers who shared one read. */
 export function copyOf(item: Item | null): Item | null {
-  return item && { ...item, shardStock: [...item.shardStock], pools: [...item.pools] };
+  return (
+    item && {
+      ...item,
+      shardStock: [...item.shardStock],
+      pools: item.pools.map((pool) => (typeof pool === "string" ? pool : { ...pool })),
+      limits: item.limits.map((limit) => ({ ...limit })),
+      allocations: [...item.allocations],
+    }
+  );
 }
 
 export async function pageOfItems(pool: ConnectionPool, query: ListItemsQuery): Promise<ItemPage> {

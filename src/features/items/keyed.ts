@@ -32,6 +32,11 @@ export function wantRequest(rows: Rows, key: RequestKey): void {
   rows.want(REQUESTS, rowKeyOf(key));
 }
 
+/** What the first answer to the key has kept, if there has been one. */
+export function keptFor<Kept>(rows: Rows, key: RequestKey): Kept | undefined {
+  return rows.find(REQUESTS, rowKeyOf(key))?.result as Kept | undefined;
+}
+
 /** Decides a request once for each key. `request` is compared with retries by its digest, so its form must never change. */
 export function decideOnce<Answer extends { ok: boolean }, Kept extends object = object>(
   { rows, now }: Ledger,

@@ -1,14 +1,16 @@
-import type { ItemSettings } from "../../ledger/item.js";
+import type { ItemSettings, Units } from "../../ledger/item.js";
+import { toPoolUnits } from "../../ledger/item.js";
+import { MAX_STOCK } from "../../ledger/values.js";
 import { clashIn, toUnits } from "../seats/new-units.js";
 import type { Unit } from "../seats/types.js";
 import type { CreateItemInput, UpdateItemInput } from "./inputs.js";
 export type NewItem = Omit<
   ItemSettings,
-  "id" | "version" | "pools" | "planToken" | "ended" | "endedAt" | "short" | "shortOf" | "shortSince"
+  "id" | "version" | "pools" | "allocations" | "planToken" | "ended" | "endedAt" | "short" | "shortOf" | "shortSince"
 > & {
   stock: number;
   units: Unit[] | null;
-  pools: string[];
+  pools: Units[];
 };
 
 const DEFAULT_SHARDS = 16;
@@ -21,9 +23,10 @@ export function defaultShards(stock: number): number {
 
 /** `shards: null` asks for the default number. */
 export type SettingChanges = Partial<
-  Pick<ItemSettings, "perUserLimit" | "opensAt" | "closesAt" | "paused" | "category" | "maxHoldMs"> & {
-    shards: number | null;
-  }
+  Pick<
+    ItemSettings,
+    "perUserLimit" | "opensAt" | "closesAt" | "paused" | "category" | "maxHoldMs" | "poolOnly" | "limits"
+  > & { shards: number | null; pools: Units[] }
 >;
 
 /** Each setting as it is stored, where `null` and an absent field both give the default. */
@@ -36,6 +39,9 @@ function normalise(input: UpdateItemInput): Required<SettingChanges> {
     paused: input.paused ?? false,
     category: input.category ?? null,
     maxHoldMs: input.maxHoldMs ?? null,
+    poolOnly: input.poolOnly ?? false,
+    limits: (input.limits ?? []).map(({ by, max, windowMs }) => (windowMs ? { by, max, windowMs } : { by, max })),
+    pools: (input.pools ?? []).map(toPoolUnits),
   };
 }
 
@@ -44,14 +50,15 @@ export function toNewItem(input: CreateItemInput): NewItem {
   const units = input.units ? toUnits(input.units, 0) : null;
   const clash = units && clashIn("units", units);
   if (clash) throw clash;
-  const stock = input.stock ?? units?.length ?? 0;
+  const stock = input.unlimited ? MAX_STOCK : (input.stock ?? units?.length ?? 0);
   return {
     ...normalise(input),
     sku: input.sku,
     stock,
     rehearsal: false,
     shards: input.shards ?? (units ? 1 : defaultShards(stock)),
-    pools: input.pools ?? [],
+    unlimited: input.unlimited ?? false,
+    source: null,
     queues: [],
     secret: input.secret ?? false,
     units,
@@ -62,14 +69,4 @@ export function toNewItem(input: CreateItemInput): NewItem {
 export function toSettingChanges(input: UpdateItemInput): SettingChanges {
   const given = Object.entries(normalise(input)).filter(([name]) => input[name as keyof UpdateItemInput] !== undefined);
   return Object.fromEntries(given);
-}
-
-/** Why `pool` cannot be a pool, in words that follow "pools", or null if it can. */
-export function nestingRule({
-  sku,
-  pools,
-  unitCount,
-}: Pick<NewItem | ItemSettings, "sku" | "pools" | "unitCount">): string | null {
-  if (unitCount !== null) return `cannot have named units, as "${sku}" has`;
-  return pools.length === 0 ? null : `cannot nest: "${sku}" has pools of its own. List each pool on this item instead`;
 }

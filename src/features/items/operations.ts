@@ -9,10 +9,32 @@ import { fields, name, pageSize } from "../../ledger/values.js";
 import { operation, optional, required } from "../../platform/operations/operation.js";
 import { listInQuery, numberInQuery } from "../../platform/operations/schemas.js";
 import type { Availability, UnitPlan } from "../seats/types.js";
+import type { AllocateResult } from "./allocations.js";
+import { allocate, moveStock } from "./allocations.js";
 import { adjustItem, setItemStock, updateItem } from "./change-item.js";
-import type { AdjustInput, CreateItemInput, ListItemsQuery, SetStockInput, UpdateItemInput } from "./inputs.js";
-import { adjustInput, createItemRequest, listItemsQuery, setStockInput, skuList, updateItemInput } from "./inputs.js";
+
 import type { ItemCreator } from "./item-creator.js";
+import type { MoveResult } from "./commands/move.js";
+
+import type {
+  AdjustInput,
+  AllocateInput,
+  CreateItemInput,
+  ListItemsQuery,
+  MoveInput,
+  SetStockInput,
+  UpdateItemInput,
+} from "./inputs.js";
+import {
+  adjustInput,
+  allocateInput,
+  createItemRequest,
+  listItemsQuery,
+  moveInput,
+  setStockInput,
+  skuList,
+  updateItemInput,
+} from "./inputs.js";
 import { pageOfItems } from "./item-reads.js";
 import { toNewItem } from "./new-item.js";
 import { rebalanceItem } from "./rebalance.js";
@@ -32,6 +54,15 @@ export const SKU = required("sku", name);
 
 /** For a route that answers with the item that it has made or changed. */
 export const WITH_ITEM = { result: item, body: (result: { item: Item }): Item => result.item };
+
+const CANNOT_MOVE = [
+  "unknown_item",
+  "insufficient_stock",
+  "units_taken",
+  "unknown_unit",
+  "not_your_turn",
+  "closed",
+] as const;
 
 const noUnits = (sku: string): UnknownItem => ({
   ...unknownItem(sku),
@@ -163,6 +194,40 @@ export const ITEM_OPERATIONS = {
           short: z.int().describe("How many more units are held or sold than the count has."),
         }),
         body: ({ item, short }) => ({ item, short }),
+      },
+    }),
+
+    /** Makes a new item out of this one's free units, in one commit. From its `closesAt`, its free units come back. */
+    allocate: operation({
+      role: "admin",
+      writes: true,
+      args: [SKU, required("input", allocateInput)],
+      run: ({ pools, engine }, sku: string, input: AllocateInput): Promise<AllocateResult> =>
+        allocate(pools.reads, engine, sku, input),
+      refusals: ["item_exists", ...CANNOT_MOVE],
+      route: {
+        at: "POST /v1/items/:sku/allocations",
+        operationId: "allocate",
+        summary: "Make an item out of another's free units.",
+        status: 201,
+        ...WITH_ITEM,
+      },
+    }),
+
+    /** Moves free units from one item to another. Nobody can get one in between. */
+    move: operation({
+      role: "admin",
+      writes: true,
+      args: [required("input", moveInput)],
+      run: ({ pools, engine }, input: MoveInput): Promise<MoveResult> => moveStock(pools.reads, engine, input),
+      refusals: [...CANNOT_MOVE, "key_reused"],
+      route: {
+        at: "POST /v1/moves",
+        operationId: "move",
+        summary: "Move free units from one item to another.",
+        replays: true,
+        result: z.object({ from: item, to: item, moved: z.int() }),
+        body: ({ from, to, moved }) => ({ from, to, moved }),
       },
     }),
 

@@ -1,6 +1,7 @@
 import { sql } from "drizzle-orm";
 import { invalidRequest } from "../../ledger/errors.js";
 import type { NewEvent } from "../../ledger/events.js";
+import { groupBy } from "../../ledger/group-by.js";
 import type { ItemState, Units } from "../../ledger/item.js";
 import type { AnyRow } from "../../ledger/tables.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
@@ -43,21 +44,32 @@ export function salesSince(
     for (let start = 0; start < skus.length; start += SKUS_AT_ONCE) {
       const page = skus.slice(start, start + SKUS_AT_ONCE);
       const [figures, states] = await session.all([findGone(page), findItems(page)]);
-      const byId = new Map(states.map((state) => [state.settings.id, state]));
-      for (const { id, sku, gone } of figures) {
-        const sold = soldBySku.get(sku) ?? 0;
-        found.set(sku, { sold, asOf: { at, itemId: id, gone: gone - sold }, state: byId.get(id) as ItemState });
+      const families = groupBy(figures, ({ familyId }) => familyId);
+      for (const state of states) {
+        const family = families.get(state.settings.id) ?? [];
+        const soldOf = ({ sku }: Gone): number => soldBySku.get(sku) ?? 0;
+        const gone = Object.fromEntries(family.map((each) => [each.id, each.gone - soldOf(each)]));
+        found.set(state.settings.sku, {
+          sold: family.reduce((sum, each) => sum + soldOf(each), 0),
+          asOf: { at, gone },
+          state,
+        });
       }
     }
     return found;
   });
 }
 
-function findGone(skus: readonly string[]): Query<{ id: number; sku: string; gone: number }[]> {
+/** An item's family is itself and its allocations. */
+type Gone = { familyId: number; id: number; sku: string; gone: number };
+
+function findGone(skus: readonly string[]): Query<Gone[]> {
+  const figures = sql`item.id, item.sku, cast(item.written_off as signed) + (select sum(sold) from ${shards} where item_id = item.id) as gone`;
   return select(
-    sql`select id, sku, cast(written_off as signed) + (select sum(sold) from ${shards} where item_id = id) as gone
-      from ${items} where live_sku in (${list(skus)})`,
-    (row: { id: number; sku: string; gone: number }) => row,
+    sql`select item.id as familyId, ${figures} from ${items} as item where live_sku in (${list(skus)})
+      union all select source.id, ${figures} from ${items} as source straight_join ${items} as item on item.source_id = source.id
+        where source.live_sku in (${list(skus)}) and item.live_sku is not null`,
+    (row: Gone) => row,
   );
 }
 
@@ -65,17 +77,27 @@ async function tallySales(session: Session, at: string): Promise<Map<string, num
   const sold = new Map<string, number>();
   // Going backwards, what comes after a sku's creation is of an item that has been archived.
   const created = new Set<string>();
-  for await (const { type, sku, data } of eventsBackTo(session, at)) {
-    if (type === "item.created") created.add(sku as string);
-    // Counts and paid-off shortfalls have `short`.
-    if (type === "item.adjusted" && !("short" in data) && Number(data.delta) < 0 && !created.has(sku as string))
-      sold.set(sku as string, (sold.get(sku as string) ?? 0) - Number(data.delta));
-    const sign = type === "reservation.confirmed" ? 1 : type === "reservation.refunded" && data.restock ? -1 : 0;
-    if (sign === 0) continue;
-    for (const line of [data.lines, data.pools ?? []].flat() as (Units & { archived?: true })[]) {
-      if (!line.archived && !created.has(line.sku))
-        sold.set(line.sku, (sold.get(line.sku) ?? 0) + sign * line.quantity);
+  /** What an allocation has sold before it was archived is gone from its source's shelf. */
+  const sources = new Map<string, string>();
+  function add(lines: unknown, sign: number): void {
+    for (const { sku, quantity, archived } of (lines ?? []) as (Units & { archived?: true })[]) {
+      const owner = sources.get(sku) ?? sku;
+      if (!archived && !created.has(owner)) sold.set(owner, (sold.get(owner) ?? 0) + sign * quantity);
     }
+  }
+  for await (const { type, sku = "", data } of eventsBackTo(session, at)) {
+    if (type === "item.created") {
+      created.add(sku);
+      sources.delete(sku);
+    } else if (type === "item.archived" && data.allocatedFrom) sources.set(sku, data.allocatedFrom as string);
+    // Counts and paid-off shortfalls have `short`, and a move within a family takes nothing off the shelf.
+    else if (type === "item.adjusted" && !("short" in data || data.allocation))
+      add([{ sku, quantity: Math.min(0, Number(data.delta)) }], -1);
+    else if (type === "reservation.confirmed" || type === "reservation.exchanged") {
+      for (const lines of [data.lines, data.pools]) add(lines, 1);
+      for (const lines of [data.previousLines, data.previousPools]) add(lines, -1);
+    } else if (type === "reservation.refunded" && data.restock)
+      for (const lines of [data.lines, data.pools]) add(lines, -1);
   }
   return sold;
 }

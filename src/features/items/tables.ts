@@ -1,8 +1,8 @@
 import { sql } from "drizzle-orm";
-import { bigint, boolean, index, int, json, mysqlEnum, mysqlTable, primaryKey, smallint } from "drizzle-orm/mysql-core";
-import type { Draw, ItemSettings, Shard } from "../../ledger/item.js";
+import { bigint, boolean, index, int, mysqlEnum, mysqlTable, primaryKey, smallint } from "drizzle-orm/mysql-core";
+import type { ItemSettings, Shard } from "../../ledger/item.js";
 import { defineTable } from "../../ledger/tables.js";
-import { exact, jsonText, NAME, SIGNED, UNSIGNED, utcTime } from "../../platform/mysql/columns.js";
+import { exact, jsonText, jsonValue, NAME, SIGNED, UNSIGNED, utcTime } from "../../platform/mysql/columns.js";
 import { COUNTED_FIGURES } from "./stock-count.js";
 export const items = mysqlTable(
   "sg_items",
@@ -18,7 +18,14 @@ export const items = mysqlTable(
     opensAt: utcTime("opens_at"),
     closesAt: utcTime("closes_at"),
     paused: boolean("paused").notNull(),
-    pools: json("pools").$type<Draw[]>().notNull(),
+    pools: jsonValue("pools").notNull(),
+    unlimited: boolean("unlimited").notNull().default(false),
+    poolOnly: boolean("pool_only").notNull().default(false),
+    limits: jsonText("limits", { type: "text" }),
+    /** The item that it is an allocation of. */
+    sourceId: bigint("source_id", UNSIGNED),
+    sourceSku: exact("source_sku", NAME),
+    allocations: jsonText("allocations", { type: "mediumtext" }),
     category: exact("category", NAME),
     maxHoldMs: bigint("max_hold_ms", UNSIGNED),
     /** The names of the queues that watch it. */
@@ -43,7 +50,7 @@ export const items = mysqlTable(
     /** Set on a rehearsal's item, which is in no list and has no events. Past this time it may be removed. */
     rehearsalUntil: utcTime("rehearsal_until"),
   },
-  (table) => [index("sg_items_rehearsal").on(table.rehearsalUntil)],
+  (table) => [index("sg_items_rehearsal").on(table.rehearsalUntil), index("sg_items_source").on(table.sourceId)],
 );
 
 /** The rows that rounds lock. `available` is unsigned, so MySQL itself refuses a unit too many. */
@@ -76,7 +83,9 @@ export const requests = mysqlTable(
   (table) => [primaryKey({ columns: [table.subject, table.keyDigest] })],
 );
 
-export type StoredItem = Omit<ItemSettings, "rehearsal"> & {
+export type StoredItem = Omit<ItemSettings, "rehearsal" | "source"> & {
+  sourceId: number | null;
+  sourceSku: string | null;
   stock: number;
   writtenOff: number;
   countedAt: string | null;

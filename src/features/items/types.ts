@@ -30,8 +30,22 @@ export function adjustmentKeyReused(sku: string): Extract<AdjustResult, { code: 
 }
 
 type Settings = Partial<
-  Pick<Item, "shards" | "perUserLimit" | "opensAt" | "closesAt" | "paused" | "category" | "maxHoldMs">
+  Pick<
+    Item,
+    | "shards"
+    | "perUserLimit"
+    | "opensAt"
+    | "closesAt"
+    | "paused"
+    | "category"
+    | "maxHoldMs"
+    | "pools"
+    | "poolOnly"
+    | "limits"
+  >
 >;
+/** What a move adds to each of its two adjustments. `allocation` says that one item is an allocation of the other. */
+type MoveData = { movedTo?: string; movedFrom?: string; allocation?: true };
 /** What a count adds to an adjustment. */
 type CountData = { set?: { stock?: number; unsold?: number; asOf?: string }; short?: number; actor?: string };
 
@@ -39,7 +53,8 @@ declare module "../../ledger/events.js" {
   interface EventData {
     "item.created": Omit<Item, "sellable" | "state">;
     "item.updated": { changes: Settings; previous: Settings };
-    "item.adjusted": { delta: number; reason: string | null; added?: string[]; removed?: string[] } & CountData;
+    "item.adjusted": { delta: number; reason: string | null; added?: string[]; removed?: string[] } & CountData &
+      MoveData;
     "item.reopened": { cancelledAt: string };
   }
 }

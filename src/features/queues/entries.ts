@@ -15,6 +15,7 @@ const STATE_AFTER_HOLD: Partial<Record<ReservationStatus, StoredState>> = {
   confirmed: "done",
   expired: "lapsed",
   released: "left",
+  refund_due: "lapsed",
 };
 
 export function isLive({ state }: StoredEntry): boolean {

@@ -69,7 +69,13 @@ export function grantHolds(ledger: Ledger, queue: StoredQueue, front: StoredEntr
     }
     const { userId } = entry;
     const claims = claimsAmong(userId, mergeLines(wanted), all);
-    const lines = linesToTake(ledger, { userId, lines: mergeLines(wanted), claims, skips: ["queue"] });
+    const lines = linesToTake(ledger, {
+      userId,
+      identities: null,
+      lines: mergeLines(wanted),
+      claims,
+      skips: ["queue"],
+    });
     // Units would be kept from the public for ever for a user who has reached their limit.
     if (!Array.isArray(lines)) {
       changeEntry(ledger, queue, entry, { state: "lapsed" });
@@ -82,6 +88,7 @@ export function grantHolds(ledger: Ledger, queue: StoredQueue, front: StoredEntr
       confirm: false,
       paymentId: null,
       metadata: null,
+      identities: null,
     };
     const { id, expiresAt } = createReservation(ledger, order, lines, claims);
     changeEntry(ledger, queue, entry, { state: "granted", grantedUntil: expiresAt, reservationId: id });

@@ -137,7 +137,7 @@ export class Queues {
     const entry = used > 0 ? (await this.reads.entry(overview.queue.name, userId))?.entry : null;
     const isRetry =
       entry?.state === "granted" || (entry?.state === "waiting" && isDeepStrictEqual(entry.wanted, lines));
-    return isRetry ? null : limitReached(over.sku, over.limit, used);
+    return isRetry ? null : limitReached(over.sku, { by: "user", max: over.limit }, used);
   }
 
   /** In a strict list, an entry for a seat that does not exist would hold up everybody. */

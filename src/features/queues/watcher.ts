@@ -9,7 +9,7 @@ export const queueWatcher: Watcher = {
   readsNext: wantQueuesStock,
   refusalToTake: (ledger, userId, claims, wasLetIn) =>
     refusalByLists(ledger, claims) ?? refusalByRooms(ledger, userId, claims, wasLetIn),
-  refusalToSwap: (ledger, claims) => refusalByLists(ledger, claims),
+  refusalByLists: (ledger, claims) => refusalByLists(ledger, claims),
   guardsOf,
   onWin: endTurns,
   onChange: followHold,

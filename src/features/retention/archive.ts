@@ -2,9 +2,10 @@ import { sql } from "drizzle-orm";
 import { byOf } from "../../ledger/events.js";
 import { stillLive, unknownItem } from "../../ledger/refusals.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
-import { list, type Query, select, write } from "../../platform/mysql/query.js";
+import { list, select, write } from "../../platform/mysql/query.js";
 import type { Pace } from "../feed/pace.js";
 import { digestPages } from "../items/codes.js";
+import { findTiers } from "../items/item-queries.js";
 import { items } from "../items/tables.js";
 import { findUnitFigures, readUnits } from "../items/units.js";
 import { walkById } from "../sales/storage/find-reservations.js";
@@ -12,13 +13,6 @@ import { codes } from "../seats/tables.js";
 import { refusalToArchive } from "./commands/end-item.js";
 import type { ArchiveResult, EndingInput } from "./types.js";
 import type { LongWork } from "./walk.js";
-
-type Tier = { id: number; liveSku: string | null };
-
-export function findTiers(itemId: number): Query<Tier[]> {
-  const statement = sql`select id, live_sku as liveSku from ${items} where json_contains(pools, json_object('itemId', ${itemId}))`;
-  return select(statement, (row: Tier) => row);
-}
 
 /** Reservations name their items by id, so one command frees the sku, and none of them changes. */
 export async function archiveItem({ pace, engine }: LongWork, sku: string, input: EndingInput): Promise<ArchiveResult> {
@@ -33,13 +27,21 @@ export async function archiveItem({ pace, engine }: LongWork, sku: string, input
     return { ok: true, reservations: 0, replayed: true };
   }
   const itemId = state.settings.id;
-  const tier = (await pace.read(findTiers(itemId))).find(({ liveSku }) => liveSku !== null);
-  if (tier) return stillLive(`"${sku}" is a pool of "${tier.liveSku}". Archive that first.`);
+  const tier = (await pace.read(findTiers([itemId]))).find(({ settings }) => settings.ended !== "archived");
+  if (tier) return stillLive(`"${sku}" is a pool of "${tier.settings.sku}". Archive that first.`);
   const refusal = refusalToArchive(state.settings, state.shards, now);
   if (refusal) return refusal;
   if (!input.dryRun) {
     const closed = await engine.submit(
-      { kind: "endItem", how: "archived", sku, itemId, queues: [], by: byOf(input) },
+      {
+        kind: "endItem",
+        how: "archived",
+        sku,
+        also: state.settings.source ? [state.settings.source.itemId] : [],
+        itemId,
+        queues: [],
+        by: byOf(input),
+      },
       DEFAULT_WAIT_MS,
     );
     if (!closed.ok) return closed;

@@ -1,5 +1,6 @@
 import { byOf } from "../../ledger/events.js";
 import type { ItemSettings } from "../../ledger/item.js";
+import { liveAllocationsOf } from "../../ledger/item.js";
 import { unknownItem } from "../../ledger/refusals.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
@@ -27,6 +28,13 @@ export async function cancelItem(work: LongWork, sku: string, input: EndingInput
   }
 
   const done = { released: 0, refunded: 0 };
+  // House seats are for the same night. They are read after the closing, from which on no more can be made.
+  const [closed] = await pace.pool.one(findItems([itemId]));
+  for (const allocation of closed ? liveAllocationsOf(closed.settings) : []) {
+    const result = await cancelItem(work, allocation.sku, input);
+    if (!result.ok && result.code === "busy") return result;
+    if (result.ok) for (const count of ["released", "refunded"] as const) done[count] += result[count];
+  }
   for await (const page of reservationsOf(pace, { itemId })) {
     const live = page.filter(({ status, lines }) => unitStateOf(status) !== "available" && unitsIn(lines, itemId) > 0);
     if (input.dryRun) {

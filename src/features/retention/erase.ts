@@ -12,6 +12,7 @@ import type { Pace } from "../feed/pace.js";
 import { isLive } from "../queues/entries.js";
 import { ENTRIES, entries, queues } from "../queues/tables.js";
 import type { StoredEntry } from "../queues/types.js";
+import { holdersOf } from "../sales/limits.js";
 import { findTotalsOf } from "../sales/storage/rows.js";
 import type { EraseEntry, EraseTotal } from "./commands/erase.js";
 import { countEvents, eraseEvents, eraseSetAside } from "./erase-events.js";
@@ -62,15 +63,19 @@ export async function eraseUser(work: LongWork, userId: string, input: EndingInp
     ]),
   );
   const done = { reservations: 0, entries: 0, events: 0 };
+  const holders = new Set([userId]);
   for await (const page of reservationsOf(pace, { userId })) {
+    for (const holder of page.flatMap(holdersOf)) holders.add(holder);
     done.reservations += countOf(await changeEach(work, page, { kind: "eraseReservation", of: userId, alias }));
   }
-  const totalOf = (itemId: number): EraseTotal => ({
-    kind: "eraseTotal",
-    userId,
-    lines: [{ sku: "", quantity: 0, itemId }],
-  });
-  await runSteps(work, (await pace.read(findTotalsOf(userId))).map(totalOf));
+  for (const holder of holders) {
+    const totalOf = (itemId: number): EraseTotal => ({
+      kind: "eraseTotal",
+      userId: holder,
+      lines: [{ sku: "", quantity: 0, itemId }],
+    });
+    await runSteps(work, (await pace.read(findTotalsOf(holder))).map(totalOf));
+  }
   // An alias for each, since a user who has joined again since an earlier run would have two rows under one.
   const erasing = entries.map(
     ({ queue }): EraseEntry => ({ kind: "eraseEntry", skus: [], queue, userId, alias: newAlias() }),

@@ -9,7 +9,7 @@ import { items, requests, shards } from "../items/tables.js";
 import { entries, queues } from "../queues/tables.js";
 import type { Note } from "../sales/storage/notes.js";
 import { deleteNotes, isAmong, NOTES, selectNotes } from "../sales/storage/notes.js";
-import { keys, notes, reservations } from "../sales/storage/tables.js";
+import { keys, notes, recentTakes, reservations } from "../sales/storage/tables.js";
 import { unitOwners, unitStates, units } from "../seats/tables.js";
 import { pagesOf, ROWS_AT_ONCE } from "./walk.js";
 
@@ -30,6 +30,7 @@ function leftoversOf(itemId: number): Leftovers[] {
   return [
     ofItem(unitOwners, "item_id", "first_ordinal"),
     ofItem(units, "item_id", "ordinal"),
+    ofItem(recentTakes, "item_id", "holder"),
     {
       table: entries,
       key: ["queue", "user_id"],

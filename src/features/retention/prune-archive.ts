@@ -4,10 +4,10 @@ import { route } from "../../ledger/routing.js";
 import { list, type Query, select, uuidBytes } from "../../platform/mysql/query.js";
 import { subjectOf } from "../feed/batches.js";
 import { eventSubjects } from "../feed/tables.js";
+import { findTiers } from "../items/item-queries.js";
 import { items } from "../items/tables.js";
 import type { StoredReservation } from "../sales/reservation.js";
 import { payBacks } from "../support/tables.js";
-import { findTiers } from "./archive.js";
 import { isPrunable } from "./commands/prune.js";
 import { deleteItem, pruneNotes } from "./leftovers.js";
 import type { Pruned } from "./types.js";
@@ -66,7 +66,7 @@ export async function pruneArchive(work: LongWork, cut: Cut): Promise<Pick<Prune
   for (let before = -1; before < gone.length; ) {
     before = gone.length;
     for (const itemId of emptied.filter((id) => !gone.includes(id))) {
-      if ((await pace.read(findTiers(itemId))).every(({ id }) => gone.includes(id))) gone.push(itemId);
+      if ((await pace.read(findTiers([itemId]))).every(({ settings }) => gone.includes(settings.id))) gone.push(itemId);
     }
   }
   if (!cut.dryRun) for (const itemId of gone) await deleteItem(pace, itemId);

@@ -28,8 +28,8 @@ export const isAlias = (userId: string): boolean => /^erased-[0-9a-f]{32}$/.test
 
 declare module "../../ledger/events.js" {
   interface EventData {
-    "item.cancelled": { closesAt: string };
-    "item.archived": { closesAt: string };
+    "item.cancelled": { closesAt: string; allocatedFrom?: string };
+    "item.archived": { closesAt: string; allocatedFrom?: string };
     "user.erased": { alias: string };
     "feed.pruned": { before: string; upTo: string };
   }

@@ -10,6 +10,7 @@ import type { Rows } from "../../ledger/rows.js";
 import type { RequestKey } from "../items/keyed.js";
 import { decideOnce } from "../items/keyed.js";
 import { isSameRoute } from "./cart.js";
+import { hasWindow, wantToTake } from "./limits.js";
 import { refusalAbout, unknownReservation } from "./refusals.js";
 import type { StoredReservation } from "./reservation.js";
 import { markArchived, toReservation } from "./reservation.js";
@@ -53,8 +54,12 @@ export function onReservation<C extends OnReservation, A extends { ok: boolean }
       own.reads?.(rows, command, claims);
     },
     readsNext(rows, command, claims, view) {
-      const stored = own.readsNext && find(rows, command);
-      if (stored) own.readsNext?.(rows, stored, command, claims, view);
+      const isWindowed = claims.some(hasWindow);
+      const stored = (isWindowed || own.readsNext) && find(rows, command);
+      if (!stored) return;
+      // Any change may give units back.
+      if (isWindowed) wantToTake(rows, stored, claims);
+      own.readsNext?.(rows, stored, command, claims, view);
     },
     reroute(rows, command) {
       const { lines, userId } = find(rows, command) ?? command;

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { key } from "../../ledger/values.js";
 import { operation, optional, required } from "../../platform/operations/operation.js";
-import { toAmend } from "./commands/amend.js";
+import { toAmend, toExchange } from "./commands/amend.js";
 import { toRefund } from "./commands/refund.js";
+import { copyOfMetadata } from "./commands/reserve.js";
+import { toTransfer } from "./commands/transfer.js";
 import type {
   AmendInput,
   ConfirmInput,
@@ -10,8 +12,17 @@ import type {
   ListReservationsQuery,
   RefundInput,
   ReserveInput,
+  TransferInput,
 } from "./inputs.js";
-import { amendInput, confirmInput, extendInput, listReservationsQuery, refundInput, reserveInput } from "./inputs.js";
+import {
+  amendInput,
+  confirmInput,
+  extendInput,
+  listReservationsQuery,
+  refundInput,
+  reserveInput,
+  transferInput,
+} from "./inputs.js";
 import { unknownReservation } from "./refusals.js";
 import type { Reservations, Way } from "./reservations.js";
 import { reservation } from "./results.js";
@@ -20,12 +31,14 @@ import type {
   AmendResult,
   Changed,
   ConfirmResult,
+  ExchangeResult,
   ExtendResult,
   RefundResult,
   ReleaseResult,
   Reservation,
   ReservationPage,
   ReserveResult,
+  TransferResult,
 } from "./types.js";
 
 declare module "../../platform/operations/operation.js" {
@@ -56,6 +69,7 @@ const CANNOT_TAKE = [
   "units_taken",
   "unknown_unit",
   "not_together",
+  "pool_only",
 ] as const;
 
 export const SALE_OPERATIONS = {
@@ -65,7 +79,8 @@ export const SALE_OPERATIONS = {
     writes: true,
     takesOptions: true,
     args: [required("input", reserveInput)],
-    run: ({ reservations, way }, input: ReserveInput): Promise<ReserveResult> => reservations.reserve(input, way),
+    run: ({ reservations, way }, input: ReserveInput): Promise<ReserveResult> =>
+      reservations.counting(input, (counted) => reservations.reserve(counted, way)),
     refusals: ["unknown_item", ...CANNOT_TAKE, "invalid_state", "already_paid", "key_reused"],
     route: {
       at: "POST /v1/reservations",
@@ -83,7 +98,16 @@ export const SALE_OPERATIONS = {
     takesOptions: true,
     args: [ID, optional("input", confirmInput)],
     run: ({ reservations, way }, id: string, input?: ConfirmInput): Promise<ConfirmResult> =>
-      reservations.change(id, { kind: "confirm", paymentId: input?.paymentId ?? null }, way),
+      reservations.change(
+        id,
+        {
+          kind: "confirm",
+          paymentId: input?.paymentId ?? null,
+          identities: reservations.hash(input?.identities),
+          metadata: copyOfMetadata(input?.metadata),
+        },
+        way,
+      ),
     refusals: ["unknown_reservation", "invalid_state", "already_paid", "refund_due"],
     route: {
       at: "POST /v1/reservations/:id/confirm",
@@ -134,13 +158,53 @@ export const SALE_OPERATIONS = {
     takesOptions: true,
     args: [ID, required("input", amendInput)],
     run: ({ reservations, way }, id: string, input: AmendInput): Promise<AmendResult> =>
-      reservations.change(id, toAmend(input), way),
+      reservations.counting(input, (counted) =>
+        reservations.change(id, toAmend(counted, reservations.hash(input.identities)), way),
+      ),
     refusals: ["unknown_reservation", "unknown_item", "invalid_state", ...CANNOT_TAKE, "key_reused"],
     route: {
       at: "POST /v1/reservations/:id/amendments",
       operationId: "amend",
       summary: "Replace a hold's whole cart, or change nothing.",
       ...CHANGES_RESERVATION,
+    },
+  }),
+
+  /** Replaces what is left of a sale with another cart, or changes nothing. Any difference in price is up to you. */
+  exchange: operation({
+    role: "admin",
+    writes: true,
+    takesOptions: true,
+    args: [ID, required("input", amendInput)],
+    run: ({ reservations, way }, id: string, input: AmendInput): Promise<ExchangeResult> =>
+      reservations.counting(input, (counted) =>
+        reservations.change(id, toExchange(counted, reservations.hash(input.identities)), way),
+      ),
+    refusals: ["unknown_reservation", "unknown_item", "invalid_state", ...CANNOT_TAKE, "key_reused"],
+    route: {
+      at: "POST /v1/reservations/:id/exchanges",
+      operationId: "exchange",
+      summary: "Replace a sale's whole cart, or change nothing.",
+      ...CHANGES_RESERVATION,
+    },
+  }),
+
+  /** Gives some or all of a sale's units to another user, as a new confirmed reservation. They are never free in between. */
+  transfer: operation({
+    role: "shop",
+    writes: true,
+    takesOptions: true,
+    args: [ID, required("input", transferInput)],
+    run: ({ reservations, way }, id: string, input: TransferInput): Promise<TransferResult> =>
+      reservations.change(id, toTransfer(input, reservations.hash(input.identities)), way),
+    refusals: ["unknown_reservation", "invalid_state", "over_refund", "limit_reached", "closed", "key_reused"],
+    route: {
+      at: "POST /v1/reservations/:id/transfers",
+      operationId: "transfer",
+      summary: "Give some or all of a sale's units to another user.",
+      replays: true,
+      result: z.object({ reservation, received: reservation }),
+      body: ({ reservation, received }) => ({ reservation, received }),
     },
   }),
 

@@ -1,12 +1,22 @@
+import type { Limit } from "../../ledger/item.js";
 import type { RefusalOf } from "../../ledger/refusals.js";
 import { type StoredReservation, toReservation } from "./reservation.js";
 export function unknownReservation(): RefusalOf<"unknown_reservation"> {
   return { ok: false, code: "unknown_reservation", message: "No reservation has this id." };
 }
 
-export function limitReached(sku: string, limit: number, used: number): RefusalOf<"limit_reached"> {
-  const message = `"${sku}" is limited to ${limit} per user, and this user has ${used}.`;
-  return { ok: false, code: "limit_reached", message, sku, limit, used };
+export function limitReached(
+  sku: string,
+  { by, max: limit, windowMs }: Limit,
+  used: number,
+): RefusalOf<"limit_reached"> {
+  const within = windowMs ? ` within ${windowMs.toLocaleString("en-US")} ms` : "";
+  const message = `"${sku}" is limited to ${limit} per ${by}${within}, and this ${by} has ${used}.`;
+  return { ok: false, code: "limit_reached", message, sku, by, limit, used };
+}
+
+export function poolOnly(sku: string): RefusalOf<"pool_only"> {
+  return { ok: false, code: "pool_only", message: `"${sku}" is sold only through the items that draw on it.`, sku };
 }
 
 const RESERVATION_MESSAGES = {

@@ -1,18 +1,22 @@
+import type { By } from "../../ledger/events.js";
 import type { Claim } from "../../ledger/item.js";
 import type { Ledger } from "../../ledger/ledger.js";
+import { claimsAmong } from "../../ledger/routing.js";
 import { isWatched } from "../../ledger/rulebook.js";
 import type { UnitState } from "../../ledger/stock.js";
+import { countForLimits, withIdentities } from "./limits.js";
 import { changed } from "./on-reservation.js";
 import type { StoredLine, StoredReservation } from "./reservation.js";
-import { toEvent } from "./reservation.js";
+import { countedLines, toEvent } from "./reservation.js";
 import { returnUnits, takeUnits } from "./seat-lines.js";
-import { RESERVATIONS, USER_TOTALS } from "./storage/rows.js";
+import { RESERVATIONS } from "./storage/rows.js";
 import { unitStateOf } from "./transitions.js";
 import type { Changed, ReservationStatus } from "./types.js";
 
 // What the commands on reservations share.
 
-export type Order = Pick<StoredReservation, "userId" | "idempotencyKey" | "paymentId" | "metadata"> & {
+export type Order = Pick<StoredReservation, "userId" | "idempotencyKey" | "paymentId" | "metadata" | "identities"> & {
+  by?: By;
   holdMs: number;
   confirm: boolean;
 };
@@ -47,8 +51,11 @@ export function createReservation(
     firstLines: null,
     secondPayments: null,
     replacedPayments: null,
+    identities: command.identities,
+    transfer: null,
+    passesLimits: command.by?.override?.includes("limits") ?? false,
   };
-  moveUnits(ledger, userId, claims, "available", unitStateOf(stored.status));
+  moveUnits(ledger, stored, claims, "available", unitStateOf(stored.status));
   takeUnits(ledger, lines, claims);
   ledger.rows.insert(RESERVATIONS, stored);
 
@@ -68,21 +75,42 @@ export function deadlineOf(ledger: Ledger, createdAt: string, holdMs: number, cl
 /** Moves the units, and keeps the user's totals in step. */
 export function moveUnits(
   ledger: Ledger,
-  userId: string,
+  stored: StoredReservation,
   claims: readonly Claim[],
   from: UnitState,
   to: UnitState,
 ): void {
   if (from === to) return;
-  for (const { item, homeShard, units } of claims) {
-    ledger.stockOf(item).move(homeShard, units, from, to);
-    if (from === "available") ledger.rows.add(USER_TOTALS, { itemId: item.id, userId, units });
-    if (to === "available") ledger.rows.add(USER_TOTALS, { itemId: item.id, userId, units: -units });
-  }
+  for (const { item, homeShard, units } of claims) ledger.stockOf(item).move(homeShard, units, from, to);
+  if (from === "available" || to === "available") countForLimits(ledger, stored, claims, from === "available" ? 1 : -1);
 }
 
+/** From now on the reservation's units count for these identities too. */
+export function addIdentities(
+  ledger: Ledger,
+  stored: StoredReservation,
+  added: readonly string[],
+  claims: readonly Claim[],
+): void {
+  if (added.length === 0) return;
+  ledger.rows.update(RESERVATIONS, stored, { identities: withIdentities(stored, added).identities });
+  if (unitStateOf(stored.status) === "available") return;
+  countForLimits(ledger, stored, claimsAmong(stored.userId, countedLines(stored), claims), 1, [...added]);
+}
+
+export function identitiesNewTo(
+  { identities }: StoredReservation,
+  given: readonly string[] | null | undefined,
+): readonly string[] {
+  return given?.filter((identity) => !identities?.includes(identity)) ?? NONE;
+}
+
+const NONE: readonly string[] = [];
+
 /** Takes sold units out of the stock. */
-export function writeOff(ledger: Ledger, { userId, confirmedAt }: StoredReservation, claims: readonly Claim[]): void {
+export function writeOff(ledger: Ledger, stored: StoredReservation, claims: readonly Claim[]): void {
+  const { confirmedAt } = stored;
+  countForLimits(ledger, stored, claims, -1);
   for (const { item, homeShard, units } of claims) {
     const stock = ledger.stockOf(item);
     stock.writeOff(homeShard, units);
@@ -90,7 +118,6 @@ export function writeOff(ledger: Ledger, { userId, confirmedAt }: StoredReservat
     const { shortOf, shortSince } = stock.item;
     if (shortOf === "stock" || (shortSince && confirmedAt && confirmedAt > shortSince))
       ledger.lowerShortfall(stock, units, 0);
-    ledger.rows.add(USER_TOTALS, { itemId: item.id, userId, units: -units });
   }
 }
 
@@ -122,7 +149,7 @@ export function changeStatus(
 ): Changed {
   const from = stored.status;
   if (to !== from) {
-    moveUnits(ledger, stored.userId, claims, unitStateOf(from), unitStateOf(to));
+    moveUnits(ledger, stored, claims, unitStateOf(from), unitStateOf(to));
     const [hadUnits, hasUnits] = [from, to].map((status) => unitStateOf(status) !== "available");
     if (hasUnits && !hadUnits) takeUnits(ledger, stored.lines, claims);
     if (hadUnits && !hasUnits) returnUnits(ledger, stored.lines, claims);

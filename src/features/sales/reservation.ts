@@ -7,10 +7,22 @@ import type { Reservation, ReservationLine, ReservationStatus } from "./types.js
  * between reservations, and so are never changed in place. `ordinals` go with `units`, one for one.
  */
 export type StoredLine = Readonly<
-  ReservationLine & { itemId: number; pools?: readonly Draw[] | undefined; ordinals?: number[] | undefined }
+  ReservationLine & {
+    itemId: number;
+    pools?: readonly Draw[] | undefined;
+    ordinals?: number[] | undefined;
+    /** The same for each pool that has named units, by its id. */
+    poolOrdinals?: Record<number, number[]> | undefined;
+    /** Only in `firstLines`. */
+    anyOf?: readonly string[];
+  }
 >;
 
-export type StoredReservation = Omit<Reservation, "lines" | "secondPayments"> & {
+export type StoredReservation = Omit<Reservation, "lines" | "secondPayments" | "transferredFrom"> & {
+  identities: readonly string[] | null;
+  /** `paidBy` is the first of a chain of transfers. */
+  transfer: { from: string; paidBy: string } | null;
+  passesLimits: boolean;
   lines: readonly StoredLine[];
   secondPayments: string[] | null;
   /** Those that a `reserve` only named, and in whose place another was confirmed. */
@@ -25,12 +37,14 @@ export type StoredReservation = Omit<Reservation, "lines" | "secondPayments"> & 
 };
 
 function toLine(
-  { sku, quantity, refunded, units, secret, archived }: StoredLine,
+  { sku, quantity, refunded, units, secret, archived, transferred, without }: StoredLine,
   showsSecrets: boolean,
 ): ReservationLine {
   const shown: ReservationLine = { sku, quantity, refunded };
   if (units && (showsSecrets || !secret)) Object.assign(shown, { units: [...units] }, secret && { secret });
   if (archived) shown.archived = true;
+  if (transferred) shown.transferred = transferred;
+  if (without) shown.without = [...without];
   return shown;
 }
 
@@ -62,6 +76,7 @@ export function toReservation(stored: StoredReservation): Reservation {
     metadata: stored.metadata && structuredClone(stored.metadata),
   };
   if (stored.secondPayments) reservation.secondPayments = [...stored.secondPayments];
+  if (stored.transfer) reservation.transferredFrom = stored.transfer.from;
   return reservation;
 }
 
@@ -78,8 +93,39 @@ export function toEvent(
   return { type: `reservation.${type}`, reservationId: stored.id, data: more ? Object.assign(data, more) : data };
 }
 
-export function unrefunded({ lines }: Pick<StoredReservation, "lines">): StoredLine[] {
-  return lines.map((line) => ({ ...line, quantity: line.quantity - line.refunded, refunded: 0 }));
+/** The units that the reservation still has. */
+export const liveQuantityOf = ({ quantity, refunded, transferred = 0 }: StoredLine): number =>
+  quantity - refunded - transferred;
+
+/** Units that were given away go on counting towards the giver's limits. */
+export const countedQuantityOf = ({ quantity, refunded }: StoredLine): number => quantity - refunded;
+
+/** What is left of the lines, as lines of their own. */
+export function liveLines(lines: readonly StoredLine[]): StoredLine[] {
+  return lines.flatMap((line) => {
+    const { transferred: _transferred, ...rest } = line;
+    return liveQuantityOf(line) > 0 ? { ...rest, quantity: liveQuantityOf(line), refunded: 0 } : [];
+  });
+}
+
+export function countedLines({ lines }: StoredReservation): StoredLine[] {
+  return lines.map((line) => ({ ...line, quantity: countedQuantityOf(line) }));
+}
+
+/** The line's named units, for each item that they are of. */
+export function seatsOf({ itemId, ordinals, poolOrdinals }: StoredLine): [itemId: number, ordinals: number[]][] {
+  const ofPools = Object.entries(poolOrdinals ?? {}).map(([id, some]): [number, number[]] => [Number(id), some]);
+  return ordinals ? [[itemId, ordinals], ...ofPools] : ofPools;
+}
+
+/** The line with only some of its named units. */
+export function withUnits(line: StoredLine, isKept: (id: string) => boolean): StoredLine {
+  const { units, ordinals, poolOrdinals } = line;
+  if (!units) return line;
+  const kept = <Value>(values: Value[]): Value[] => values.filter((_, at) => isKept(units[at] as string));
+  const ofPools =
+    poolOrdinals && Object.fromEntries(Object.entries(poolOrdinals).map(([id, some]) => [id, kept(some)]));
+  return { ...line, units: kept(units), ordinals: ordinals && kept(ordinals), poolOrdinals: ofPools };
 }
 
 export function itemIdsOf(lines: readonly StoredLine[]): number[] {
@@ -87,10 +133,10 @@ export function itemIdsOf(lines: readonly StoredLine[]): number[] {
 }
 
 /** How many of the item's units the lines have, directly or through pools. */
-export function unitsIn(lines: readonly StoredLine[], itemId: number): number {
+export function unitsIn(lines: readonly StoredLine[], itemId: number, quantityOf = liveQuantityOf): number {
   return lines.reduce((sum, line) => {
     const each = line.itemId === itemId ? 1 : (line.pools?.find((pool) => pool.itemId === itemId)?.each ?? 0);
-    return sum + each * (line.quantity - line.refunded);
+    return sum + each * quantityOf(line);
   }, 0);
 }
 
@@ -102,5 +148,5 @@ export function markArchived(lines: readonly StoredLine[], itemIds: readonly num
 
 /** The named units of the item that the lines have. */
 export function ordinalsIn(lines: readonly StoredLine[], itemId: number): number[] {
-  return lines.flatMap((line) => (line.itemId === itemId && line.ordinals) || []);
+  return lines.flatMap((line) => (line.itemId === itemId ? line.ordinals : line.poolOrdinals?.[itemId]) ?? []);
 }

@@ -1,12 +1,17 @@
 import type { Engine } from "../../engine/engine.js";
 import type { Result } from "../../ledger/command.js";
+import { invalidRequest } from "../../ledger/errors.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { WriteRequest } from "../../ledger/writers.js";
 import type { Transaction } from "../../platform/mysql/user/caller-transaction.js";
+import { seatsPerUnit } from "../items/pools.js";
 import type { CallerRounds } from "./caller-rounds.js";
 import { changeReservation, submitPurchase } from "./change-reservation.js";
 import { onItemsWon, type Reserve, toReserve } from "./commands/reserve.js";
-import type { ReserveInput } from "./inputs.js";
+
+import type { Line, ReserveInput } from "./inputs.js";
+import type { Identities } from "./limits.js";
+import { hashIdentities } from "./limits.js";
 import type { Change } from "./on-reservation.js";
 import type { StoredReservation } from "./reservation.js";
 import { RESERVATIONS_BY_KEY } from "./storage/rows.js";
@@ -20,10 +25,11 @@ export class Reservations {
   constructor(
     private readonly engine: Engine,
     private readonly callerRounds: CallerRounds,
+    private readonly secret: Buffer,
   ) {}
 
   async reserve(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
-    const [command, waitMs] = [toReserve(input), input.waitMs ?? DEFAULT_WAIT_MS];
+    const [command, waitMs] = [toReserve(input, this.hash(input.identities)), input.waitMs ?? DEFAULT_WAIT_MS];
     const result = await this.submit(command, way, waitMs);
     if (result.ok || result.code !== "unknown_item") return result;
     // The key may have won before an archive took the sku away, and a refusal would say that nothing was sold.
@@ -31,6 +37,29 @@ export class Reservations {
     const earlier = found[0]?.rows[0] as StoredReservation | undefined;
     const retry = earlier && onItemsWon(command, earlier);
     return retry ? this.submit(retry, way, waitMs) : result;
+  }
+
+  hash(identities: Identities | null | undefined): string[] | null {
+    return hashIdentities(this.secret, identities);
+  }
+
+  /** A line that names seats has as many units as they make, which for a family ticket only its item can tell. */
+  counting<Input extends { lines: Line[] }, Answer>(
+    input: Input,
+    go: (input: Input) => Promise<Answer>,
+  ): Promise<Answer> {
+    if (!input.lines.some(({ units }) => units)) return go(input);
+    return this.engine.catalog.settingsOf(input.lines.flatMap(({ sku }) => sku ?? [])).then((items) => {
+      const lines = input.lines.map((line, at) => {
+        if (!line.units) return line;
+        const item = items.get(line.sku as string);
+        const each = item ? seatsPerUnit(item, items) : 1;
+        const quantity = line.units.length / each;
+        if (Number.isInteger(quantity) && quantity === (line.quantity ?? quantity)) return { ...line, quantity };
+        throw invalidRequest(`lines[${at}].quantity`, `must be a whole number from 1, with ${each} of units for each`);
+      });
+      return go({ ...input, lines });
+    });
   }
 
   private submit(command: Reserve, way: Way | null, waitMs: number): Promise<ReserveResult> {

@@ -16,6 +16,8 @@ export const reservation = z.object({
       units: z.array(z.string()).exactOptional(),
       secret: z.literal(true).exactOptional(),
       archived: z.literal(true).exactOptional(),
+      transferred: z.int().exactOptional(),
+      without: z.array(z.string()).exactOptional(),
     }),
   ),
   createdAt: utcTime,
@@ -24,6 +26,7 @@ export const reservation = z.object({
   expiresAt: utcTime.nullable(),
   paymentId: z.string().nullable(),
   secondPayments: z.array(z.string()).exactOptional(),
+  transferredFrom: z.string().exactOptional(),
   metadata: metadata.nullable(),
 }) satisfies z.ZodType<Reservation>;
 

@@ -1,15 +1,19 @@
-import type { StockgateError } from "../../ledger/errors.js";
-import type { Claim } from "../../ledger/item.js";
+import { StockgateError } from "../../ledger/errors.js";
+import type { Override } from "../../ledger/events.js";
+import type { Claim, ItemSettings } from "../../ledger/item.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { NotOnSale, RefusalOf } from "../../ledger/refusals.js";
 import { anyNotOnSale, soldOut } from "../../ledger/refusals.js";
-import type { Rows } from "../../ledger/rows.js";
+import { itemsBy, route } from "../../ledger/routing.js";
 import { isWatched } from "../../ledger/rulebook.js";
 import type { WantedLine } from "./cart.js";
-import { limitReached } from "./refusals.js";
+import { mergeWanted, plainWish } from "./cart.js";
+import type { Holder } from "./limits.js";
+import { holdersOf, identityMissing, refusalByLimits } from "./limits.js";
+import { poolOnly } from "./refusals.js";
 import type { StoredLine, StoredReservation } from "./reservation.js";
-import { plainWish, seatLines } from "./seat-lines.js";
-import { USER_TOTALS } from "./storage/rows.js";
+import { ordinalsIn } from "./reservation.js";
+import { seatLines } from "./seat-lines.js";
 import type { CannotTake } from "./types.js";
 
 type NotYourTurn = RefusalOf<"not_your_turn">;
@@ -23,32 +27,42 @@ declare module "../../ledger/rulebook.js" {
       claims: readonly Claim[],
       wasLetIn: (claim: Claim) => boolean,
     ): NotYourTurn | null;
-    /** For a reservation that gives up some named units for others. */
-    refusalToSwap(ledger: Ledger, claims: readonly Claim[]): NotYourTurn | null;
     /** The reservation has taken these units at its user's own request. */
     onWin(ledger: Ledger, stored: StoredReservation, claims: readonly Claim[]): void;
     onChange(ledger: Ledger, stored: StoredReservation, claims: readonly Claim[]): void;
   }
 }
 
-/** A check that a taking may pass over. Nothing passes over stock, or a cancellation. */
-export type Skippable = "times" | "pause" | "limits" | "queue";
+/** Bounds the search of a cart that has many choices. */
+const MAX_TRIALS = 2000;
 
 /** A user's wish for units. */
-export type Taking = {
-  userId: string;
+export type Taking = Holder & {
   /** The whole cart that they would then have. */
-  lines: WantedLine[];
-  /** Those of `lines`. */
+  lines: readonly WantedLine[];
+  /** Those of `lines`. With a choice among them, any that have all its items. */
   claims: readonly Claim[];
   /** The cart that this one replaces. Its units count as theirs, and only the surplus is checked. */
   owned?: { lines: readonly StoredLine[]; claims: readonly Claim[] };
   /** They have been through the waiting rooms of these items before, as a late payer has. */
   wasLetIn?: true;
-  skips?: readonly Skippable[];
+  /** The units will be sold, and not only held. */
+  isSale?: boolean;
+  skips?: readonly Override[] | undefined;
 };
 
-type Check = (ledger: Ledger, taking: Taking, more: readonly Claim[]) => NotOnSale | CannotTake | null;
+type NoUnits = NotOnSale | CannotTake | StockgateError;
+type Check = (ledger: Ledger, taking: Taking, more: readonly Claim[]) => NoUnits | null;
+
+/** A line that has taken its units before may keep them. */
+export function refusalOfPools(lines: readonly WantedLine[], claims: readonly Claim[]): RefusalOf<"pool_only"> | null {
+  const named = claims.find(
+    ({ item }) => item.poolOnly && lines.some(({ sku, itemId }) => itemId === undefined && sku === item.sku),
+  );
+  return named ? poolOnly(named.item.sku) : null;
+}
+
+const byName: Check = (_ledger, { lines, claims }) => refusalOfPools(lines, claims);
 
 const byTimes: Check = ({ now }, { skips }, more) => anyNotOnSale(more, now, skips);
 
@@ -65,14 +79,9 @@ const byStock: Check = (ledger, _taking, more) => {
   return soldOut(first.item.sku, stock.shards);
 };
 
-const byLimits: Check = ({ rows }, { userId, skips }, more) => {
-  if (skips?.includes("limits")) return null;
-  for (const { item, units } of more) {
-    if (item.perUserLimit === null) continue;
-    const used = rows.find(USER_TOTALS, { itemId: item.id, userId })?.units ?? 0;
-    if (used + units > item.perUserLimit) return limitReached(item.sku, item.perUserLimit, used);
-  }
-  return null;
+const byLimits: Check = (ledger, taking, more) => {
+  if (taking.skips?.includes("limits")) return null;
+  return (taking.isSale && identityMissing(taking, more)) || refusalByLimits(ledger, holdersOf(taking), more);
 };
 
 const byQueues: Check = (ledger, { userId, owned, wasLetIn, skips }, more) => {
@@ -83,15 +92,13 @@ const byQueues: Check = (ledger, { userId, owned, wasLetIn, skips }, more) => {
 };
 
 /** In the order in which a buyer hears of them. Seats come last, since choosing them gives the lines. */
-const CHECKS = [byTimes, byStock, byLimits, byQueues];
+const CHECKS = [byName, byTimes, byStock, byLimits, byQueues];
 
-/** Declares what `linesToTake` reads. */
-export function wantToTake(rows: Rows, userId: string, claims: readonly Claim[]): void {
-  for (const { item } of claims) if (item.perUserLimit !== null) rows.want(USER_TOTALS, { itemId: item.id, userId });
-}
+export const hasChoice = (lines: readonly WantedLine[]): boolean => lines.some(({ anyOf }) => anyOf);
 
 /** Every way of getting units goes through here. It gives the lines as they would be stored, or why not, and changes nothing. */
-export function linesToTake(ledger: Ledger, taking: Taking): StoredLine[] | NotOnSale | CannotTake | StockgateError {
+export function linesToTake(ledger: Ledger, taking: Taking): StoredLine[] | NoUnits {
+  if (hasChoice(taking.lines)) return firstThatFits(ledger, taking);
   const { claims, owned, skips } = taking;
   const more = owned ? surplusOf(claims, owned.claims) : claims;
   for (const check of CHECKS) {
@@ -101,20 +108,48 @@ export function linesToTake(ledger: Ledger, taking: Taking): StoredLine[] | NotO
   const lines = seatLines(ledger, taking.lines, claims, owned?.lines);
   if (!owned || !Array.isArray(lines)) return lines;
   // Other seats are taken from the free ones, even if they are no more than before.
-  const swapped = claims.filter(({ item }) =>
-    lines.some((line) => line.itemId === item.id && hasOtherUnits(line, owned.lines)),
-  );
+  const swapped = claims.filter(({ item }) => {
+    const had = new Set(ordinalsIn(owned.lines, item.id));
+    return ordinalsIn(lines, item.id).some((ordinal) => !had.has(ordinal));
+  });
   const isKept = isWatched(swapped) && !skips?.includes("queue");
-  return byTimes(ledger, taking, swapped) ?? (isKept ? ledger.watcher.refusalToSwap(ledger, swapped) : null) ?? lines;
+  return byTimes(ledger, taking, swapped) ?? (isKept ? ledger.watcher.refusalByLists(ledger, swapped) : null) ?? lines;
+}
+
+/** Tries each line's choices in order, and goes back if a later line then has none. The refusal is that of the first choices. */
+function firstThatFits(ledger: Ledger, taking: Taking): StoredLine[] | NoUnits {
+  const { userId, claims, owned } = taking;
+  const items = itemsBy(claims.map(({ item }) => item));
+  const [open, fixed] = [taking.lines.filter(({ anyOf }) => anyOf), taking.lines.filter(({ anyOf }) => !anyOf)];
+  const attempt = (cart: readonly WantedLine[]): StoredLine[] | NoUnits => {
+    const lines = cart.length > 1 ? mergeWanted(cart) : cart;
+    const own = route({ userId, lines }, items);
+    return Array.isArray(own) ? linesToTake(ledger, { ...taking, lines, claims: own }) : own;
+  };
+  const isOut = (sku: string, quantity: number): boolean => {
+    const stock = items.has(sku) && ledger.stockOf(items.get(sku) as ItemSettings);
+    return !stock || (!owned && stock.complete && stock.available < quantity);
+  };
+  let trials = 0;
+  function search(cart: readonly WantedLine[], at: number): StoredLine[] | StockgateError | null {
+    const { anyOf = [], ...line } = open[at] as WantedLine;
+    for (const sku of anyOf) {
+      if (isOut(sku, line.quantity) || trials++ > MAX_TRIALS) continue;
+      const result = attempt([...cart, { ...line, sku }]);
+      if (result instanceof StockgateError) return result;
+      const found =
+        Array.isArray(result) && (at + 1 === open.length ? result : search([...cart, { ...line, sku }], at + 1));
+      if (found) return found;
+    }
+    return null;
+  }
+  return search(fixed, 0) ?? attempt(taking.lines.map(({ anyOf: _anyOf, ...line }) => line));
 }
 
 /** For an expired hold: the same seats, or any codes, since its own have never been shown. */
-export function retakingOf(
-  { userId, lines }: StoredReservation,
-  claims: readonly Claim[],
-  skips: readonly Skippable[],
-): Taking {
-  const wanted = lines.map(({ sku, quantity, refunded, itemId, pools, units, secret }): WantedLine => {
+export function retakingOf(stored: StoredReservation, claims: readonly Claim[], skips: readonly Override[]): Taking {
+  const { userId, identities, passesLimits } = stored;
+  const lines = stored.lines.map(({ sku, quantity, refunded, itemId, pools, units, secret }): WantedLine => {
     return {
       sku,
       quantity,
@@ -124,12 +159,7 @@ export function retakingOf(
       ...(units && !secret && { wishes: [{ ...plainWish(quantity), units }] }),
     };
   });
-  return { userId, lines: wanted, claims, wasLetIn: true, skips };
-}
-
-export function hasOtherUnits({ itemId, units = [] }: StoredLine, previous: readonly StoredLine[]): boolean {
-  const had = previous.find((line) => line.itemId === itemId)?.units ?? [];
-  return units.some((id) => !had.includes(id));
+  return { userId, identities, lines, claims, wasLetIn: true, skips: passesLimits ? [...skips, "limits"] : skips };
 }
 
 /** The units by which each claim is larger than the other list's on the same item. */

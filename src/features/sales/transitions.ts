@@ -7,6 +7,7 @@ export type ReservationEvent = "confirm" | "release" | "expire" | "extend" | "re
 /** What guards may ask. They are functions because most transitions never need the answer. */
 export type Facts = {
   isOverdue?(): boolean;
+  passesLimit?(): boolean;
   canTakeStockAgain?(): boolean;
   leavesNothing?(): boolean;
   mayRevive?(): boolean;
@@ -16,6 +17,7 @@ type Transition = Rule<ReservationStatus, ReservationEvent, (facts: Facts) => bo
 
 /** The first match applies. */
 const TRANSITIONS: readonly Transition[] = [
+  { from: "held", event: "confirm", to: "refund_due", guard: (facts) => facts.passesLimit?.() },
   { from: "held", event: "confirm", to: "confirmed" },
   { from: "held", event: "release", to: "released" },
   { from: "held", event: "expire", to: "expired", guard: (facts) => facts.isOverdue?.() },

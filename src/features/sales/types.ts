@@ -10,13 +10,26 @@ export type ReservationStatus = (typeof RESERVATION_STATUSES)[number];
  * `units` are the ids of its seats or codes, less those that have been refunded. `secret` goes with codes.
  * `archived` says that the sku no longer names the item that was bought.
  */
-export type ReservationLine = Units & { refunded: number; units?: string[]; secret?: true; archived?: true };
+export type ReservationLine = Units & {
+  refunded: number;
+  units?: string[];
+  secret?: true;
+  archived?: true;
+  /** How many of its units have gone to other users. Absent if none has. */
+  transferred?: number;
+  /** The pools that were cancelled, and whose share has been refunded. */
+  without?: string[];
+};
 
 export const PAY_BACK_CAUSES = ["late", "second_payment", "cancelled"] as const;
 export type PayBackCause = (typeof PAY_BACK_CAUSES)[number];
 
 /** Units that were paid for and not delivered. `cancelled` is the sku whose cancellation took them. */
-export type OwedLine = Units & { cancelled?: string };
+export type OwedLine = Units & {
+  cancelled?: string;
+  /** Only the share of `cancelled` is owed, and not the line's whole price. */
+  share?: true;
+};
 
 export type Reservation = {
   id: string;
@@ -31,6 +44,8 @@ export type Reservation = {
   paymentId: string | null;
   /** Payments that came after it was paid, and were refused. Absent if there is none. */
   secondPayments?: string[];
+  /** The reservation whose units it has received. Absent for one that was bought. */
+  transferredFrom?: string;
   metadata: object | null;
 };
 
@@ -41,7 +56,8 @@ export type Changed = { ok: true; reservation: Reservation; replayed: boolean };
 /** Holds the result of any write to a reservation. Each call's own type names only the refusals that it can give. */
 export type ReservationResult = Changed | Refusal;
 
-export type CannotTake = RefusalOf<"sold_out" | "limit_reached" | "not_your_turn"> | CannotSeat;
+export type CannotTake =
+  RefusalOf<"sold_out" | "limit_reached" | "not_your_turn" | "pool_only" | "unknown_item"> | CannotSeat;
 type ChangeResult = Changed | RefusalOf<"busy" | "unknown_reservation" | "invalid_state">;
 
 export type ReserveResult =
@@ -54,6 +70,12 @@ export type ReleaseResult = ChangeResult;
 /** Only with `revive` can it lack stock. */
 export type ExtendResult = ChangeResult | NotOnSale | CannotTake;
 export type AmendResult = ChangeResult | NotOnSale | CannotTake | RefusalOf<"unknown_item" | "key_reused">;
+export type ExchangeResult = AmendResult;
+export type TransferResult =
+  | (Changed & { received: Reservation })
+  | RefusalOf<
+      "busy" | "unknown_reservation" | "invalid_state" | "over_refund" | "key_reused" | "limit_reached" | "closed"
+    >;
 export type RefundResult = ChangeResult | RefusalOf<"over_refund" | "key_reused">;
 
 export type ReservationData<Line = ReservationLine> = {
@@ -82,7 +104,14 @@ declare module "../../ledger/events.js" {
     "reservation.refunded": ReservationData<Omit<ReservationLine, "refunded">> & {
       restock: boolean;
       cancelled?: string;
+      /** What is paid back of lines that the buyer keeps, such as one night of a season. */
+      shares?: Units[];
+      /** The reservation that has the payment, if these units were a gift. */
+      paidBy?: string;
     };
+    "reservation.exchanged": ReservationData & { previousLines: ReservationLine[]; previousPools?: Units[] };
+    "reservation.transferred": ReservationData<Omit<ReservationLine, "refunded">> & { receivedId: string };
+    "reservation.received": ReservationData & { transferredFrom: string };
     "reservation.paid_twice": ReservationData & { paymentId: string; firstPaymentId: string };
   }
 }
@@ -90,7 +119,8 @@ declare module "../../ledger/events.js" {
 declare module "../../ledger/refusals.js" {
   interface Refusals {
     unknown_reservation: object;
-    limit_reached: { sku: string; limit: number; used: number };
+    pool_only: { sku: string };
+    limit_reached: { sku: string; by: string; limit: number; used: number };
     not_your_turn: { sku: string; queue: string };
     invalid_state: { reservation: Reservation };
     already_paid: { reservation: Reservation };

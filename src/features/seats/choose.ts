@@ -16,7 +16,12 @@ export const noHints = (): Hints => ({ longestRuns: [], firstFree: 0 });
 type Group = { ordinals: number[]; strands: boolean; rankSum: number };
 
 /** Chooses the best free units for a wish that names none. It changes nothing but `hints`. */
-export function chooseUnits(plan: Plan, free: Bitmap, wish: Omit<Wish, "units">, hints = noHints()): Choice {
+export function chooseUnits(
+  plan: Plan,
+  free: Pick<Bitmap, "has">,
+  wish: Omit<Wish, "units">,
+  hints = noHints(),
+): Choice {
   const chosen = new Set<number>();
   const search = new Search(plan, free, wish, hints, chosen);
   if (plan.strips.length === 0) return search.bestLoose(wish.quantity);
@@ -37,7 +42,7 @@ export function chooseUnits(plan: Plan, free: Bitmap, wish: Omit<Wish, "units">,
 class Search {
   constructor(
     private readonly plan: Plan,
-    private readonly free: Bitmap,
+    private readonly free: Pick<Bitmap, "has">,
     private readonly wish: Pick<Wish, "sections" | "accessible">,
     private readonly hints: Hints,
     private readonly chosen: ReadonlySet<number>,

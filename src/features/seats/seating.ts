@@ -5,7 +5,8 @@ import type { Write } from "../../ledger/tables.js";
 import { Bitmap } from "./bitmap.js";
 import { blockChanges } from "./blocks.js";
 import { type Choice, chooseUnits, noHints } from "./choose.js";
-import type { Plan } from "./plan.js";
+import type { Plan, PlanUnit } from "./plan.js";
+import { spotOf } from "./plan.js";
 import { UNIT_OWNERS, UNIT_STATES, UNITS } from "./tables.js";
 import type { StoredUnit, Unit, UnitStates, Wish } from "./types.js";
 
@@ -37,8 +38,43 @@ export class Seating {
     return ordinal === undefined || this.removed.has(ordinal) ? undefined : ordinal;
   }
 
-  choose(wish: Wish): Choice {
-    return chooseUnits(this.plan, this.free, wish, this.hints);
+  /** The units that have not been removed. */
+  get present(): PlanUnit[] {
+    return [...this.plan.toUnits(), ...this.added].filter((_, ordinal) => !this.removed.has(ordinal));
+  }
+
+  /** The ordinal here of the unit that has the same id as this one of another plan. */
+  counterpartOf(other: Plan, ordinal: number): number | undefined {
+    const id = other.idOf(ordinal);
+    // Most nights of a run have one plan, and then no index of the ids is needed.
+    return ordinal < this.plan.size && !this.removed.has(ordinal) && this.plan.idOf(ordinal) === id
+      ? ordinal
+      : this.ordinalOf(id);
+  }
+
+  /** Of the units that are free here, and by their ids in each of the `others` too. */
+  choose(wish: Wish, others: readonly Seating[] = []): Choice {
+    if (others.length === 0) return chooseUnits(this.plan, this.free, wish, this.hints);
+    const has = (ordinal: number): boolean =>
+      this.free.has(ordinal) && others.every((other) => other.free.has(other.counterpartOf(this.plan, ordinal) ?? -1));
+    return chooseUnits(this.plan, { has }, wish, { ...this.hints, longestRuns: [...this.hints.longestRuns] });
+  }
+
+  /** Brings back those that were here before just as they are, so that the plan does not grow. Returns the others. */
+  restore(units: readonly Unit[]): Unit[] {
+    const before = this.plan.toUnits();
+    const lastAt = new Map(before.map((unit, ordinal) => [spotOf(unit), ordinal]));
+    this.hints = noHints();
+    return units.filter((unit) => {
+      const ordinal = this.plan.ordinalOf(unit.id) ?? -1;
+      const [former, spot] = [before[ordinal], spotOf(unit)];
+      const isSame =
+        former && spotOf(former) === spot && former.rank === unit.rank && former.accessible === unit.accessible;
+      if (!isSame || (spot !== null && lastAt.get(spot) !== ordinal)) return true;
+      this.removed.set(ordinal, false);
+      this.free.set(ordinal, true);
+      return false;
+    });
   }
 
   /** Runs `look` as if these units were free, or taken. */

@@ -5,7 +5,7 @@ import { list, select } from "../../platform/mysql/query.js";
 import { ReadLimit } from "../../platform/mysql/read-limit.js";
 import type { Session } from "../../platform/mysql/session.js";
 import type { StoredReservation } from "../sales/reservation.js";
-import { itemIdsOf, ordinalsIn, unitsIn } from "../sales/reservation.js";
+import { countedQuantityOf, itemIdsOf, ordinalsIn, unitsIn } from "../sales/reservation.js";
 import type { Ask } from "../sales/storage/deadlines.js";
 import { totalDigest } from "../sales/storage/digests.js";
 import { isAmong, NOTES, type Note } from "../sales/storage/notes.js";
@@ -19,8 +19,20 @@ const RENEWALS_IN_A_TIMEOUT = 10;
 /** What a user has of an item. `digest` is that of their total, in hexadecimal. */
 export type Holding = { itemId: number; digest: string; units: number };
 
-/** One reservation's part of one item. */
-export type Share = Holding & { userId: string; state: ReturnType<typeof unitStateOf>; ordinals: number[] };
+/** One reservation's part of one item. `holdings` is what that counts for its user and for each of its identities. */
+export type Share = {
+  itemId: number;
+  units: number;
+  state: ReturnType<typeof unitStateOf>;
+  ordinals: number[];
+  holdings: (Holding & { userId: string })[];
+};
+
+type Digests = { digest: string; of_identities: string | null };
+
+const DIGESTS = sql.raw(`hex(${totalDigest("user_id")}) as digest, if(identities is null, null, (
+  select cast(json_objectagg(holder, hex(${totalDigest("holder")})) as char)
+  from json_table(identities, '$[*]' columns (holder varchar(160) character set utf8mb4 path '$')) as given)) as of_identities`);
 
 /** Keeps putting off the session's deadline, so that only a single read can run out of time. */
 export function askWithoutEnd(session: Session, timeoutMs: number): Ask {
@@ -53,19 +65,22 @@ export async function forEachShare(ask: Ask, itemIds: readonly number[], visit: 
     if (some.length === 0) return;
     const rows = await ask(
       select(
-        sql`select id, user_id, status, \`lines\`, hex(${sql.raw(totalDigest("user_id"))}) as digest
+        sql`select id, user_id, status, \`lines\`, ${DIGESTS}
           from ${reservations} force index (primary) where ${isAmong(some.map(({ ids }) => ids))}`,
-        (row: { digest: string }) => [row.digest, read(row) as StoredReservation] as const,
+        (row: Digests) => [row, read(row) as StoredReservation] as const,
       ),
     );
     // A cart is read again with each of its items, and counts for the one whose note led to it.
     const noted = new Set(some.map(({ value, ids }) => `${value} ${ids}`));
-    for (const [digest, { id, userId, status, lines }] of rows) {
+    for (const [{ digest, of_identities }, { id, userId, status, lines }] of rows) {
+      const holders = [[userId, digest] as const, ...Object.entries<string>(JSON.parse(of_identities ?? "{}"))];
       const state = unitStateOf(status);
       for (const itemId of new Set(itemIdsOf(lines))) {
         if (!noted.has(`${itemId} ${blockOf(id)}`)) continue;
         const [units, ordinals] = state === "available" ? [0, []] : [unitsIn(lines, itemId), ordinalsIn(lines, itemId)];
-        visit({ itemId, digest, units, userId, state, ordinals });
+        const counted = state === "available" ? 0 : unitsIn(lines, itemId, countedQuantityOf);
+        const holdings = holders.map(([userId, digest]) => ({ itemId, userId, digest, units: counted }));
+        visit({ itemId, units, state, ordinals, holdings });
       }
     }
     if (some.length < BLOCKS_AT_ONCE) return;

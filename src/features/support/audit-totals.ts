@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { list, select, valuesTable } from "../../platform/mysql/query.js";
+import { limitNameOf } from "../sales/limits.js";
 import type { Ask } from "../sales/storage/deadlines.js";
 import { keys } from "../sales/storage/tables.js";
 import { forEachShare, type Holding } from "./audit-snapshot.js";
@@ -56,7 +57,8 @@ export class TotalsAudit {
       const found = problems.get(itemId) ?? [];
       if (recorded === reserved || found.length === MAX_USERS_LISTED) continue;
       // A total does not hold its user's id.
-      const user = userId === undefined ? "A user" : `User "${userId}"`;
+      const by = limitNameOf(userId ?? "");
+      const user = userId === undefined ? "A user" : by === "user" ? `User "${userId}"` : `One ${by}`;
       const message = `${user} is counted with ${recorded} units, but has reservations for ${reserved}.`;
       problems.set(itemId, [...found, { check: "user_totals", message }]);
     }
@@ -79,7 +81,9 @@ export class TotalsAudit {
       balance[side] += holding.units;
       balances.set(keyOf(holding), balance);
     };
-    await forEachShare(this.ask, [...new Set([...groups].map(itemOf))], enter("reserved"));
+    await forEachShare(this.ask, [...new Set([...groups].map(itemOf))], ({ holdings }) =>
+      holdings.forEach(enter("reserved")),
+    );
     await this.forEachTotal(enter("recorded"));
     return [...balances.values()];
   }

@@ -45,7 +45,7 @@ async function findProblems(ask: Ask, states: readonly ItemState[]): Promise<Map
   const reservedOf = (id: number): ReservedUnits => reserved.get(id) as ReservedUnits;
   const totals = new TotalsAudit(ask, ids);
   await forEachShare(ask, ids, (share) => {
-    totals.addReserved(share);
+    for (const holding of share.holdings) totals.addReserved(holding);
     const sums = reservedOf(share.itemId);
     if (share.state !== "available") sums[share.state] += share.units;
     for (const ordinal of share.ordinals) sums.owners.set(ordinal, (sums.owners.get(ordinal) ?? 0) + 1);

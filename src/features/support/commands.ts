@@ -37,7 +37,7 @@ const settle = onReservation<Settle, Changed | RefusalOf<"invalid_state">>({
     const due = ledger.rows.find(PAY_BACKS, key);
     if (!due) {
       const wasDue = isOwn
-        ? stored.lines.some(({ refunded }) => refunded > 0)
+        ? stored.lines.some(({ refunded, transferred, without }) => refunded > 0 || transferred || without)
         : stored.secondPayments?.includes(key.secondPaymentId);
       if (wasDue) return changed(stored, true);
       const message = "This payment is not one to pay back. To settle a second payment, give its id.";

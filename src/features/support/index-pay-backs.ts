@@ -1,9 +1,10 @@
 import { sql } from "drizzle-orm";
-import type { NewEvent } from "../../ledger/events.js";
+import type { EventData, NewEvent } from "../../ledger/events.js";
 import { deleteByKey } from "../../platform/mysql/by-key.js";
 import { list, type Query, toSqlTime, uuidBytes, write } from "../../platform/mysql/query.js";
 import type { Session } from "../../platform/mysql/session.js";
 import type { Batch } from "../feed/batches.js";
+import type { OwedLine } from "../sales/types.js";
 import { payBacks } from "./tables.js";
 import type { PayBack } from "./types.js";
 
@@ -19,8 +20,13 @@ function causeIn({ type, data }: NewEvent): PayBack["cause"] | null {
   return type === "reservation.refund_due" || isAfterRefund ? "late" : null;
 }
 
-function cancelledLinesIn({ data: { lines = [], cancelled } }: NewEvent): string | null {
-  return cancelled ? JSON.stringify(lines.map(({ sku, quantity }) => ({ sku, quantity, cancelled }))) : null;
+function cancelledLinesIn({ data }: NewEvent): string | null {
+  const { lines, shares, cancelled } = data as EventData["reservation.refunded"];
+  if (!cancelled) return null;
+  const owed = (shares ?? lines).map(({ sku, quantity, ...line }): OwedLine => {
+    return { sku, quantity, cancelled, ...((shares || "without" in line) && { share: true }) };
+  });
+  return JSON.stringify(owed);
 }
 
 function settlesLatePayment({ type, data }: NewEvent): boolean {
@@ -37,7 +43,7 @@ export async function notePayBacks(session: Session, batches: readonly Batch[]):
   const settled: Key[] = [];
   for (const { at, events } of batches) {
     for (const event of events) {
-      const [id, cause] = [event.reservationId as string, causeIn(event)];
+      const [id, cause] = [(event.data.paidBy ?? event.reservationId) as string, causeIn(event)];
       const isSecond = cause === "second_payment";
 
       if (cause)

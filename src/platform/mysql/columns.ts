@@ -25,7 +25,13 @@ export const jsonText = customType<{
   fromDriver: (text) => JSON.parse(text),
 });
 
-/** The same, for values that nobody changes in place. A crowd's are alike, so they are parsed once and shared. */
+/** MySQL's own JSON, which the driver parses. */
+export const jsonValue = customType<{ data: unknown; driverData: unknown }>({
+  dataType: () => "json",
+  toDriver: (value) => JSON.stringify(value),
+});
+
+/** Text, for values that nobody changes in place. A crowd's are alike, so they are parsed once and shared. */
 export const sharedJson = customType<{
   data: unknown;
   driverData: string;

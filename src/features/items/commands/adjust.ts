@@ -17,6 +17,7 @@ export const adjust: CommandRules<Adjust, AdjustResult> = {
     const { sku, delta, reason } = command;
     if (ledger.wholeStockOf(claims).item.unitCount !== null)
       return invalidRequest("delta", "is not for an item with units: use add and remove");
+    if (ledger.wholeStockOf(claims).item.unlimited) return invalidRequest("delta", "is not for an unlimited item");
     return adjustOnce(ledger, command, claims, `delta=${delta}`, (stock) => {
       if (stock.available + delta < 0) return insufficientStock(sku, stock.available);
       if (stock.total + delta > MAX_STOCK) return tooMuchStock("delta");

@@ -1,7 +1,7 @@
 import type { CommandRules } from "../../../ledger/command.js";
 import type { StockgateError } from "../../../ledger/errors.js";
 import { invalidRequest } from "../../../ledger/errors.js";
-import { sumOf } from "../../../ledger/item.js";
+import { liveAllocationsOf, sumOf } from "../../../ledger/item.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import type { Stock } from "../../../ledger/stock.js";
 import { MAX_STOCK } from "../../../ledger/values.js";
@@ -17,7 +17,7 @@ import { tooMuchStock } from "./adjust.js";
 export type SetStock = OnStock &
   StockCount & { kind: "setStock"; asOf?: CountMoment | null | undefined; actor: string | null; reason: string | null };
 
-export const setStock: CommandRules<SetStock, SetStockResult> = {
+export const setStock: CommandRules<SetStock, SetStockResult | { ok: false; code: "busy"; needs: number[] }> = {
   traffic: "changes",
   // The commands before it were routed for an item that was not short, and may not have all its shards.
   goesLast: true,
@@ -32,6 +32,14 @@ export const setStock: CommandRules<SetStock, SetStockResult> = {
     const stock = ledger.wholeStockOf(claims);
     if (stock.item.unitCount !== null)
       return invalidRequest(figure, `cannot be set for "${sku}", which has named units: add or remove those instead`);
+    if (stock.item.unlimited) return invalidRequest(figure, `cannot be set for "${sku}", which is unlimited`);
+    if (stock.item.source)
+      return invalidRequest(
+        figure,
+        `cannot be set for an allocation. A count of "${stock.item.source.sku}" includes it`,
+      );
+    const needs = liveAllocationsOf(stock.item).map(({ itemId }) => itemId);
+    if (needs.some((id) => !claims.some(({ item }) => item.id === id))) return { ok: false, code: "busy", needs };
     const done = (short: number, replayed: boolean): SetStockResult => ({
       ok: true,
       item: stock.toItem(ledger.now),
@@ -58,8 +66,15 @@ function applyCount(
   if (asOf && stored.countedAt && asOf.at < stored.countedAt)
     return invalidRequest("asOf", `is before the item's latest count, taken at ${stored.countedAt}, which stands`);
   const shortBefore = stock.item.short;
-  const soldSince = asOf && figure === "unsold" ? soldAfter(asOf, stored, stock) : 0;
-  const { delta, short } = changeToReach({ figure, count: count - soldSince }, stock.toItem(ledger.now));
+  const allocations = liveAllocationsOf(stock.item).map(({ itemId }) => ledger.stocks.get(itemId) as Stock);
+  const elsewhere =
+    figure === "stock"
+      ? stock.toItem(ledger.now).allocated
+      : allocations.reduce(
+          (sum, each) => sum + each.available + sumOf(each.shards, "held"),
+          asOf ? soldAfter(ledger, asOf, [stock, ...allocations]) : 0,
+        );
+  const { delta, short } = changeToReach({ figure, count: count - elsewhere }, stock.toItem(ledger.now));
   if (stock.total + delta > MAX_STOCK) return tooMuchStock(figure);
   if (delta !== 0) stock.adjust(delta);
   stock.setShort(short, figure, takenAt);
@@ -76,7 +91,8 @@ function applyCount(
 }
 
 /** With withdrawals, less what refunds have restocked. An item that has taken over the sku meanwhile has made all its sales since. */
-function soldAfter({ itemId, gone }: CountMoment, stored: StoredItem, stock: Stock): number {
-  const writtenOff = stored.writtenOff + stock.writtenOff;
-  return sumOf(stock.shards, "sold") + writtenOff - (itemId === stock.item.id ? gone : 0);
+function soldAfter({ rows }: Ledger, { gone }: CountMoment, stocks: readonly Stock[]): number {
+  const goneNow = ({ item, shards, writtenOff }: Stock): number =>
+    sumOf(shards, "sold") + writtenOff + (rows.find(ITEMS, item)?.writtenOff ?? 0);
+  return stocks.reduce((sum, stock) => sum + goneNow(stock) - (gone[stock.item.id] ?? 0), 0);
 }

@@ -1,6 +1,7 @@
 import { StockgateError } from "../../../ledger/errors.js";
 import { isFailure } from "../../../ledger/failure.js";
 import type { ItemState } from "../../../ledger/item.js";
+import { toPoolUnits } from "../../../ledger/item.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import type { Session } from "../../../platform/mysql/session.js";
 import { transact } from "../../../platform/mysql/transaction.js";
@@ -8,7 +9,7 @@ import { storeItems } from "../create-item.js";
 import type { CreateItemInput } from "../inputs.js";
 import { findItems } from "../item-queries.js";
 import type { NewItem } from "../new-item.js";
-import { nestingRule, toNewItem } from "../new-item.js";
+import { toNewItem } from "../new-item.js";
 import { type SalesSince, salesSince } from "../sales-since.js";
 import type { StockCount } from "../stock-count.js";
 import { findLaterCounts } from "./count-times.js";
@@ -52,6 +53,8 @@ export type ImportPlan = {
   conflicts: Conflict[];
 };
 
+const poolSkusOf = ({ pools }: ImportedItem): string[] => (pools ?? []).map((pool) => toPoolUnits(pool).sku);
+
 type Fault = Omit<Conflict, "index">;
 type Wanted = { index: number; input: ImportedItem; item: NewItem };
 
@@ -61,7 +64,7 @@ export async function planImport(
   inputs: readonly ImportedItem[],
   rules: ImportRules,
 ): Promise<ImportPlan> {
-  const skus = [...new Set(inputs.flatMap((input) => [input.sku, ...(input.pools ?? [])]))];
+  const skus = [...new Set(inputs.flatMap((input) => [input.sku, ...poolSkusOf(input)]))];
   const stored = new Map<string, ItemState>();
   for (let start = 0; start < skus.length; start += ITEMS_AT_ONCE) {
     for (const state of await pool.one(findItems(skus.slice(start, start + ITEMS_AT_ONCE))))
@@ -127,12 +130,11 @@ function obstacles(
     const message = `"${input.sku}" has named units, which this file does not list. Create it with \`units import\`.`;
     return [{ field: "hasUnits", message }];
   }
-  return (input.pools ?? []).flatMap((sku) => {
+  return poolSkusOf(input).flatMap((sku) => {
     const found = stored.get(sku)?.settings ?? wanted.get(sku)?.item;
-    if (!found || found.rehearsal)
-      return { field: "pools", message: `No item has the sku "${sku}", in the file or the database.` };
-    const broken = nestingRule(found);
-    return broken ? { field: "pools", message: `Pools ${broken}.` } : [];
+    return found && !found.rehearsal
+      ? []
+      : { field: "pools", message: `No item has the sku "${sku}", in the file or the database.` };
   });
 }
 
@@ -144,7 +146,11 @@ function differences(
   isCountOff: boolean,
 ): Fault[] {
   if (rules.skipExisting) return [];
-  const existing = { ...state.settings, stock: state.stock, pools: state.settings.pools.map(({ sku }) => sku) };
+  const existing = {
+    ...state.settings,
+    stock: state.stock,
+    pools: state.settings.pools.map(({ sku, each }) => ({ sku, quantity: each })),
+  };
   const exists = `"${item.sku}" exists`;
   const hasUnits = existing.unitCount !== null;
   const { units, hasUnits: saysUnits = units ? true : hasUnits, ...stated } = input;
@@ -158,7 +164,10 @@ function differences(
     const message = `"${item.sku}" has named units, so its stock cannot be set. Add or remove those instead.`;
     return [{ field: "stock", message }];
   }
-  const show = (value: unknown): string => JSON.stringify(Array.isArray(value) ? value.toSorted() : value);
+  const show = (value: unknown): string =>
+    JSON.stringify(
+      Array.isArray(value) ? value.toSorted((a, b) => JSON.stringify(a).localeCompare(JSON.stringify(b))) : value,
+    );
   return (Object.keys(stated) as (keyof typeof stated)[])
     .filter((field) => show(existing[field]) !== show(item[field]) && !(field === "stock" && rules.set))
     .map((field) => {

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Engine } from "../../../engine/engine.js";
 import { messageOf } from "../../../ledger/errors.js";
 import { type ItemState, sumOf } from "../../../ledger/item.js";
+import { submitCount } from "../change-item.js";
 import type { SalesSince } from "../sales-since.js";
 import { type CountMoment, changeToReach, type Figures, figureOf, type StockCount } from "../stock-count.js";
 
@@ -53,9 +54,11 @@ export async function syncStock(
   const synced: Synced = { done: [], failure: null };
   const idempotencyKey = randomUUID();
   async function apply({ sku, from, count, asOf }: PlannedChange): Promise<void> {
-    const result = await engine
-      .submit({ kind: "setStock", sku, idempotencyKey, count, asOf, ...terms }, WAIT_MS)
-      .catch((error: unknown) => ({ ok: false as const, message: messageOf(error) }));
+    const result = await submitCount(
+      engine,
+      { kind: "setStock", sku, idempotencyKey, count, asOf, ...terms },
+      WAIT_MS,
+    ).catch((error: unknown) => ({ ok: false as const, message: messageOf(error) }));
     if (result.ok) synced.done.push({ sku, from, to: figureOf(result.item, terms.figure), count, short: result.short });
     else synced.failure ??= `"${sku}": ${result.message}`;
   }

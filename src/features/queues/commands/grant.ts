@@ -7,7 +7,7 @@ import { claimsAmong } from "../../../ledger/routing.js";
 import type { Rows } from "../../../ledger/rows.js";
 import type { Scan } from "../../../ledger/tables.js";
 import { mergeLines } from "../../sales/cart.js";
-import { wantToTake } from "../../sales/taking.js";
+import { wantToTake } from "../../sales/limits.js";
 import { changeEntry, reportOn } from "../entries.js";
 import { cartsToServe, grantHolds, grantTurns, turnsToOpen, unitsToSell } from "../grants.js";
 import { beginGraceIfSilent } from "../presence.js";
@@ -106,7 +106,7 @@ function wantFront(ledger: Ledger, queue: StoredQueue, claims: readonly Claim[])
   const cart = cartsToServe(ledger, queue, claims);
   if (cart.length > 0)
     wantEntries(rows, queue, "waiting", limitFor(available), queue.strict ? {} : { equal: { cart } });
-  for (const { userId } of entriesIn(rows, queue, "waiting")) wantToTake(rows, userId, claims);
+  for (const { userId } of entriesIn(rows, queue, "waiting")) wantToTake(rows, { userId, identities: null }, claims);
 }
 
 /** Returns whether anybody is back in line. */

@@ -1,8 +1,10 @@
 import type { CommandRules } from "../../../ledger/command.js";
-import { type ItemSettings, type Shard, sumOf } from "../../../ledger/item.js";
+import type { Draw } from "../../../ledger/item.js";
+import { type ItemSettings, liveAllocationsOf, type Shard, sumOf } from "../../../ledger/item.js";
 import type { UnknownItem } from "../../../ledger/refusals.js";
 import { type StillLive, stillLive, unknownItem } from "../../../ledger/refusals.js";
 import type { OnItem } from "../../../ledger/routing.js";
+import type { Stock } from "../../../ledger/stock.js";
 import { ITEMS, type StoredItem } from "../../items/tables.js";
 import { queuesOver, reportOn } from "../../queues/entries.js";
 import { awaitsDraw, hasEnded } from "../../queues/settings.js";
@@ -16,8 +18,23 @@ export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], n
   const [queue] = item.queues;
   if (sumOf(shards, "held") > 0) return stillLive(`"${sku}" has live holds. Wait for them to end, or cancel it.`);
   if (queue !== undefined) return stillLive(`"${sku}" is under the queue "${queue}". End that first.`);
+  const [allocation] = liveAllocationsOf(item);
+  if (allocation) return stillLive(`"${sku}" has the allocation "${allocation.sku}". Archive that first.`);
+  if (item.source && sumOf(shards, "available") > 0)
+    return stillLive(`"${sku}" still has units of "${item.source.sku}". Close it, and they go back.`);
   const isFinished = ended || paused || (closesAt !== null && closesAt <= now) || sumOf(shards, "available") === 0;
   return isFinished ? null : stillLive(`"${sku}" still has units to sell. Pause, close or cancel it first.`);
+}
+
+/** What it has sold stays out of its source's stock. */
+function retireAllocation(source: Stock, retiredId: number): void {
+  const isRetired = ({ itemId }: Draw): boolean => itemId === 0 || itemId === retiredId;
+  const { allocations } = source.item;
+  const each = allocations.filter(isRetired).reduce((sum, allocation) => sum + allocation.each, 0);
+  source.update({
+    ...source.item,
+    allocations: [...allocations.filter((one) => !isRetired(one)), { itemId: 0, sku: "", each }],
+  });
 }
 
 /** Closes an item to new buyers and to late payments alike. Its settings stay, for `reopen`. */
@@ -45,7 +62,8 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
       ledger.watcher.onInterruption(ledger, claims);
       // It sells no more, and has no sku under which a shortfall could be reported as paid off.
       if (how === "archived") stock.setShort(0);
-      ledger.events.push({ type: `item.${how}`, sku, data: { closesAt } });
+      ledger.events.push({ type: `item.${how}`, sku, data: { closesAt, allocatedFrom: item.source?.sku } });
+      if (how === "archived" && claims[1]) retireAllocation(ledger.stockOf(claims[1].item), item.id);
     }
     for (const queue of queuesOver(ledger.rows, claims)) {
       if (!queues.includes(queue.name) || hasEnded(queue, now)) continue;

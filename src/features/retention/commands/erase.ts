@@ -1,13 +1,15 @@
 import type { CommandRules } from "../../../ledger/command.js";
 import type { OnLines } from "../../../ledger/routing.js";
 import { claimsAmong } from "../../../ledger/routing.js";
+import type { Table } from "../../../ledger/tables.js";
 import { isLive, wantEntry } from "../../queues/entries.js";
 import { ENTRIES } from "../../queues/tables.js";
 import type { OnEntry } from "../../queues/types.js";
+import { countForLimits } from "../../sales/limits.js";
 import type { OnReservation } from "../../sales/on-reservation.js";
 import { onReservation } from "../../sales/on-reservation.js";
-import { unrefunded } from "../../sales/reservation.js";
-import { RESERVATIONS, USER_TOTALS } from "../../sales/storage/rows.js";
+import { countedLines } from "../../sales/reservation.js";
+import { RECENT_TAKES, RESERVATIONS, USER_TOTALS } from "../../sales/storage/rows.js";
 
 export type Erased = { ok: true; count: number };
 
@@ -19,16 +21,14 @@ export const eraseReservation = onReservation<EraseReservation, Erased>({
   // The alias has another home shard.
   locksAllShards: true,
 
-  decide({ rows }, stored, { of: userId, alias }, claims) {
+  decide(ledger, stored, { of: userId, alias }, claims) {
     if (stored.userId !== userId || stored.status === "held") return { ok: true, count: 0 };
-    for (const { item, units } of stored.status === "confirmed"
-      ? claimsAmong(userId, unrefunded(stored), claims)
-      : []) {
-      rows.add(USER_TOTALS, { itemId: item.id, userId, units: -units });
-      rows.add(USER_TOTALS, { itemId: item.id, userId: alias, units });
-    }
-    rows.remove(RESERVATIONS, stored);
-    rows.insert(RESERVATIONS, { ...stored, userId: alias, idempotencyKey: stored.id, metadata: null });
+    const erased = { ...stored, userId: alias, idempotencyKey: stored.id, metadata: null, identities: null };
+    const counted = stored.status === "confirmed" ? claimsAmong(userId, countedLines(stored), claims) : [];
+    countForLimits(ledger, stored, counted, -1);
+    for (const { item, units } of counted) ledger.rows.add(USER_TOTALS, { itemId: item.id, userId: alias, units });
+    ledger.rows.remove(RESERVATIONS, stored);
+    ledger.rows.insert(RESERVATIONS, erased);
     return { ok: true, count: 1 };
   },
 });
@@ -38,6 +38,8 @@ export type EraseTotal = OnLines & { kind: "eraseTotal" };
 /** A total that is not 0 belongs to a purchase that the user has made meanwhile, unless its item has been archived. */
 export const eraseTotal: CommandRules<EraseTotal, { ok: true }> = {
   traffic: "changes",
+  // The `userId` may be an identity, which has no home shard.
+  locksAllShards: true,
 
   goesLast: true,
 
@@ -48,7 +50,8 @@ export const eraseTotal: CommandRules<EraseTotal, { ok: true }> = {
   decide({ rows }, { userId }, claims) {
     for (const { item } of claims) {
       const total = rows.find(USER_TOTALS, { itemId: item.id, userId });
-      if (total && (total.units === 0 || item.ended === "archived")) rows.remove(USER_TOTALS, total);
+      if (total && (total.units === 0 || item.ended === "archived"))
+        for (const table of [USER_TOTALS, RECENT_TAKES]) rows.remove(table as Table, { itemId: item.id, userId });
     }
     return { ok: true };
   },

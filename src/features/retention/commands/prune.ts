@@ -8,7 +8,7 @@ import { ENTRIES, QUEUES } from "../../queues/tables.js";
 import type { OnReservation } from "../../sales/on-reservation.js";
 import { onReservation } from "../../sales/on-reservation.js";
 import type { StoredReservation } from "../../sales/reservation.js";
-import { unrefunded } from "../../sales/reservation.js";
+import { countedLines } from "../../sales/reservation.js";
 import { RESERVATIONS, USER_TOTALS } from "../../sales/storage/rows.js";
 
 const ENTRIES_AT_ONCE = 500;
@@ -18,10 +18,12 @@ export type PruneReservation = OnReservation & { kind: "pruneReservation"; befor
 /** The audit of an item that is still in use counts its sales. */
 export function isPrunable(stored: StoredReservation, claims: readonly Claim[], before: string): boolean {
   const { status, updatedAt, userId } = stored;
+  // What is owed for units that were given away is owed on this payment.
+  const isGiver = !stored.transfer && stored.lines.some(({ transferred }) => transferred);
   const isCounted =
     status === "confirmed" &&
-    claimsAmong(userId, unrefunded(stored), claims).some(({ item, units }) => units > 0 && item.ended !== "archived");
-  return updatedAt < before && status !== "held" && status !== "refund_due" && !isCounted;
+    claimsAmong(userId, countedLines(stored), claims).some(({ item, units }) => units > 0 && item.ended !== "archived");
+  return updatedAt < before && status !== "held" && status !== "refund_due" && !isCounted && !isGiver;
 }
 
 export const pruneReservation = onReservation<PruneReservation, { ok: true; count: number }>({

@@ -1,10 +1,11 @@
 import { isWatched } from "../../../ledger/rulebook.js";
+import { wantToTake } from "../limits.js";
 import type { OnReservation } from "../on-reservation.js";
 import { changed, FORWARDED, onReservation } from "../on-reservation.js";
 import { invalidState } from "../refusals.js";
 import { deadlineOf, moveUnits, report, updateReservation } from "../reservation-changes.js";
 import { takeUnits } from "../seat-lines.js";
-import { linesToTake, retakingOf, wantToTake } from "../taking.js";
+import { linesToTake, retakingOf } from "../taking.js";
 import { nextStatus } from "../transitions.js";
 import type { ExtendResult } from "../types.js";
 
@@ -14,12 +15,12 @@ export const extend = onReservation<Extend, ExtendResult>(
   {
     traffic: "changes",
 
-    reads(rows, command, claims) {
-      if (command.revive) wantToTake(rows, command.userId, claims);
+    readsNext(rows, stored, command, claims) {
+      if (command.revive) wantToTake(rows, stored, claims);
     },
 
     decide(ledger, stored, { holdMs, revive }, claims) {
-      const { status: from, userId } = stored;
+      const { status: from } = stored;
       if (from === "expired" && claims.some(({ item }) => item.ended === "archived"))
         return invalidState(stored, "extended");
       const expiresAt = deadlineOf(ledger, stored.createdAt, holdMs, claims);
@@ -29,7 +30,7 @@ export const extend = onReservation<Extend, ExtendResult>(
       if (from === "expired") {
         const lines = linesToTake(ledger, retakingOf(stored, claims, []));
         if (!Array.isArray(lines)) return lines;
-        moveUnits(ledger, userId, claims, "available", "held");
+        moveUnits(ledger, stored, claims, "available", "held");
         takeUnits(ledger, lines, claims);
         updateReservation(ledger, stored, { lines });
       } else if (expiresAt <= (stored.expiresAt ?? "")) return changed(stored, true);

@@ -1,27 +1,32 @@
 import type { CommandRules, Snapshot } from "../../../ledger/command.js";
+import type { By } from "../../../ledger/events.js";
+import { byOf } from "../../../ledger/events.js";
 import { type Claim, sumOf } from "../../../ledger/item.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import type { RefusalOf } from "../../../ledger/refusals.js";
 import { anyNotOnSale, soldOut } from "../../../ledger/refusals.js";
+import { claimsAmong } from "../../../ledger/routing.js";
 import { isWatched } from "../../../ledger/rulebook.js";
 import { DEFAULT_HOLD_MS } from "../../../ledger/values.js";
 import type { WantedLine } from "../cart.js";
 import { isSameCart, mergeLines } from "../cart.js";
 import type { ReserveInput } from "../inputs.js";
+import { wantToTake } from "../limits.js";
 import { changed, settleFence, showArchived, subjectForWriter } from "../on-reservation.js";
+
 import { takePayment } from "../payments.js";
 import { invalidState, refusalAbout } from "../refusals.js";
 import type { StoredLine, StoredReservation } from "../reservation.js";
 import { createReservation, type Order, report } from "../reservation-changes.js";
 import { RESERVATIONS_BY_KEY } from "../storage/rows.js";
-import { linesToTake, wantToTake } from "../taking.js";
+import { hasChoice, linesToTake, refusalOfPools } from "../taking.js";
 import { isPaid, unitStateOf } from "../transitions.js";
 import type { ReserveResult } from "../types.js";
 
 export type Reserve = Order & { kind: "reserve"; lines: WantedLine[] };
 
-export function toReserve(input: ReserveInput): Reserve {
-  return {
+export function toReserve(input: ReserveInput, identities: string[] | null = null): Reserve {
+  const command: Reserve = {
     kind: "reserve",
     userId: String(input.userId),
     idempotencyKey: input.idempotencyKey,
@@ -29,9 +34,19 @@ export function toReserve(input: ReserveInput): Reserve {
     holdMs: input.holdMs ?? DEFAULT_HOLD_MS,
     confirm: input.confirm ?? false,
     paymentId: input.paymentId ?? null,
-    // A copy, since the caller may change theirs while the call waits.
-    metadata: input.metadata ? JSON.parse(JSON.stringify(input.metadata)) : null,
+    metadata: copyOfMetadata(input.metadata),
+    identities,
   };
+  return (input.override ?? input.reason) ? { ...command, ...staffOf(input) } : command;
+}
+
+/** The caller may change theirs while the call waits. */
+export const copyOfMetadata = (given: object | null | undefined): object | null =>
+  given ? JSON.parse(JSON.stringify(given)) : null;
+
+/** The service names an actor for every call, but a buyer's own needs none in its events. */
+export function staffOf(input: Parameters<typeof byOf>[0]): { by?: By } {
+  return input.override?.length || input.reason ? { by: byOf(input) } : {};
 }
 
 /** The request with the items that its key has won in place of their skus. Null if it names any other. */
@@ -49,16 +64,28 @@ export const reserve: CommandRules<Reserve, ReserveResult> = {
 
   reads(rows, command, claims) {
     rows.want(RESERVATIONS_BY_KEY, command);
-    wantToTake(rows, command.userId, claims);
+    wantToTake(rows, command, claims);
   },
 
   decide(ledger, command, claims) {
     const earlier = ledger.rows.find(RESERVATIONS_BY_KEY, command);
     if (earlier) return refusalIfArchived(earlier, claims) ?? retry(ledger, command, showArchived(earlier, claims));
-    const lines = linesToTake(ledger, { userId: command.userId, lines: command.lines, claims });
+
+    const { userId, identities, lines: wanted, confirm: isSale, by } = command;
+    const lines = linesToTake(ledger, { userId, identities, lines: wanted, claims, isSale, skips: by?.override });
     if (!Array.isArray(lines)) return lines;
-    const stored = createReservation(ledger, command, lines, claims);
-    if (isWatched(claims)) ledger.watcher.onWin(ledger, stored, claims);
+    const isChosen = hasChoice(wanted);
+    const taken = isChosen ? claimsAmong(userId, lines, claims) : claims;
+    const stored = createReservation(ledger, command, lines, taken);
+    if (isChosen)
+      stored.firstLines = wanted.map(({ sku, anyOf, quantity }) => ({
+        sku,
+        quantity,
+        refunded: 0,
+        itemId: 0,
+        ...(anyOf && { anyOf }),
+      }));
+    if (isWatched(taken)) ledger.watcher.onWin(ledger, stored, taken);
     return changed(stored, false);
   },
 
@@ -77,7 +104,9 @@ function screen({ rows, items, now }: Snapshot, command: Reserve, claims: readon
       refusalIfArchived(earlier, claims) ??
       (bringsPayment(command, earlier) ? null : replay(command, showArchived(earlier, claims)))
     );
-  const refusal = anyNotOnSale(claims, now);
+
+  if (hasChoice(command.lines)) return null;
+  const refusal = refusalOfPools(command.lines, claims) ?? anyNotOnSale(claims, now, command.by?.override);
   if (refusal) return refusal;
   for (const { item, units } of claims) {
     const shards = items.get(item.id)?.shards;
@@ -111,7 +140,8 @@ function isSameRequest({ confirm, lines }: Reserve, earlier: StoredReservation):
   const first = earlier.firstLines ?? earlier.lines;
   // A guess at a secret unit must not be told from a wrong one.
   const hasNamedUnits = ({ sku, wishes = [] }: WantedLine): boolean => {
-    const { units, secret } = first.find((line) => line.sku === sku) ?? {};
+    const { units, secret } =
+      (first.some(({ itemId }) => itemId === 0) ? earlier.lines : first).find((line) => line.sku === sku) ?? {};
     return wishes.flatMap((wish) => wish.units ?? []).every((id) => !secret && units?.includes(id));
   };
   return confirm === earlier.confirmedAtOnce && isSameCart(lines, first) && lines.every(hasNamedUnits);

@@ -7,6 +7,7 @@ import type { Query } from "../../../platform/mysql/query.js";
 import { select, write } from "../../../platform/mysql/query.js";
 import type { Session } from "../../../platform/mysql/session.js";
 import type { Batch } from "../../feed/batches.js";
+import { isFirstEvent } from "../../feed/batches.js";
 import type { StoredReservation } from "../reservation.js";
 import { itemIdsOf } from "../reservation.js";
 import type { ReservationData } from "../types.js";
@@ -102,11 +103,13 @@ export const keyNote = ({ id, idempotencyKey }: StoredReservation): Note => ({
 export async function noteLookups(session: Session, batches: readonly Batch[]): Promise<void> {
   const [found, newBlocks] = [[] as Note[], new Set<string>()];
   for (const { events } of batches) {
-    for (const { reservationId: id, data } of events) {
+    for (const event of events) {
+      const { reservationId: id, data } = event;
       if (!id) continue;
       const { status, previousStatus, paymentId } = data as ReservationData;
-      if (previousStatus === null) newBlocks.add(blockOf(id));
-      if (status !== previousStatus && status !== "held") found.push(statusNote(id, data as ReservationData));
+      if (isFirstEvent(event)) newBlocks.add(blockOf(id));
+      if ((status !== previousStatus || isFirstEvent(event)) && status !== "held")
+        found.push(statusNote(id, data as ReservationData));
       if (paymentId !== null) found.push({ kind: NOTES.payment, value: crc32(paymentId), ids: hexOf(id) });
     }
   }

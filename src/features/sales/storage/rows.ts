@@ -9,7 +9,7 @@ import { given, type Statements, sourceOf, valuesOf } from "../../../platform/my
 import type { StoredReservation } from "../reservation.js";
 import { keyDigest, totalDigest } from "./digests.js";
 import { deleteNotes, insertNotes, keyNote, notesOf } from "./notes.js";
-import { keys, reservations } from "./tables.js";
+import { keys, recentTakes, reservations } from "./tables.js";
 
 // What commands see of a reservation's storage, and the statements that map it onto the three tables.
 
@@ -56,6 +56,20 @@ export const RESERVATIONS_BY_KEY = defineIndex(RESERVATIONS, {
   name: "reservationsByKey",
   key: ["userId", "idempotencyKey"],
   storedAs: "primary",
+});
+
+export type RecentTakes = {
+  itemId: number;
+  userId: string;
+  takes: readonly [reservationId: string, atMs: number, units: number][];
+};
+
+/** As for the totals, `userId` may be an identity, whose rows all of the item's shards guard. */
+export const RECENT_TAKES = defineTable<RecentTakes, "itemId" | "userId">({
+  name: "recentTakes",
+  storedIn: recentTakes,
+  key: ["itemId", "userId"],
+  guard: "the user's home shard",
 });
 
 export type UserTotal = { itemId: number; userId: string; units: number };

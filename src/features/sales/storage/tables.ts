@@ -44,6 +44,11 @@ export const reservations = mysqlTable("sg_reservations", {
   firstLines: jsonText("first_lines", { type: "mediumtext" }),
   secondPayments: jsonText("second_payments", { type: "mediumtext" }),
   replacedPayments: jsonText("replaced_payments", { type: "mediumtext" }),
+  /** Keyed hashes. */
+  identities: jsonText("identities", { type: "text" }),
+  transfer: jsonText("transfer", { type: "text" }),
+  /** Staff have made it with an override of the limits, which then holds for its payment too. */
+  passesLimits: boolean("passes_limits").notNull().default(false),
 });
 
 /**
@@ -73,4 +78,15 @@ export const notes = mysqlTable(
     ids: varbinary("ids", { length: 16 }).notNull(),
   },
   (table) => [primaryKey({ columns: [table.kind, table.value, table.ids] })],
+);
+
+/** What a user or an identity has lately taken of an item that has a limit for a time. */
+export const recentTakes = mysqlTable(
+  "sg_recent_takes",
+  {
+    itemId: bigint("item_id", UNSIGNED).notNull(),
+    userId: exact("holder", { type: "varchar(160)" }).notNull(),
+    takes: jsonText("takes", { type: "mediumtext" }).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.itemId, table.userId] })],
 );
