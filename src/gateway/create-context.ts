@@ -29,7 +29,6 @@ const REST_PER_MS_OF_LONG_WORK = 7;
 
 export const INDEX_BUILDERS = [notePayBacks, noteLookups];
 
-
 const readKeysSecret = select(
   "select secret from sg_secrets where name = 'keys'",
   (row: { secret: Buffer }) => row.secret,
@@ -50,7 +49,7 @@ export async function createContext(
     paces: { lists: new ReadPacer(engine), feed: new ReadPacer(engine), audits: new ReadPacer(engine, AUDIT_WAIT_MS) },
     feedIndex: { builders, pace: new Pace(pools.reads, REST_PER_MS_OF_INDEXING, closing) },
     longWork: { engine, builders, pace: new Pace(pools.reads, REST_PER_MS_OF_LONG_WORK, closing) },
-    
+
     itemCreator: new ItemCreator(pools.reads, engine),
     reservations: new Reservations(engine, new CallerRounds(pools.general, engine), secret as Buffer),
     way: null,

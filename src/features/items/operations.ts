@@ -12,10 +12,7 @@ import type { Availability, UnitPlan } from "../seats/types.js";
 import type { AllocateResult } from "./allocations.js";
 import { allocate, moveStock } from "./allocations.js";
 import { adjustItem, setItemStock, updateItem } from "./change-item.js";
-
-import type { ItemCreator } from "./item-creator.js";
 import type { MoveResult } from "./commands/move.js";
-
 import type {
   AdjustInput,
   AllocateInput,
@@ -35,6 +32,7 @@ import {
   skuList,
   updateItemInput,
 } from "./inputs.js";
+import type { ItemCreator } from "./item-creator.js";
 import { pageOfItems } from "./item-reads.js";
 import { toNewItem } from "./new-item.js";
 import { rebalanceItem } from "./rebalance.js";
