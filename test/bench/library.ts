@@ -128,7 +128,7 @@ export const zipfCarts = (database, load) =>
     await importItems(database);
     // An item's first sale reads its settings and sets its counter. What is measured is the sale from then on.
     await drive({ callers: load.callers, visits: ITEMS, untilMs: Number.POSITIVE_INFINITY }, async (item) =>
-      won(await gateway.reserve(order(`first-${item}`, [`item-${item}`]))),
+      won(await gateway.reserve({ ...order(`first-${item}`, [`item-${item}`]), waitMs: 30_000 })),
     );
     const taken = Array(ITEMS).fill(1);
     const figures = await measure(async (index) => {

@@ -53,6 +53,12 @@ export const given = (values: readonly Values[], rows: readonly AnyRow[]): strin
 /** A column that is the same in all rows is sent once, which spares both this process and MySQL's parser. */
 export const sourceOf = ({ column, constant }: Values): string => constant ?? `given.${column}`;
 
+/** The `from` of a select of these values by `sourceOf`. A lone row needs none, which spares MySQL a temporary table. */
+export function fromGiven(values: readonly Values[], rows: readonly AnyRow[]): string {
+  const varying = values.filter(({ constant }) => constant === null);
+  return varying.length === 0 ? "" : `from ${given(varying, rows)}`;
+}
+
 /** The stored rows with these rows' keys, as `stored_row`. `more` are other values to have beside each, in `given`. */
 function rowsWith(
   index: Index,
@@ -65,6 +71,10 @@ function rowsWith(
   const [only] = key;
   if (only && key.length + more.length === 1) {
     return { from: table, where: `where stored_row.${only.column} in (${rows.map(only.literalIn).join(",")})` };
+  }
+  if (rows.length === 1) {
+    const same = key.map((each) => `stored_row.${each.column} = ${sourceOf(each)}`);
+    return { from: table, where: `where ${same.join(" and ")}` };
   }
   // For keys of several columns, a join is faster than IN.
   const same = key.map(({ column }) => `stored_row.${column} = given.${column}`).join(" and ");
@@ -112,7 +122,7 @@ const STATEMENTS: Record<Write["op"], (layout: Layout, write: Write) => string> 
     const varying = values.filter(({ constant }) => constant === null);
     const isWorthSelecting = varying.length > 0 && values.length - varying.length > 2;
     const source = isWorthSelecting
-      ? `select ${values.map(sourceOf).join(", ")} from ${given(varying, rows)}`
+      ? `select ${values.map(sourceOf).join(", ")} ${fromGiven(values, rows)}`
       : `values ${tuples("", values, rows)}`;
     return `insert into ${layout.name} (${columnsOf(values)}) ${source}`;
   },

@@ -5,7 +5,7 @@ import { layoutOf } from "../../../platform/mysql/layout.js";
 import type { Query } from "../../../platform/mysql/query.js";
 import { select } from "../../../platform/mysql/query.js";
 import type { Values } from "../../../platform/mysql/row-queries.js";
-import { given, type Statements, sourceOf, valuesOf } from "../../../platform/mysql/row-queries.js";
+import { fromGiven, given, type Statements, sourceOf, valuesOf } from "../../../platform/mysql/row-queries.js";
 import type { StoredReservation } from "../reservation.js";
 import { keyDigest, totalDigest } from "./digests.js";
 import { deleteNotes, insertNotes, keyNote, notesOf } from "./notes.js";
@@ -16,8 +16,14 @@ import { keys, recentTakes, reservations } from "./tables.js";
 const KEY_DIGEST = keyDigest("given.user_id", "given.idempotency_key");
 const IS_KEY = `held_key.digest = ${KEY_DIGEST} and held_key.item_id = 0`;
 
-function givenKeys(rows: readonly AnyRow[], ...more: string[]): string {
-  return given(valuesOf(layoutOf(RESERVATIONS), ["userId", "idempotencyKey", ...more], rows), rows);
+function givenKeys(rows: readonly AnyRow[]): string {
+  return given(valuesOf(layoutOf(RESERVATIONS), ["userId", "idempotencyKey"], rows), rows);
+}
+
+function insertKeys(rows: readonly AnyRow[]): string {
+  const values = valuesOf(layoutOf(RESERVATIONS), ["userId", "idempotencyKey", "id"], rows);
+  const [userId, key, id] = values.map(sourceOf) as [string, string, string];
+  return `insert into sg_keys (digest, item_id, reservation_id) select ${keyDigest(userId, key)}, 0, ${id} ${fromGiven(values, rows)}`;
 }
 
 const reservationStatements: Statements = {
@@ -38,12 +44,11 @@ const reservationStatements: Statements = {
     const noted = insertNotes(notesOf(stored, { items: has("lines"), deadlines: has("expiresAt") || has("status") }));
     if (op !== "insert") return [usual(), noted];
     // The keys go first, since a taken one ends the round.
-    const insertKeys = `insert into sg_keys (digest, item_id, reservation_id) select ${KEY_DIGEST}, 0, given.id from ${givenKeys(rows, "id")}`;
-    return [insertKeys, usual(), noted];
+    return [insertKeys(rows), usual(), noted];
   },
 };
 
-/** A round locks the row as it reads it. It also has a shard of each of the row's items, which is what `{ tx }` goes by. */
+/** A round locks the row as it reads it. */
 export const RESERVATIONS: Table<StoredReservation, "id"> = defineTable({
   name: "reservations",
   storedIn: reservations,
@@ -78,29 +83,40 @@ export type UserTotal = { itemId: number; userId: string; units: number };
 function givenTotals(
   rows: readonly AnyRow[],
   fields: string[],
-): { from: string; same: string; itemId: string; units: string } {
+): { values: Values[]; from(): string; same: string; digest: string; itemId: string; units: string } {
   const [itemId, units] = valuesOf(layoutOf(USER_TOTALS), fields, rows) as [Values, Values?];
-  const users = valuesOf(layoutOf(RESERVATIONS), ["userId"], rows);
-  const from = given([...users, ...[itemId, units ?? []].flat().filter(({ constant }) => constant === null)], rows);
+  const [user] = valuesOf(layoutOf(RESERVATIONS), ["userId"], rows) as [Values];
+  const values = [user, ...[itemId, units ?? []].flat().filter(({ constant }) => constant === null)];
+  const digest = totalDigest(sourceOf(user));
   const same = `straight_join sg_keys as stored_row force index (primary)
     on stored_row.digest = ${totalDigest("given.user_id")} and stored_row.item_id = ${sourceOf(itemId)}`;
-  return { from, same, itemId: sourceOf(itemId), units: units ? sourceOf(units) : "" };
+  return {
+    values,
+    from: () => given(values, rows),
+    same,
+    digest,
+    itemId: sourceOf(itemId),
+    units: units ? sourceOf(units) : "",
+  };
 }
 
 const totalStatements: Statements = {
   locate({ keys: wanted }) {
     const { from, same } = givenTotals(wanted, ["itemId"]);
-    return { from: `${from} ${same}`, where: "", columns: "given.user_id, stored_row.item_id, stored_row.units" };
+    return { from: `${from()} ${same}`, where: "", columns: "given.user_id, stored_row.item_id, stored_row.units" };
   },
 
   read: (row) => ({ itemId: row.item_id, userId: row.user_id, units: row.units }),
 
   write({ op, rows, relative }) {
-    const { from, same, itemId, units } = givenTotals(rows, op === "delete" ? ["itemId"] : ["itemId", "units"]);
-    if (op === "delete") return [`delete stored_row from ${from} ${same}`];
+    const { values, from, same, digest, itemId, units } = givenTotals(
+      rows,
+      op === "delete" ? ["itemId"] : ["itemId", "units"],
+    );
+    if (op === "delete") return [`delete stored_row from ${from()} ${same}`];
     const setUnits = (row: string): string => `${row}.units = ${relative ? `${row}.units + ` : ""}${units}`;
-    if (op === "update") return [`update ${from} ${same} set ${setUnits("stored_row")}`];
-    const insert = `insert into sg_keys (digest, item_id, units) select ${totalDigest("given.user_id")}, ${itemId}, ${units} from ${from}`;
+    if (op === "update") return [`update ${from()} ${same} set ${setUnits("stored_row")}`];
+    const insert = `insert into sg_keys (digest, item_id, units) select ${digest}, ${itemId}, ${units} ${fromGiven(values, rows)}`;
     return [op === "insert" ? insert : `${insert} on duplicate key update ${setUnits("sg_keys")}`];
   },
 };
