@@ -55,11 +55,18 @@ test.each(recipes.map((recipe) => [recipe.split("\n")[0], recipe]))(
   },
 );
 
-test("the example shop prints what its comments say", async () => {
-  const ended = await start(process.execPath, ["examples/shop/main.js"], envOf((await emptyDatabase()).urls), {
-    cwd: ROOT,
-  }).ended;
-  expect(ended).toEqual({ code: 0, stdout: saidBy(readPage("examples/shop/main.js")), stderr: "" });
+const EXAMPLES = ["examples/shop/main.js"];
+
+test.each(EXAMPLES)("%s prints what its comments say", async (path) => {
+  const ended = await start(process.execPath, [path], envOf((await emptyDatabase()).urls), { cwd: ROOT }).ended;
+  expect(ended).toEqual({ code: 0, stdout: saidBy(readPage(path)), stderr: "" });
+});
+
+test("the box office's recipes print what their comments say", async () => {
+  const [program, database] = [examplesIn("docs/box-office.md", "js").join(""), await emptyDatabase()];
+  await migrate(database.urls);
+  expect(saidBy(program)).not.toBe("");
+  expect(await runProgram(program, database)).toEqual({ code: 0, stdout: saidBy(program), stderr: "" });
 });
 
 test("every source file that the manual sends a reader to exists", () => {
@@ -97,7 +104,7 @@ test("every link between pages leads to a page and a heading", () => {
         .replaceAll(" ", "-"),
     );
   const anchors = pages.flatMap((page) => anchorsOf(page).map((anchor) => `${page}#${anchor}`));
-  const targets = ["README.md", "CHANGELOG.md", "examples/shop/shop.js", ...files, ...anchors];
+  const targets = ["README.md", "CHANGELOG.md", "examples/shop/shop.js", ...EXAMPLES, ...files, ...anchors];
   const links = pages.flatMap((page) =>
     Array.from(readPage(page).matchAll(/\]\((?!http)([^)]+)\)/g), ([, link]) =>
       link.startsWith("#") ? page + link : join(dirname(page), link),
