@@ -33,6 +33,7 @@ export const CALLS = {
   "queues.leave": { args: 2, writes: true },
   "queues.audit": { args: 1 },
   "items.audit": { args: 1 },
+  "sales.summary": { args: 1 },
   "reservations.history": { args: 1 },
   "reservations.find": { args: 1 },
   "reservations.toPayBack": { args: 1 },

@@ -5,7 +5,6 @@ import type { Method } from "../gateway/methods.js";
 import { OPERATIONS } from "../gateway/operations.js";
 import { invalidRequest } from "../ledger/errors.js";
 import type { Operation } from "../platform/operations/operation.js";
-import { checkArguments } from "../platform/operations/operation.js";
 import { refusalFor } from "./access.js";
 
 // What a caller's key decides, for routes and for the calls of a batch alike.
@@ -44,9 +43,7 @@ export function callerOf(gateway: Gateway): CallAs {
   return (request, name, given) => {
     const operation = OPERATIONS.get(name) as Operation;
     const { role, roleFor, writes, args } = operation;
-    const refusal =
-      refusalFor(request, role, writes) ??
-      (roleFor && refusalFor(request, roleFor(...checkArguments(operation, [...given])), writes));
+    const refusal = refusalFor(request, roleFor?.(...given) ?? role, writes);
     if (refusal) throw new Forbidden(refusal.message);
     if (given.length > args.length)
       throw invalidRequest("args", `must have at most ${args.length} entries for ${name}`);

@@ -9,6 +9,7 @@ import { holds, withGateway } from "./library.js";
 import { median, printRows, shown } from "./show.js";
 
 const [ROUND, TURNS, PAGE] = [100, 101, 100];
+const DAY = 10 * ROUND;
 const FOR_A_JOB = 100_000;
 
 const idOf = (ms) =>
@@ -35,6 +36,12 @@ const LOOKUPS = {
   async "events of a period and type"({ events }, ms) {
     const page = await events.list({ from: timeOf(ms), to: timeOf(ms + ROUND), types: ["reservation.confirmed"] });
     assert.equal(page.events.length, ROUND);
+  },
+  // The stored history is packed into minutes, so ten rounds stand for a day of a thousand sales.
+  async "summary of a day's sales"({ sales }, ms) {
+    const from = Math.max(1, ms - DAY);
+    const { rows } = await sales.summary({ from: timeOf(from), to: timeOf(from + DAY), per: "day" });
+    assert.equal(rows[0].sold, DAY);
   },
 };
 

@@ -60,6 +60,7 @@ const OPERATIONS = {
   },
   "reservations.history": async (gateway, sku) => gateway.reservations.history(await sold(gateway, sku)),
   "reservations.find": (gateway) => gateway.reservations.find("buyer"),
+  "sales.summary": ({ sales }) => sales.summary({ from: "2998-01-01T00:00:00Z", to: "2999-01-01T00:00:00Z" }),
   "reservations.toPayBack": (gateway) => gateway.reservations.toPayBack(),
   async "reservations.settle"(gateway, sku) {
     const id = await world.hold(sku, 1, { confirm: true, paymentId: "first" });

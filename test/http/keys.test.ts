@@ -3,7 +3,7 @@ import { CALLS } from "../../src/client/calls.js";
 import { createClient } from "../../src/client/index.js";
 import { readPage } from "../support/docs.js";
 import { serveGateway } from "../support/service.js";
-import { useWorld } from "../support/world.js";
+import { order, useWorld } from "../support/world.js";
 
 const world = useWorld();
 const KEYS = [
@@ -11,8 +11,9 @@ const KEYS = [
   { name: "ana", role: "support", key: "k3y-of-ana" },
   { name: "ops", role: "admin", key: "k3y-of-ops" },
   { name: "ops", role: "admin", key: "k3y-of-ops:next" },
+  { name: "door", role: "staff", key: "k3y-of-door" },
 ];
-const [SHOP, SUPPORT, ADMIN] = KEYS;
+const [SHOP, SUPPORT, ADMIN, , STAFF] = KEYS;
 const RELEASED = [
   { name: "shop", role: "shop", key: "k3y-released-shop" },
   { name: "admin", role: "admin", key: "k3y-released-admin" },
@@ -29,7 +30,12 @@ test("every route opens to the roles that the manual gives it, and no key reache
     for (const method of Object.keys(paths[path]).map((each) => each.toUpperCase())) {
       const [route, url] = [`${method} ${path}`, path.replaceAll(/\{\w+\}/g, "none")];
       const isForAll = ["any", "each call's own"].includes(marks.get(route));
-      const may = { shop: isForAll || marks.get(route) === "shop", support: isForAll || method === "GET", admin: true };
+      const may = {
+        shop: isForAll || marks.get(route) === "shop",
+        support: isForAll || method === "GET",
+        staff: marks.get(route) !== "admin",
+        admin: true,
+      };
       expect((await request(method, url, undefined, bearer({ key: "k3y-wrong" }))).status, route).toBe(401);
       for (const caller of [...KEYS, ...RELEASED]) {
         const { status } = await request(method, url, undefined, bearer(caller));
@@ -61,15 +67,21 @@ test.each([
 test("every call of a batch opens to its roles", async () => {
   const { address } = await serve();
   const isRead =
-    /\.(get|getMany|list|audit|units|availability|entry|entryByToken|listSetAside|history|find|toPayBack)$/;
+    /\.(get|getMany|list|audit|units|availability|entry|entryByToken|listSetAside|history|find|toPayBack|summary)$/;
   const isShops =
-    /^(reserve|confirm|release|extend|amend|reservations\.get|items\.(get|getMany|list|units|availability)|queues\.(get|list|join|leave|entry|entryByToken))$/;
+    /^(reserve|confirm|release|extend|amend|transfer|reservations\.get|items\.(get|getMany|list|units|availability)|queues\.(get|list|join|leave|entry|entryByToken))$/;
+  const isStaffs = /^(refund|exchange|reservations\.settle)$/;
   for (const { key, role } of KEYS) {
     const client = createClient({ url: address, key });
     const attempts = Object.keys(CALLS).map(async (call) => {
       const method = call.split(".").reduce((part, name) => part[name], client);
       const outcome = await method().catch((error) => error);
-      const may = { shop: isShops.test(call), support: isRead.test(call), admin: true }[role];
+      const may = {
+        shop: isShops.test(call),
+        support: isRead.test(call),
+        staff: [isShops, isRead, isStaffs].some((calls) => calls.test(call)),
+        admin: true,
+      }[role];
       expect(outcome?.code, `${call} as ${role}`).toBeOneOf(may ? [undefined, "invalid_request"] : ["forbidden"]);
     });
     await Promise.all(attempts);
@@ -152,4 +164,41 @@ test("support's look at an entry is no sign of life", async () => {
   expect(await isPresent()).toBe(false);
   await look(SHOP);
   expect(await isPresent()).toBe(true);
+});
+
+test("only staff may override, by route or in a batch, and the event names the key", async () => {
+  const { request, address } = await serve();
+  const sku = await world.item(9, { perUserLimit: 1 });
+  const [held, sold] = [await world.hold(sku, "a"), await world.hold(sku, "b", { confirm: true })];
+  const [lines, forced] = [[{ sku, quantity: 2 }], { override: ["limits"], reason: "guest" }];
+  const [shop, staff] = [SHOP, STAFF].map(({ key }) => createClient({ url: address, key }));
+  const needsStaff = "This call needs at least a staff key.";
+  for (const [call, path, ids, input] of [
+    ["reserve", "", [], { userId: "c", lines }],
+    ["amend", `/${held}/amendments`, [held], { lines }],
+    ["transfer", `/${sold}/transfers`, [sold], { toUserId: "a" }],
+  ]) {
+    const headers = { ...bearer(SHOP), "idempotency-key": call };
+    const reply = await request("POST", `/v1/reservations${path}`, { ...input, ...forced }, headers);
+    expect(reply).toMatchObject({ status: 403, body: { detail: needsStaff } });
+    const send = (client, more) => client[call](...ids, { idempotencyKey: call, ...input, ...more });
+    await expect(send(shop, forced)).rejects.toMatchObject({ code: "forbidden", message: needsStaff });
+    await expect(send(shop, { override: { 0: "limits" } })).rejects.toMatchObject({ code: "invalid_request" });
+    expect(await send(shop, { override: [] })).toMatchObject({ code: "limit_reached" });
+    expect(await send(staff, forced)).toMatchObject({ ok: true });
+    expect((await world.events()).at(-1).data).toMatchObject({ ...forced, actor: "door" });
+  }
+});
+
+test("a shop lists only one user's reservations, and a refusal names the least role that would do", async () => {
+  const { request, address } = await serve();
+  const id = await world.hold(await world.item(1), "lister");
+  const list = (query) => request("GET", `/v1/reservations${query}`, undefined, bearer(SHOP));
+  expect((await list("?userId=lister")).body.reservations).toMatchObject([{ id }]);
+  expect((await list("?status=held")).body.detail).toBe("This call needs at least a support key.");
+  const [shop, support, staff] = [SHOP, SUPPORT, STAFF].map(({ key }) => createClient({ url: address, key }));
+  await expect(shop.reservations.list({ userId: null })).rejects.toThrow("at least a support key");
+  await expect(support.reserve(order("none", 1))).rejects.toThrow("only read. This call needs at least a shop key.");
+  await expect(shop.reservations.settle(id)).rejects.toThrow("at least a staff key");
+  await expect(staff.items.cancel("none")).rejects.toThrow("an admin key");
 });

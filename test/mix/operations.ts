@@ -89,6 +89,7 @@ export const OPERATIONS = {
   "reservations.history": { args: anyCart },
   "reservations.list": { args: (choose) => [choose.pick([{ userId: choose.user() }, { sku: choose.item().sku }])] },
   "reservations.find": { args: (choose) => [choose.user()] },
+  "sales.summary": { invalid: /^from$/, args: () => [{ from: LAST_READ, to: "2999-01-01T00:00:00Z", per: "day" }] },
   "reservations.toPayBack": { args: () => [{ limit: 20 }] },
 
   "items.create": {

@@ -25,7 +25,20 @@ export const subjectOf = {
   reservation: (id: string): [first: Buffer, later: Buffer] => [uuidBytes(blockOf(id).padEnd(32, "0")), uuidBytes(id)],
   entriesOf: (userId: string): Buffer => digestOf(`user ${userId}`),
   type: (type: string): Buffer => digestOf(`type ${type}`),
+  item: (sku: string): Buffer => digestOf(`item ${sku}`),
 };
+
+const LINE_FIELDS = ["lines", "pools", "previousLines", "previousPools", "shares"];
+
+/** The items that the event is about, or whose units it names. */
+export function skusIn({ sku, data }: NewEvent): string[] {
+  const skus = sku === undefined ? [] : [sku];
+  for (const field of LINE_FIELDS) {
+    for (const line of (data[field] ?? []) as { sku?: string; anyOf?: string[] }[])
+      skus.push(...(line.anyOf ?? (line.sku === undefined ? [] : [line.sku])));
+  }
+  return skus;
+}
 
 /** The batch's rows in the index. */
 export function subjectRowsOf({ events, position }: Batch): [subject: Buffer, position: number][] {
@@ -33,6 +46,7 @@ export function subjectRowsOf({ events, position }: Batch): [subject: Buffer, po
     [...new Set(events.map(valueIn))].filter((value) => typeof value === "string");
   return [
     ...distinct(({ type }) => type).map(subjectOf.type),
+    ...Array.from(new Set(events.flatMap(skusIn)), subjectOf.item),
     ...distinct(
       (event) =>
         event.reservationId &&

@@ -2,7 +2,7 @@ import { sql } from "drizzle-orm";
 import { list, type Query, query, select, write } from "../../platform/mysql/query.js";
 import type { Session } from "../../platform/mysql/session.js";
 import type { Batch } from "./batches.js";
-import { eventTimes } from "./tables.js";
+import { eventBatches, eventTimes, feedMarks } from "./tables.js";
 
 type Row = [atMs: number, first: number, last: number];
 
@@ -39,3 +39,10 @@ export function findLastBefore(time: string): Query<number | null> {
   const statement = sql`select last_position as position from ${eventTimes} where at_ms < ${Date.parse(time)} order by at_ms desc limit 1`;
   return query(statement, positionIn);
 }
+
+/** The time of the last batch that has been pruned, whose row stays. Null if none has. */
+export const findPrunedUntil: Query<string | null> = query(
+  sql`select timestampdiff(microsecond, '1970-01-01', at) div 1000 as atMs from ${eventBatches}
+    where position <= (select value from ${feedMarks} where name = 'pruned') order by position limit 1`,
+  (rows) => (rows as { atMs: number }[]).map(({ atMs }) => new Date(atMs).toISOString())[0] ?? null,
+);

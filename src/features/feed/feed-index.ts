@@ -46,7 +46,7 @@ export async function catchUp({ pace, builders }: FeedIndex): Promise<Marks> {
 
 /** One step, in a transaction. */
 export async function indexSome(session: Session, builders: readonly IndexBuilder[], end: number): Promise<Marks> {
-  const [, { indexed }] = await session.all([lockMark("indexed"), readMarks]);
+  const [, { indexed, withoutItems }] = await session.all([lockMark("indexed"), readMarks]);
   const batches = await session.one(findBatches(firstFew(await session.one(findHeads(indexed + 1, end)))));
   const last = batches.at(-1);
   if (last) {
@@ -54,8 +54,9 @@ export async function indexSome(session: Session, builders: readonly IndexBuilde
     for (const build of [noteTimes, ...builders]) await build(session, batches);
   }
   const { aheadMs, behindMs } = clockGapsIn(batches);
-  const [, , , marks] = await session.all([
+  const [, , , , marks] = await session.all([
     raiseMark("indexed", last ? lastPositionOf(last) : end),
+    raiseMark("withoutItems", withoutItems),
     raiseMark("idsAheadMs", aheadMs),
     raiseMark("idsBehindMs", behindMs),
     readMarks,

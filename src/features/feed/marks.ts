@@ -5,12 +5,15 @@ import { feedMarks } from "./tables.js";
 /**
  * `indexed` and `pruned` are the positions of the last such events. A reservation's id has its gateway's time in it,
  * which has been at most `idsAheadMs` after its creation by the database's clock, and `idsBehindMs` before.
+ * The index has no items for the events up to `withoutItems`, which a release before 0.2.0 has indexed.
  */
-export type Marks = Record<"indexed" | "pruned" | "idsAheadMs" | "idsBehindMs", number>;
+export type Marks = Record<"indexed" | "pruned" | "idsAheadMs" | "idsBehindMs" | "withoutItems", number>;
 
 export const readMarks: Query<Marks> = query(sql`select name, value from ${feedMarks}`, (rows) => {
-  const stored = (rows as { name: string; value: number }[]).map(({ name, value }) => [name, value]);
-  return { indexed: 0, pruned: 0, idsAheadMs: 0, idsBehindMs: 0, ...Object.fromEntries(stored) };
+  const stored = Object.fromEntries(
+    (rows as { name: string; value: number }[]).map(({ name, value }) => [name, value]),
+  );
+  return { indexed: 0, pruned: 0, idsAheadMs: 0, idsBehindMs: 0, withoutItems: stored.indexed ?? 0, ...stored };
 });
 
 /** A mark never goes back. */

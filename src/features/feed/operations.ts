@@ -30,7 +30,7 @@ export const FEED_OPERATIONS = {
       writes: false,
       args: [optional("query", listEventsQuery)],
       run: ({ pools, paces, feedIndex }, query: ListEventsQuery = {}): Promise<EventPage<TypedEvent>> =>
-        query.from || query.to || query.types
+        query.from || query.to || query.types || query.sku
           ? pageOfFilteredEvents(feedIndex, query)
           : paces.feed.run(() => pageOfEvents(pools.reads, query)),
       refusals: ["cursor_expired"],

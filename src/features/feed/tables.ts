@@ -44,7 +44,7 @@ export const feedMarks = mysqlTable("sg_feed_marks", {
   value: bigint("value", SIGNED).notNull(),
 });
 
-/** Built from the feed: the batches that have events of a reservation, of a user's entries or of a type. */
+/** Built from the feed: the batches that have events of a reservation, of a user's entries, of an item or of a type. */
 export const eventSubjects = mysqlTable(
   "sg_event_subjects",
   {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { key } from "../../ledger/values.js";
 import { operation, optional, required } from "../../platform/operations/operation.js";
+import { staffIfOverriding } from "../../platform/operations/roles.js";
 import { toAmend, toExchange } from "./commands/amend.js";
 import { toRefund } from "./commands/refund.js";
 import { copyOfMetadata } from "./commands/reserve.js";
@@ -76,6 +77,7 @@ export const SALE_OPERATIONS = {
   /** Holds all the lines or none. A call that has won before, by user and key, gets the same reservation again. */
   reserve: operation({
     role: "shop",
+    roleFor: staffIfOverriding,
     writes: true,
     takesOptions: true,
     args: [required("input", reserveInput)],
@@ -154,6 +156,7 @@ export const SALE_OPERATIONS = {
   /** Replaces a hold's whole cart, or changes nothing. Its deadline stays. */
   amend: operation({
     role: "shop",
+    roleFor: (_id, input) => staffIfOverriding(input),
     writes: true,
     takesOptions: true,
     args: [ID, required("input", amendInput)],
@@ -172,7 +175,7 @@ export const SALE_OPERATIONS = {
 
   /** Replaces what is left of a sale with another cart, or changes nothing. Any difference in price is up to you. */
   exchange: operation({
-    role: "admin",
+    role: "staff",
     writes: true,
     takesOptions: true,
     args: [ID, required("input", amendInput)],
@@ -192,6 +195,7 @@ export const SALE_OPERATIONS = {
   /** Gives some or all of a sale's units to another user, as a new confirmed reservation. They are never free in between. */
   transfer: operation({
     role: "shop",
+    roleFor: (_id, input) => staffIfOverriding(input),
     writes: true,
     takesOptions: true,
     args: [ID, required("input", transferInput)],
@@ -210,7 +214,7 @@ export const SALE_OPERATIONS = {
 
   /** Takes back some or all of a sale's units, or settles a `refund_due`. Paying the money back is up to you. */
   refund: operation({
-    role: "admin",
+    role: "staff",
     writes: true,
     takesOptions: true,
     args: [ID, required("input", refundInput)],
@@ -243,7 +247,8 @@ export const SALE_OPERATIONS = {
 
     /** Those that match every filter given, oldest first. Pass a page's `next` as `after` for the following one. */
     list: operation({
-      role: "support",
+      role: "shop",
+      roleFor: (query) => ((Object(query).userId ?? null) === null ? "support" : "shop"),
       writes: false,
       args: [optional("query", listReservationsQuery)],
       async run({ paces, feedIndex }, query: ListReservationsQuery = {}): Promise<ReservationPage> {
@@ -255,7 +260,7 @@ export const SALE_OPERATIONS = {
       route: {
         at: "GET /v1/reservations",
         operationId: "listReservations",
-        summary: "List the reservations that match every filter.",
+        summary: "List the reservations that match every filter. A shop key must give userId.",
         result: z.object({ reservations: z.array(reservation), next: z.string().nullable() }),
       },
     }),

@@ -1,3 +1,4 @@
+import { groupBy } from "../../ledger/group-by.js";
 import type { RefusalOf } from "../../ledger/refusals.js";
 import { refundLines } from "../sales/commands/refund.js";
 import type { OnReservation } from "../sales/on-reservation.js";
@@ -5,7 +6,7 @@ import { changed, onReservation } from "../sales/on-reservation.js";
 import type { StoredReservation } from "../sales/reservation.js";
 import { toReservation } from "../sales/reservation.js";
 import { report } from "../sales/reservation-changes.js";
-import type { Changed, Reservation } from "../sales/types.js";
+import type { Changed, OwedLine, Reservation } from "../sales/types.js";
 import { OWN_PAYMENT } from "./index-pay-backs.js";
 import type { StoredPayBack } from "./tables.js";
 import { PAY_BACKS } from "./tables.js";
@@ -36,16 +37,19 @@ const settle = onReservation<Settle, Changed | RefusalOf<"invalid_state">>({
     }
     const due = ledger.rows.find(PAY_BACKS, key);
     if (!due) {
+      const paidBy = isOwn && stored.paymentId === null && stored.transfer?.paidBy;
       const wasDue = isOwn
         ? stored.lines.some(({ refunded, transferred, without }) => refunded > 0 || transferred || without)
         : stored.secondPayments?.includes(key.secondPaymentId);
-      if (wasDue) return changed(stored, true);
-      const message = "This payment is not one to pay back. To settle a second payment, give its id.";
+      if (wasDue && !paidBy) return changed(stored, true);
+      const message = paidBy
+        ? `This reservation was a gift. What is owed for it is owed on reservation ${paidBy}.`
+        : "This payment is not one to pay back. To settle a second payment, give its id.";
       return { ok: false, code: "invalid_state", message, reservation: toReservation(stored) };
     }
     ledger.rows.remove(PAY_BACKS, due);
     const { paymentId, cause, lines } = toPayBack(due, toReservation(stored));
-    report(ledger, "paid_back", stored, stored.status, { paymentId, cause, lines });
+    report(ledger, "paid_back", stored, stored.status, { paymentId, cause, lines, pools: undefined });
     return changed(stored, false);
   },
 });
@@ -57,8 +61,17 @@ export function toPayBack({ secondPaymentId, cause, since, lines }: StoredPayBac
     sku,
     quantity: quantity - (isInParts ? refunded : 0),
   }));
-  const owed = lines ?? left.filter(({ quantity }) => quantity > 0);
+  const owed = lines ? mergeOwed(lines) : left.filter(({ quantity }) => quantity > 0);
   return { paymentId: secondPaymentId || reservation.paymentId, cause, lines: owed, since, reservation };
+}
+
+/** A sale and each gift that was made from it add a line of their own. */
+function mergeOwed(lines: readonly OwedLine[]): OwedLine[] {
+  const alike = groupBy(lines, ({ sku, cancelled, share }) => JSON.stringify([sku, cancelled, share]));
+  return Array.from(alike.values(), (some) => ({
+    ...(some[0] as OwedLine),
+    quantity: some.reduce((sum, { quantity }) => sum + quantity, 0),
+  }));
 }
 
 export const SUPPORT_COMMANDS = { settle };

@@ -12,9 +12,19 @@ import { reservation } from "../sales/results.js";
 import { auditItem } from "./audit.js";
 import { findByAnyId, historyOf } from "./find.js";
 import { pageOfPayBacks, settlePayment } from "./pay-backs.js";
-import { match, payBack } from "./results.js";
-import type { AuditResult, Matches, PayBackPage, PayBackQuery, SettleInput, SettleResult } from "./types.js";
-import { AUDIT_CHECKS, payBackQuery, settleInput } from "./types.js";
+import { match, payBack, salesRow } from "./results.js";
+import { summarizeSales } from "./sales-summary.js";
+import type {
+  AuditResult,
+  Matches,
+  PayBackPage,
+  PayBackQuery,
+  SalesQuery,
+  SalesSummary,
+  SettleInput,
+  SettleResult,
+} from "./types.js";
+import { AUDIT_CHECKS, payBackQuery, salesQuery, settleInput } from "./types.js";
 
 export const SUPPORT_OPERATIONS = {
   items: {
@@ -32,6 +42,23 @@ export const SUPPORT_OPERATIONS = {
         summary: "Check an item's figures against its reservations.",
         result: auditOf(AUDIT_CHECKS),
         missing: unknownItem,
+      },
+    }),
+  },
+
+  sales: {
+    /** The units that were held, sold, refunded and expired from one time to just before another. */
+    summary: operation({
+      role: "support",
+      writes: false,
+      readsPlan: true,
+      args: [required("query", salesQuery)],
+      run: ({ feedIndex }, query: SalesQuery): Promise<SalesSummary> => summarizeSales(feedIndex, query),
+      route: {
+        at: "GET /v1/sales/summary",
+        operationId: "salesSummary",
+        summary: "Add up each item's units in a period, or in each of its hours or days.",
+        result: z.object({ rows: z.array(salesRow) }),
       },
     }),
   },
@@ -88,7 +115,7 @@ export const SUPPORT_OPERATIONS = {
 
     /** Notes that you have paid one back. Without `paymentId`, that is the reservation's own payment. */
     settle: operation({
-      role: "admin",
+      role: "staff",
       writes: true,
       args: [ID, optional("input", settleInput)],
       run: ({ feedIndex, engine }, id: string, input: SettleInput = {}): Promise<SettleResult> =>

@@ -8,7 +8,14 @@ import { MATCHED_FIELDS } from "./types.js";
 export const payBack = z.object({
   paymentId: z.string().nullable(),
   cause: z.enum(PAY_BACK_CAUSES),
-  lines: z.array(z.object({ sku: z.string(), quantity: z.int(), cancelled: z.string().optional() })),
+  lines: z.array(
+    z.object({
+      sku: z.string(),
+      quantity: z.int(),
+      cancelled: z.string().optional(),
+      share: z.literal(true).optional(),
+    }),
+  ),
   since: utcTime,
 });
 
@@ -17,4 +24,13 @@ export const match = z.object({
   reservation,
   history: z.array(event),
   toPayBack: z.array(payBack),
+});
+
+export const salesRow = z.object({
+  sku: z.string(),
+  start: utcTime,
+  held: z.int(),
+  sold: z.int(),
+  refunded: z.int(),
+  expired: z.int(),
 });

@@ -2,8 +2,9 @@ import type { z } from "zod";
 import type { TypedEvent } from "../../ledger/events.js";
 import { attribution } from "../../ledger/events.js";
 import type { RefusalOf, UnknownItem } from "../../ledger/refusals.js";
-import { fields, key, pageSize, text } from "../../ledger/values.js";
+import { fields, key, list, name, oneOf, pageSize, text, time } from "../../ledger/values.js";
 import type { Changed, OwedLine, PayBackCause, Reservation, ReservationData } from "../sales/types.js";
+import { isTimeZone, PERIODS } from "./periods.js";
 
 export const MATCHED_FIELDS = ["id", "userId", "idempotencyKey", "paymentId"] as const;
 
@@ -41,9 +42,33 @@ export const settleInput = fields({ paymentId: key.nullish(), ...attribution });
 export type PayBackQuery = z.output<typeof payBackQuery>;
 export type SettleInput = z.output<typeof settleInput>;
 
+export const salesQuery = fields({
+  from: time,
+  to: time,
+  skus: list(name, 1, 100).nullish(),
+  per: oneOf(...PERIODS).nullish(),
+  timeZone: name.refine(isTimeZone, "must name a time zone, such as Europe/London").nullish(),
+});
+
+export type SalesQuery = z.output<typeof salesQuery>;
+
+/** An item's units, with those that were taken through it as a pool, by when each thing happened to them. */
+export type SalesRow = {
+  sku: string;
+  /** When the hour or day began, in UTC. Without `per` it is `from`. */
+  start: string;
+  held: number;
+  sold: number;
+  refunded: number;
+  expired: number;
+};
+
+/** In order of `start`, and then of sku. There is no row where nothing happened. */
+export type SalesSummary = { rows: SalesRow[] };
+
 declare module "../../ledger/events.js" {
   interface EventData {
-    "reservation.paid_back": ReservationData<OwedLine> & { cause: PayBackCause };
+    "reservation.paid_back": Omit<ReservationData<OwedLine>, "pools"> & { cause: PayBackCause };
   }
 }
 

@@ -15,7 +15,7 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
     config: { access: "support" },
     schema: {
       operationId: "metrics",
-      summary: "This process's metrics, for Prometheus. Needs a support or admin key.",
+      summary: "This process's metrics, for Prometheus. Needs a support, staff or admin key.",
       response: {
         200: { description: "Prometheus's text format.", content: { "text/plain": { schema: z.string() } } },
         ...problems(),
@@ -29,7 +29,7 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
     config: { access: "support" },
     schema: {
       operationId: "stats",
-      summary: "This process's outcomes and health lines. Needs a support or admin key.",
+      summary: "This process's outcomes and health lines. Needs a support, staff or admin key.",
       querystring: nothing,
       response: { 200: stats, ...problems() },
     },
@@ -40,7 +40,8 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
     config: { access: "support" },
     schema: {
       operationId: "fleet",
-      summary: "Every gateway's outcomes and health lines, asked for through Redis. Needs a support or admin key.",
+      summary:
+        "Every gateway's outcomes and health lines, asked for through Redis. Needs a support, staff or admin key.",
       querystring: nothing,
       response: { 200: fleet, ...problems() },
     },
@@ -52,7 +53,7 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
     schema: {
       operationId: "lockWaits",
       summary:
-        "Who waits for which lock in this database, and the transactions open over 1 s. Needs a support or admin key.",
+        "Who waits for which lock in this database, and the transactions open over 1 s. Needs a support, staff or admin key.",
       querystring: nothing,
       response: { 200: currentWaits, ...problems() },
     },

@@ -66,8 +66,8 @@ export type Route<Args extends unknown[] = unknown[], Result = unknown> = {
 export type Operation<Args extends unknown[] = unknown[], Result = unknown, Options extends boolean = boolean> = {
   /** The least role whose key may make the call. */
   role: Role;
-  /** For a call that needs more with some input. */
-  roleFor?(...args: NoInfer<Args>): Role;
+  /** For a call that needs more with some input. It gets the arguments unchecked, so that a sale is checked only once. */
+  roleFor?(...given: unknown[]): Role;
   writes: boolean;
   args: NoInfer<{ [At in keyof Args]-?: Argument<Args[At]> }>;
   run(context: Context, ...args: Args): Promise<Result>;

@@ -1,4 +1,4 @@
-export const ROLES = ["shop", "support", "admin"] as const;
+export const ROLES = ["shop", "support", "staff", "admin"] as const;
 
 export type Role = (typeof ROLES)[number];
 
@@ -6,18 +6,27 @@ export type Role = (typeof ROLES)[number];
 const RIGHTS: Record<Role, { calls: readonly Role[]; writes: boolean }> = {
   shop: { calls: ["shop"], writes: true },
   support: { calls: ["shop", "support"], writes: false },
+  staff: { calls: ["shop", "support", "staff"], writes: true },
   admin: { calls: ROLES, writes: true },
 };
 
 /** Why a key of this role may not make a call whose least role is `needed`, or null if it may. */
 export function whyForbidden(role: Role, needed: Role, writes: boolean): string | null {
-  if (writes && !RIGHTS[role].writes) return `A ${role} key can only read.`;
-  return RIGHTS[role].calls.includes(needed) ? null : "This route needs the admin key.";
+  const mayOnlyRead = writes && !RIGHTS[role].writes;
+  if (!mayOnlyRead && RIGHTS[role].calls.includes(needed)) return null;
+  const least = `This call needs ${needed === "admin" ? "an" : "at least a"} ${needed} key.`;
+  return mayOnlyRead ? `A ${role} key can only read. ${least}` : least;
+}
+
+/** The `roleFor` of a shop's call whose input may have an `override`. */
+export function staffIfOverriding(input: unknown): Role {
+  return Object(input).override?.length ? "staff" : "shop";
 }
 
 /** How a route's summary ends. */
 export const NEEDS: Record<Role, string> = {
   shop: "",
-  support: " Needs a support or admin key.",
+  support: " Needs a support, staff or admin key.",
+  staff: " Needs a staff or admin key.",
   admin: " Needs the admin key.",
 };
