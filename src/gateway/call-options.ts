@@ -10,8 +10,9 @@ export type NoWriters = Record<never, never>;
 
 type InTransaction = {
   /**
-   * Your own Drizzle transaction, on the gateway's database. The answer stands only if you commit: a rollback undoes
-   * the call and its events, and leaves its key unused. The items stay locked until then, so keep it short.
+   * Your own transaction on the gateway's database: Drizzle's `tx`, or a mysql2 connection that is in one. The answer
+   * stands only if you commit: a rollback undoes the call and its events, and leaves its key unused. The items stay
+   * locked until then, so keep it short.
    */
   tx?: Transaction | null | undefined;
   write?: undefined;
@@ -28,8 +29,10 @@ type WithWriter<Data> = {
 /** A number is the index that `ids.map(gateway.release)` passes. In any other call it is `invalid_request`. */
 export type CallOptions<Data = NoWriters> = InTransaction | WithWriter<Data> | number | null;
 
+const TX_RULE = "must be the tx that Drizzle's db.transaction() passes in, or a mysql2 connection in a transaction";
+
 const callOptions = fields({
-  tx: z.custom<Transaction>(isTransaction, "must be the tx that Drizzle's db.transaction() passes in").nullish(),
+  tx: z.custom<Transaction>(isTransaction, TX_RULE).nullish(),
   write: z.string("must be the name of a writer").nullish(),
   data: z.unknown().optional(),
 });

@@ -13,22 +13,31 @@ import { holdConnection, type Send } from "./hold-connection.js";
 const IN_TRANSACTION = 1;
 const AUTOCOMMIT = 2;
 
-/** The `tx` of Drizzle's mysql2 driver. It is described by shape, so that any copy of Drizzle fits. */
-export type Transaction = { execute(query: string): Promise<unknown>; rollback(): never };
+// These are described by shape, so that any copy of Drizzle or mysql2 fits.
+type DrizzleTransaction = { execute(query: string): Promise<unknown>; rollback(): never };
+type DriverConnection = { threadId: number | null; beginTransaction(...args: never[]): unknown };
 
-function clientOf(tx: unknown): CallbackClient | { connection?: Connection } | undefined {
-  return (tx as { session: { client?: object } }).session.client;
+/** The `tx` of Drizzle's mysql2 driver, or a connection of mysql2 or mysql2/promise that is in a transaction. */
+export type Transaction = DrizzleTransaction | DriverConnection;
+
+/** Null for anything else, such as a pool, whose statements would each go to any of its connections. */
+function connectionOf(tx: unknown): CallbackClient | Connection | null {
+  const client: unknown = is(tx, mysqlCore.MySqlTransaction) ? Object(tx).session.client : tx;
+  if (client instanceof CallbackClient) return client;
+  const connection = Object(Object(client).connection ?? client);
+  const methods = [connection.query, connection.execute, connection.beginTransaction];
+  return methods.every((method) => typeof method === "function") && "threadId" in connection ? connection : null;
 }
 
 export function isTransaction(value: unknown): value is Transaction {
-  return is(value, mysqlCore.MySqlTransaction) && typeof clientOf(value)?.connection?.query === "function";
+  return connectionOf(value) !== null;
 }
 
 /** Row locks do not keep two calls in one transaction apart, nor a call and the COMMIT, so they take turns. */
 export function inTurn<Result>(tx: Transaction, work: (caller: CallerTransaction) => Promise<Result>): Promise<Result> {
-  const client = clientOf(tx);
+  const client = connectionOf(tx);
   const run = (send: Send): Promise<Result> => work(new CallerTransaction(send));
-  return client instanceof CallbackClient ? client.hold(run) : holdConnection(client?.connection as Connection, run);
+  return client instanceof CallbackClient ? client.hold(run) : holdConnection(client as Connection, run);
 }
 
 /** Runs statements in a transaction that the caller began, on a connection that is set up in the caller's way. */

@@ -1,10 +1,13 @@
 import { AsyncResource } from "node:async_hooks";
+import { EventEmitter } from "node:events";
 import type { Connection } from "mysql2";
 
 export type Send = (text: string) => Promise<unknown>;
 
 type Method = (...args: unknown[]) => unknown;
 type Hold = { turns: (() => Promise<void> | undefined)[]; query: Method; execute: Method };
+
+const ENDS_TRANSACTION = /^\s*(?:commit|rollback|begin|start)\b/i;
 
 const holds = new WeakMap<Connection, Hold>();
 
@@ -36,19 +39,21 @@ async function takeTurns(connection: Connection, hold: Hold): Promise<void> {
     (method: Method): Method =>
     (...args) => {
       const callback = args.at(-1);
-      // A stream has to be returned now. Drizzle uses one only to read.
-      if (typeof callback !== "function") return method.apply(connection, args);
+      const hasCallback = typeof callback === "function";
+      // A stream has to be returned now. `commit()` and `rollback()` may have no callback either, and must wait.
+      if (!hasCallback && !ENDS_TRANSACTION.test(Object(args[0]).sql ?? args[0])) return method.apply(connection, args);
       turns.push(
         AsyncResource.bind(() => {
           try {
             method.apply(connection, args);
           } catch (error) {
-            callback(error);
+            if (hasCallback) callback(error);
           }
           return undefined;
         }),
       );
-      return undefined;
+      // Sequelize calls an emitter's method on what a query returns.
+      return new EventEmitter();
     };
   holds.set(connection, hold);
   Object.assign(connection, { query: deferred(query), execute: deferred(execute) });
