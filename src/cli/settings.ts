@@ -27,6 +27,8 @@ export const VERSION: string = createRequire(import.meta.url)("../../package.jso
 
 const MIN_KEY_CHARACTERS = 16;
 const LONG_KEY_RULE = `at least ${MIN_KEY_CHARACTERS} characters. Make one with \`openssl rand -hex 16\``;
+const DEFAULT_DRAIN_MS = 5000;
+const MAX_DRAIN_MS = 600_000;
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
 
 /** An empty variable counts as unset, as Compose and most process managers pass it. */
@@ -135,7 +137,20 @@ function portIn(name: string): number | undefined {
   throw new UsageError(`${name} must be a number from 0 to 65535.`);
 }
 
-export function listenSettings({ needsKeys }: { needsKeys: boolean }): ListenSettings {
+/** How long `serve` goes on after SIGTERM. Where other machines call it, a load balancer needs time to notice. */
+export function drainMs(host: string): number {
+  const time = variable("STOCKGATE_DRAIN_MS");
+  if (time === undefined) return isLoopback(host) ? 0 : DEFAULT_DRAIN_MS;
+  if (/^\d+$/.test(time) && Number(time) <= MAX_DRAIN_MS) return Number(time);
+  throw new UsageError(`STOCKGATE_DRAIN_MS must be a number of milliseconds from 0 to ${MAX_DRAIN_MS}.`);
+}
+
+/** A worker listens only if it is given a port. It sells nothing, so it starts without keys on any host. */
+export function workerSettings(): ListenSettings | null {
+  return variable("PORT") === undefined ? null : listenSettings({ needsKeys: false, sells: false });
+}
+
+export function listenSettings({ needsKeys, sells = true }: { needsKeys: boolean; sells?: boolean }): ListenSettings {
   const host = variable("HOST") ?? "127.0.0.1";
   const port = portIn("PORT") ?? 8080;
   const [publicHost, publicPort] = [variable("STOCKGATE_PUBLIC_HOST") ?? host, portIn("STOCKGATE_PUBLIC_PORT")];
@@ -144,7 +159,7 @@ export function listenSettings({ needsKeys }: { needsKeys: boolean }): ListenSet
   if (apiKey && apiKey === adminKey)
     throw new UsageError("STOCKGATE_API_KEY must differ from STOCKGATE_ADMIN_KEY, or the shop would be an admin.");
   const keys = namedKeys([apiKey, adminKey]);
-  if (!isLoopback(host) && !(apiKey && adminKey) && keys.length === 0) {
+  if (sells && !isLoopback(host) && !(apiKey && adminKey) && keys.length === 0) {
     throw new UsageError(
       `HOST=${host} is open to other machines, so set both STOCKGATE_API_KEY and STOCKGATE_ADMIN_KEY, or STOCKGATE_KEYS.`,
     );

@@ -8,7 +8,7 @@ const IDLE_GRACE_MS = 250;
 const PATIENCE_MS = 2000;
 
 /** Makes `app.close()` answer every request that has arrived, without waiting on clients that never finish theirs. */
-export function drainOnClose(app: FastifyInstance): void {
+export function drainOnClose(app: FastifyInstance, isStopping?: () => boolean): void {
   const answering = new Set<object>();
   /** Replies that are written bit by bit. */
   const streams = new Set<Writable>();
@@ -22,7 +22,7 @@ export function drainOnClose(app: FastifyInstance): void {
   app.addHook("onSend", (request, reply, payload, done) => {
     answeredLately = answering.delete(request) || answeredLately;
     if (payload instanceof Writable) streams.add(payload.once("close", () => streams.delete(payload)));
-    if (closing) reply.header("connection", "close");
+    if (closing || isStopping?.()) reply.header("connection", "close");
     done();
   });
   app.addHook("preClose", (done) => {

@@ -25,10 +25,12 @@ export type ServerOptions = AccessKeys & {
   version: string;
   /** With a certificate and its key, the service speaks HTTPS. */
   tls?: SecureContextOptions | undefined;
+  /** From then on the service is unready, and asks clients to connect anew, but still serves. */
+  isStopping?: (() => boolean) | undefined;
 };
 
 export async function createServer(options: ServerOptions): Promise<FastifyInstance> {
-  const { logger, version, tls } = options;
+  const { logger, version, tls, isStopping } = options;
   const handleError = createErrorHandler();
   const app = fastify({
     ...listenerOptions(logger, tls),
@@ -66,7 +68,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   const gateway = shedOrdersInOverload(app, options.gateway, shedOrders);
   readInputStrictly(app);
   limitLargeBodies(app, shedOrders);
-  drainOnClose(app);
+  drainOnClose(app, isStopping);
   // Replies are built from typed values, so their schemas describe them and need not filter them.
   app.setSerializerCompiler(() => (body) => JSON.stringify(body));
   app.setErrorHandler(handleError);
@@ -76,7 +78,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
 
   await collectOpenApi(app, version);
   for (const routes of [operationRoutes, batchRoutes, whoamiRoutes, openRoutes])
-    await app.register(routes, { gateway });
+    await app.register(routes, { gateway, isStopping });
   await app.register(monitorRoutes, { gateway, shedOrders });
   await app.register(consoleRoutes);
   return app;

@@ -1,20 +1,24 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import type { FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import { createGateway } from "../../gateway/create-gateway.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import { createPublicServer } from "../../http/public-server.js";
-import { createServer } from "../../http/server.js";
+import { createServer, type ServerOptions } from "../../http/server.js";
+import { createWorkerServer } from "../../http/worker-server.js";
 import { codeOf } from "../../ledger/errors.js";
 import type { CleanUp } from "../../platform/clean-up.js";
 import {
   createLogger,
+  drainMs,
   type ListenSettings,
   listenSettings,
   mysqlUrl,
   redisUrl,
   VERSION,
   webhookSettings,
+  workerSettings,
 } from "../settings.js";
 import { untilStopped } from "../until-stopped.js";
 
@@ -25,17 +29,36 @@ export function serve({ jobs, keys }: { jobs: boolean; keys: boolean }): Promise
   // On a large machine V8 lets garbage grow to three times what is live, which in a rush doubles the process.
   setFlagsFromString("--heap-growing-percent=30");
   const settings = listenSettings({ needsKeys: keys });
+  const lingerMs = drainMs(settings.host);
   const logger = createLogger("info");
-  return untilStopped(async (cleanUp) => {
-    await listen(await openGateway(jobs, logger, cleanUp), settings, logger, cleanUp);
-    cleanUp.add(() => logger.info("Stopping: answering the requests under way."));
+  let isTerminated = false;
+  process.once("SIGTERM", () => {
+    isTerminated = true;
+  });
+  return untilStopped(async (cleanUp, signal) => {
+    const gateway = await openGateway(jobs, logger, cleanUp);
+    await listen(gateway, { ...settings, isStopping: () => signal.aborted }, logger, cleanUp);
+    cleanUp.add(async () => {
+      // Whoever presses Ctrl-C wants it to stop now.
+      if (isTerminated && lingerMs > 0) {
+        logger.info(`Unready, and serving for ${lingerMs} ms more.`);
+        await sleep(lingerMs);
+      }
+      logger.info("Stopping: answering the requests under way.");
+    });
   });
 }
 
 export function worker(): Promise<void> {
+  const settings = workerSettings();
   const logger = createLogger("info");
   return untilStopped(async (cleanUp) => {
-    await openGateway(true, logger, cleanUp);
+    const gateway = await openGateway(true, logger, cleanUp);
+    if (settings) {
+      const app = await createWorkerServer({ ...settings, gateway, logger });
+      cleanUp.add(() => app.close());
+      await bind(app, { host: settings.host, port: settings.port }, "");
+    }
     logger.info("Running the jobs.");
   });
 }
@@ -51,7 +74,7 @@ async function openGateway(jobs: boolean, logger: Logger, cleanUp: CleanUp): Pro
 /** Returns the service's address, and that for buyers' browsers if there is one. */
 export async function listen(
   gateway: Gateway,
-  settings: ListenSettings,
+  settings: ListenSettings & Pick<ServerOptions, "isStopping">,
   logger: Logger,
   cleanUp: CleanUp,
 ): Promise<{ address: string; publicAddress: string | null }> {
