@@ -1,4 +1,3 @@
-import { type Dispatcher, request } from "undici";
 import { type BatchAnswer, MAX_BATCH_CALLS, type RemoteErrorCode } from "../platform/operations/wire.js";
 
 /** Within the service's limit for a body, even at three bytes for each character. */
@@ -11,6 +10,16 @@ const OWN_REFUSALS = ["invalid_request", "unauthorized", "forbidden", "busy"];
 export type Attempt = BatchAnswer & { retryAfterMs?: number; isForWholeBatch?: true };
 
 type Waiting = { json: string; giveUpAt: number; settle(attempt: Attempt): void };
+
+/**
+ * An edge runtime ends a request's I/O with that request, so a batch must not wait for the calls of another. No other
+ * request runs before a microtask does. workerd may have Node's globals too, so it is known by its name.
+ */
+function afterGathering(send: () => void): void {
+  const isWorkerd = Object(globalThis).navigator?.userAgent === "Cloudflare-Workers";
+  if (isWorkerd || typeof setImmediate !== "function") queueMicrotask(send);
+  else setImmediate(send);
+}
 
 /** Gathers the calls of one turn of the event loop into requests to `/v1/batch`. */
 export class Batches {
@@ -25,7 +34,7 @@ export class Batches {
   /** It never rejects. A call that gets no answer by `giveUpAt` is `outcome_unknown`. */
   send(json: string, giveUpAt: number): Promise<Attempt> {
     if (this.waiting.length === MAX_BATCH_CALLS || this.characters + json.length > MAX_BATCH_CHARACTERS) this.flush();
-    if (this.waiting.length === 0) setImmediate(() => this.flush());
+    if (this.waiting.length === 0) afterGathering(() => this.flush());
     this.characters += json.length;
     return new Promise((resolve) => {
       const timer = setTimeout(() => settle(TOO_LATE), msUntil(giveUpAt));
@@ -53,16 +62,19 @@ export class Batches {
 
   /** Returns what to tell the calls that got no line of their own. */
   private async post(batch: readonly Waiting[], signal: AbortSignal): Promise<Attempt> {
-    const reply = await request(this.url, {
+    const reply = await fetch(this.url, {
       method: "POST",
-      headers: { "content-type": "application/json", ...(this.key && { authorization: `Bearer ${this.key}` }) },
+      headers: {
+        "content-type": "application/json",
+        // A proxy that compresses would hold early answers back.
+        "accept-encoding": "identity",
+        ...(this.key && { authorization: `Bearer ${this.key}` }),
+      },
       body: `{"calls":[${batch.map(({ json }) => json).join()}]}`,
       signal,
-      // The signal is the only time limit, since some calls rightly take minutes.
-      headersTimeout: 0,
-      bodyTimeout: 0,
+      redirect: "manual",
     });
-    if (reply.statusCode !== 200) return refusalOfAll(reply);
+    if (reply.status !== 200 || !reply.body) return refusalOfAll(reply);
     const decoder = new TextDecoder();
     let rest = "";
     for await (const bytes of reply.body) {
@@ -88,15 +100,19 @@ function msUntil(time: number): number {
 }
 
 function failureOf(error: unknown): Attempt {
-  const { syscall, code, name } = Object(error);
+  // Only Node says why. Elsewhere nothing shows that the request was never sent.
+  const { syscall, code, name, message } = Object(Object(error).cause ?? error);
+  if (message === "bad port")
+    return failed("invalid_request", "url has a port that fetch refuses. Use another.", "url");
   return syscall === "connect" || syscall === "getaddrinfo" || code === "ECONNREFUSED"
     ? failed("unavailable", `The service cannot be reached (${code}).`)
     : failed("outcome_unknown", `The service did not answer (${typeof code === "string" ? code : name}).`);
 }
 
-async function refusalOfAll({ statusCode: status, headers, body }: Dispatcher.ResponseData): Promise<Attempt> {
-  const { type, code, detail, field } = Object(await body.json().catch(() => null));
-  const wait = `${headers["retry-after"] ?? ""}`;
+async function refusalOfAll(reply: Response): Promise<Attempt> {
+  const { status, headers } = reply;
+  const { type, code, detail, field } = Object(await reply.json().catch(() => null));
+  const wait = headers.get("retry-after") ?? "";
   const retryAfterMs = (/^\d+$/.test(wait) ? Number(wait) * 1000 : Date.parse(wait) - Date.now()) || 0;
   // A proxy may answer in JSON too. The service refuses a whole batch only before it has begun any call.
   const isOwn = type === "about:blank" && OWN_REFUSALS.includes(code);

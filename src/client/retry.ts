@@ -1,5 +1,6 @@
+import { DEFAULT_WAIT_MS } from "../ledger/default-wait.js";
 import { type ErrorCode, invalidRequest, StockgateError } from "../ledger/errors.js";
-import { DEFAULT_WAIT_MS, toJson } from "../ledger/values.js";
+import { toJson } from "../ledger/json.js";
 import { type CallRules, ownArguments } from "../platform/operations/wire.js";
 import type { Attempt, Batches } from "./batches.js";
 

@@ -1,8 +1,10 @@
 import { z } from "zod";
+import { toJson } from "./json.js";
 import { compiledFrom } from "./parse.js";
 
+export { DEFAULT_WAIT_MS } from "./default-wait.js";
+
 export const DEFAULT_HOLD_MS = 600_000;
-export const DEFAULT_WAIT_MS = 3_000;
 export const DEFAULT_PAGE_SIZE = 100;
 export const MAX_SHARDS = 256;
 export const MAX_STOCK = 10 ** 12;
@@ -50,35 +52,6 @@ export const time = z.iso
     const year = new Date(value).getUTCFullYear();
     return year >= 1000 && year <= 9999;
   }, "must be between the years 1000 and 9999");
-
-/** Refuses what JSON would drop or change on the way, such as a Date, a Map or NaN. */
-function refuseLossyValue(this: Record<string, unknown>, field: string, value: unknown): unknown {
-  const original = this[field];
-  const kept =
-    typeof original === "object" && original !== null
-      ? Array.isArray(original) || [Object.prototype, null].includes(Object.getPrototypeOf(original))
-      : original === null ||
-        (original === undefined && !Array.isArray(this)) ||
-        Number.isFinite(original) ||
-        ["string", "boolean"].includes(typeof original);
-  if (!kept) throw new TypeError("not JSON");
-  return value;
-}
-
-/** Null for a value that JSON cannot hold as it is, or in so many bytes. */
-export function toJson(value: unknown, maxBytes: number): string | null {
-  let values = 0;
-  try {
-    const json = JSON.stringify(value, function (this: Record<string, unknown>, field, each) {
-      // Each takes at least a byte, so a huge value is not read to its end.
-      if (each !== undefined && ++values > maxBytes) throw new RangeError("too large");
-      return refuseLossyValue.call(this, field, each);
-    });
-    return Buffer.byteLength(json) <= maxBytes ? json : null;
-  } catch {
-    return null;
-  }
-}
 
 function isSmallJsonObject(value: unknown): boolean {
   return (

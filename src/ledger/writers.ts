@@ -1,5 +1,5 @@
 import { invalidRequest, StockgateError } from "./errors.js";
-import { toJson } from "./values.js";
+import { toJson } from "./json.js";
 
 const MAX_DATA_BYTES = 65_536;
 /** So many bytes of data count as one claim, which keeps a round's data well within one statement. */

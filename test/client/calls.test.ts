@@ -10,13 +10,15 @@ test("the client's table of calls is current", () => {
   expect(table, "Run `npm run client:generate`.").toBe(clientCallsSource());
 });
 
-test("the client's bundle has no server code", () => {
-  const options = { absWorkingDir: ROOT, bundle: true, packages: "external", metafile: true, write: false } as const;
-  const files = Object.keys(buildSync({ ...options, entryPoints: ["src/client/index.ts"] }).metafile.inputs);
+test("the client's bundle has no server code, package or Node module, and is under 20 KB", () => {
+  const options = { absWorkingDir: ROOT, bundle: true, minify: true, metafile: true, write: false } as const;
+  const { metafile, outputFiles } = buildSync({ ...options, format: "esm", entryPoints: ["src/client/index.ts"] });
+  const files = Object.keys(metafile.inputs);
   expect(files.filter((file) => !file.startsWith("src/client/")).sort()).toEqual([
+    "src/ledger/default-wait.ts",
     "src/ledger/errors.ts",
-    "src/ledger/parse.ts",
-    "src/ledger/values.ts",
+    "src/ledger/json.ts",
     "src/platform/operations/wire.ts",
   ]);
+  expect(outputFiles[0].contents.length).toBeLessThan(20_000);
 });

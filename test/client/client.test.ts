@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
+import getPort from "get-port";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createClient } from "../../src/client/index.js";
 import { StockgateError } from "../../src/index.js";
@@ -212,6 +213,24 @@ test("it sends any idempotency key that the library takes", async () => {
       reservation: { id },
     });
   }
+});
+
+test.each([
+  ["options", undefined],
+  ["url", {}],
+  ["url", { url: "ftp://127.0.0.1" }],
+  ["url", { url: "http://user:secret@127.0.0.1" }],
+  ["url", { url: "http://127.0.0.1:port" }],
+  ["key", { url: "http://127.0.0.1", key: "a\nb" }],
+  ["deadlineMs", { url: "http://127.0.0.1", deadlineMs: 0 }],
+  ["apiKey", { url: "http://127.0.0.1", apiKey: "a" }],
+])("it refuses a bad %s in %j", (field, options) => {
+  expect(() => createClient(options)).toThrow(expect.objectContaining({ code: "invalid_request", field }));
+});
+
+test("a refused connection leaves no doubt about a change", async () => {
+  const client = createClient({ url: `http://127.0.0.1:${await getPort()}`, deadlineMs: 200 });
+  await expect(client.release("id")).rejects.toMatchObject({ code: "unavailable" });
 });
 
 test("it loads no driver", async () => {
