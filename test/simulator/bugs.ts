@@ -136,4 +136,35 @@ export const BUGS = {
     text: 'if ("ok" in answer && answer.ok)',
     becomes: "if (false)",
   },
+  "pass a limit with a card that is first given at payment": {
+    file: "features/sales/commands/confirm.ts",
+    text: "refusalByLimits(ledger, added, claims) !== null",
+    becomes: "false",
+  },
+  "pass a limit by halving its window": {
+    file: "features/sales/limits.ts",
+    text: "Date.parse(now) - windowMs;",
+    becomes: "Date.parse(now) - windowMs / 2;",
+  },
+  "pass a limit with a gift": {
+    file: "features/sales/commands/transfer.ts",
+    text: "refusalByLimits(ledger, holdersOf(receiver), given)",
+    becomes: "null",
+  },
+  "free in between the units of a transfer": {
+    file: "features/sales/commands/transfer.ts",
+    text: "countForLimits(ledger, received, given, 1);",
+    becomes: `countForLimits(ledger, received, given, 1);
+      for (const { item, homeShard, units } of given) ledger.stockOf(item).move(homeShard, units, "sold", "available");`,
+  },
+  "free in between the units that an exchange keeps": {
+    file: "features/sales/commands/amend.ts",
+    text: "stored, surplusOf(before, after), state",
+    becomes: 'stored, state === "sold" ? before : surplusOf(before, after), state',
+  },
+  "leave free in between, at their source, the units of a move": {
+    file: "features/items/commands/move.ts",
+    text: "from.adjust(-count);",
+    becomes: "",
+  },
 };

@@ -1,24 +1,34 @@
 import { playAlone } from "../../src/engine/play-alone.js";
 import { changeReservation } from "../../src/features/sales/change-reservation.js";
-import { toAmend } from "../../src/features/sales/commands/amend.js";
+import { toAmend, toExchange } from "../../src/features/sales/commands/amend.js";
 import { toReserve } from "../../src/features/sales/commands/reserve.js";
+import { hashIdentities } from "../../src/features/sales/limits.js";
 import { UNITS } from "../../src/features/seats/tables.js";
 import { isFailure, toStockgateError } from "../../src/ledger/failure.js";
 import { toWriteRequest } from "../../src/ledger/writers.js";
 
 const BUSY = { ok: false, code: "busy" };
 
+const SECRET = Buffer.from("simulated");
+
+export const identitiesOf = (card) => hashIdentities(SECRET, { card });
+
+const replaceCart =
+  (toChange) =>
+  (engine, { id, key, lines, override, waitMs }) =>
+    changeReservation(engine, id, toChange({ idempotencyKey: key, lines, override }), waitMs);
+
 const onEntry = (engine, { op, id, userId, waitMs }, more = {}) =>
   engine.submit({ kind: op, skus: [], queue: id, userId, ...more }, waitMs);
 
 /** The calls that are more than one command, or whose fields the checker reads. */
 const OPS = {
-  reserve(engine, { key, waitMs, writer, ...order }) {
+  reserve(engine, { key, waitMs, writer, card, ...order }) {
     const write = writer && toWriteRequest("orders", writer);
-    return engine.submit({ ...toReserve({ ...order, idempotencyKey: key }), write }, waitMs);
+    return engine.submit({ ...toReserve({ ...order, idempotencyKey: key }, identitiesOf(card)), write }, waitMs);
   },
-  amend: (engine, { id, key, lines, waitMs }) =>
-    changeReservation(engine, id, toAmend({ idempotencyKey: key, lines }), waitMs),
+  amend: replaceCart(toAmend),
+  exchange: replaceCart(toExchange),
   join: (engine, wish) => onEntry(engine, wish, { token: `${wish.id} ${wish.userId}`, wanted: wish.wanted }),
   visit: (engine, wish) => onEntry(engine, wish, { presentForMs: 400 }),
   async leave(engine, wish) {

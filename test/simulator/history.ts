@@ -31,13 +31,13 @@ export class History {
 
   /** `answer` is the engine's result or error. */
   end(call, answer) {
-    const { ok, code, reservation, replayed, sku, message } = answer;
+    const { ok, code, reservation, received, replayed, sku, message } = answer;
     this.#hash.update(JSON.stringify([call, this.world.scheduler.now, answer]));
     call.endedAt = this.#exactDate;
     call.code = ok ? "ok" : code;
     call.reservation = reservation && { id: reservation.id, status: reservation.status };
     // The header is the HTTP layer's to add, and that is not simulated.
-    Object.assign(call, { replayed, sku, error: message, retryAfter: true });
+    Object.assign(call, { replayed, sku, receivedId: received?.id, error: message, retryAfter: true });
     this.world.note?.(call.gateway, `answers ${call.op} ${call.id ?? `${call.userId}/${call.key}`}`, [
       call.code,
       call.reservation ?? message,
@@ -46,9 +46,9 @@ export class History {
     this.calls.push(call);
   }
 
-  /** The twin knows the very moment, where a watcher of MySQL knows only a span. */
-  noteCommit({ id, events }) {
-    this.commits.set(id, { absentAt: this.#exactDate, seenAt: this.#exactDate });
+  /** The twin knows the very moment, where a watcher of MySQL knows only a span. `freed` is the change of available units, by sku. */
+  noteCommit({ id, events }, freed) {
+    this.commits.set(id, { absentAt: this.#exactDate, seenAt: this.#exactDate, freed });
     this.world.note?.(
       "mysql",
       "has committed",

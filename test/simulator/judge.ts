@@ -4,23 +4,24 @@ import { ENTRIES, QUEUES } from "../../src/features/queues/tables.js";
 import { USER_TOTALS } from "../../src/features/sales/storage/rows.js";
 import { ownedIn } from "../../src/features/seats/blocks.js";
 import { UNIT_OWNERS, UNITS } from "../../src/features/seats/tables.js";
+import { REPLACES, withPoolsOf } from "../chaos/checker/books.js";
 import { describe, groupBy, keyOf } from "../chaos/checker/case-file.js";
 import { check } from "../chaos/checker/check.js";
 
 /** The findings against each broken promise. Most are judged by the fault harness's checker, times included. */
 export function judge(world) {
   const { history, mysql, gateways } = world;
-  const items = mysql.created;
-  // The checker knows no pools, so it is given a line for each pool behind a line.
-  const withPools = (lines) =>
-    lines?.flatMap(({ sku, quantity, refunded }) =>
-      [sku, ...items.get(sku).pools.map((pool) => pool.sku)].map((each) => ({ sku: each, quantity, refunded })),
-    );
-  const ledger = readLedger(world, [...items.values()], withPools);
+  const items = [...mysql.created.values()];
+  // The checker is given a line for each pool behind a line.
+  const withPools = withPoolsOf(items);
+  // Only a cart's first line has a choice. A refusal is that of the first item.
+  const choicesOf = ([{ anyOf, ...first }, ...rest]) =>
+    (anyOf ?? [first.sku]).map((sku) => withPools([{ ...first, sku }, ...rest]));
+  const ledger = readLedger(world, items, withPools);
   const archives = ledger.feed.filter(({ type }) => type === "item.archived");
   const calls = history.calls.map((call) => ({
     ...call,
-    lines: withPools(call.lines),
+    ...(call.lines && { lines: choicesOf(call.lines)[0], choices: choicesOf(call.lines) }),
     foundPruned: call.code === "unknown_reservation" && mysql.reservations.get(call.id)?.isPruned,
     foundArchived:
       call.code === "unknown_item" && archives.some(({ sku, at }) => sku === call.sku && at <= call.endedAt),
@@ -61,7 +62,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
   const rowsOf = (table) => mysql.slots.committedRows(table);
   const shards = rowsOf(SHARDS);
   const sum = (id, column) => shards.reduce((total, shard) => total + (shard.itemId === id ? shard[column] : 0), 0);
-  const skus = new Map(items.map(({ id, sku }) => [id, sku]));
+  const { skus } = mysql;
   const feed = rowsOf(EVENT_BATCHES)
     .sort((a, b) => a.id - b.id)
     .flatMap(({ id: batch, at, events }) => events.map((event) => ({ ...event, batch, at: Date.parse(at) })));
@@ -75,10 +76,10 @@ function readLedger({ mysql, scheduler }, items, withPools) {
   const statuses = new Map();
   const firstLines = new Map();
   const events = feed.flatMap((event) => {
-    const { reservationId: id, data } = event;
+    const { type, reservationId: id, data } = event;
+    const isSame = data.status === data.previousStatus && type !== "reservation.received";
     // A refund has an event for the lines that it restocks, and one for the rest.
-    if (!id || data.status === data.previousStatus || (data.status === "refunded" && statuses.get(id) === "refunded"))
-      return [];
+    if (!id || isSame || (data.status === "refunded" && statuses.get(id) === "refunded")) return [];
     statuses.set(id, data.status);
     if (!firstLines.has(id)) firstLines.set(id, withPools(data.lines));
     return toEvent(event);
@@ -95,7 +96,6 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     items: rowsOf(ITEMS).map((item) => ({
       ...item,
       ...Object.fromEntries(["available", "held", "sold"].map((figure) => [figure, sum(item.id, figure)])),
-      pools: item.pools.map(({ sku }) => sku),
     })),
     reservations: mysql.shownReservations().map((row) => ({
       ...row,
@@ -107,7 +107,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     })),
     totals: rowsOf(USER_TOTALS).map(({ itemId, userId, units }) => ({ sku: skus.get(itemId), userId, units })),
     events,
-    amendments: feed.filter(({ type }) => type === "reservation.amended").map(toEvent),
+    amendments: feed.filter(({ type }) => REPLACES[type]).map(toEvent),
     queues: rowsOf(QUEUES),
     entries: rowsOf(ENTRIES),
   };

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { Gateway } from "./gateway.js";
 import { judge } from "./judge.js";
 import { buyer, operator, rebalancer, regulars } from "./workload/actors.js";
+import { openBoxOffice } from "./workload/box-office.js";
 import { staff } from "./workload/chores.js";
 import { Crowd } from "./workload/crowd.js";
 import { openQueues } from "./workload/fans.js";
@@ -52,6 +53,7 @@ async function play(world) {
   }
 
   if (!crowd && dice.chance(0.4)) await openQueues(shop);
+  if (!crowd && dice.chance(0.4)) openBoxOffice(shop);
   if (crowd) {
     const newcomers = new Crowd(shop);
     await newcomers.warmUp();

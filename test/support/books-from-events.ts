@@ -24,13 +24,13 @@ export function booksFrom(events) {
       items[sku].stock += data.delta;
       items[sku].available += data.delta;
       items[sku].short = data.short ?? items[sku].short;
-    } else if (type === "reservation.amended") {
+    } else if (type === "reservation.amended" || type === "reservation.exchanged") {
       for (const [lines, pools, sign] of [
         [data.previousLines, data.previousPools, -1],
         [data.lines, data.pools, 1],
       ]) {
         for (const [item, quantity] of claimsOf(lines, pools)) {
-          item.held += sign * quantity;
+          item[figureOf(data.status)] += sign * quantity;
           item.available -= sign * quantity;
         }
       }

@@ -94,7 +94,10 @@ function* answersAreStored({ calls, rows, eventsOf }) {
 }
 
 function isAsAsked(row, call) {
-  return keyOf(row) === keyOf(call) && isSameCart(row.firstLines ?? row.lines, call.lines);
+  return (
+    keyOf(row) === keyOf(call) &&
+    (call.choices ?? [call.lines]).some((lines) => isSameCart(row.firstLines ?? row.lines, lines))
+  );
 }
 
 const isSameCart = (one, other) => [...one, ...other].every(({ sku }) => unitsOf(one, sku) === unitsOf(other, sku));
@@ -102,7 +105,7 @@ const isSameCart = (one, other) => [...one, ...other].every(({ sku }) => unitsOf
 /** Each amendment belongs to a key of its own that won or could not be told, and each key that won has one. */
 function* amendmentsMatch({ changesById, amendmentsOf }) {
   for (const [id, calls] of changesById) {
-    const amends = calls.filter(({ op }) => op === "amend");
+    const amends = calls.filter(({ op }) => op === "amend" || op === "exchange");
     for (const { lines } of [...amends, ...(amendmentsOf.get(id) ?? [])]) {
       const keysThat = (test) =>
         new Set(amends.filter((call) => test(call) && isSameCart(call.lines, lines)).map(({ key }) => key)).size;
@@ -131,7 +134,8 @@ function* changesWereAskedFor({ ledger, eventsOf, reservesByKey, changesById }) 
         ...ASKED_BY[status].flatMap((op) => callsOf(row.id, op)),
         ...leavers.filter(({ userId }) => userId === row.userId),
       ];
-      const askers = index === 0 ? reservesByKey.get(keyOf(row)) : changers;
+      const makers = row.transferredFrom ? callsOf(row.transferredFrom, "transfer") : reservesByKey.get(keyOf(row));
+      const askers = index === 0 ? makers : changers;
       const wasTold = (call) => (isFirstWin(call) || call.code === "refund_due") && call.endedAt >= at;
       if (!askers?.some((call) => call.startedAt <= at && (wasTold(call) || isUncertain(call)))) {
         const replies = askers?.map((call) => call.code).join(", ") || "none";

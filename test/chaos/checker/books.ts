@@ -1,13 +1,33 @@
 const figureOf = (status) => ({ held: "held", confirmed: "sold" })[status] ?? "available";
 
+/** The events that replace a cart, and the figure that its units are in. */
+export const REPLACES = { "reservation.amended": "held", "reservation.exchanged": "sold" };
+
+/** Gives a function that adds, after each line, one for every path to a pool behind it. */
+export function withPoolsOf(items) {
+  const poolsOf = new Map(items.map(({ sku, pools }) => [sku, pools]));
+  const withPools = (lines) =>
+    lines?.flatMap((line) => {
+      const { quantity, refunded = 0, transferred = 0 } = line;
+      const behind = (poolsOf.get(line.sku) ?? []).map(({ sku, each }) => ({
+        ...line,
+        sku,
+        quantity: quantity * each,
+        refunded: refunded * each,
+        transferred: transferred * each,
+      }));
+      return [line, ...withPools(behind)];
+    });
+  return withPools;
+}
+
 /** Lines and the pools behind them, each moved from one figure to another. Units that go to no figure leave the stock. */
-function movesIn({ type, sku, data }, poolsOf) {
-  const move = (lines, from, to) =>
-    lines.flatMap(({ sku, quantity }) => [sku, ...poolsOf(sku)].map((each) => ({ sku: each, quantity, from, to })));
+function movesIn({ type, sku, data }, withPools) {
+  const move = (lines, from, to) => withPools(lines).map(({ sku, quantity }) => ({ sku, quantity, from, to }));
   if (type === "item.adjusted") return [{ sku, quantity: data.delta, from: null, to: "available" }];
   if (!type.startsWith("reservation.")) return [];
-  if (type === "reservation.amended")
-    return [...move(data.previousLines, "held", "available"), ...move(data.lines, "available", "held")];
+  if (REPLACES[type])
+    return [...move(data.previousLines, REPLACES[type], "available"), ...move(data.lines, "available", REPLACES[type])];
   const [from, to] = [figureOf(data.previousStatus), figureOf(data.status)];
   if (type === "reservation.refunded")
     return from === "sold" ? move(data.lines, from, data.restock ? "available" : null) : [];
@@ -16,10 +36,10 @@ function movesIn({ type, sku, data }, poolsOf) {
 
 /** The feed, with what each event adds to each item's figures as its `effects`. */
 export function withEffects({ feed, items }) {
-  const pools = new Map(items.map(({ sku, pools }) => [sku, pools]));
+  const withPools = withPoolsOf(items);
   return feed.map((event) => {
     const effects = new Map();
-    for (const { sku, quantity, from, to } of movesIn(event, (each) => pools.get(each) ?? [])) {
+    for (const { sku, quantity, from, to } of movesIn(event, withPools)) {
       if (!effects.has(sku)) effects.set(sku, { sku, available: 0, held: 0, sold: 0 });
       if (from) effects.get(sku)[from] -= quantity;
       if (to) effects.get(sku)[to] += quantity;
@@ -38,9 +58,10 @@ export function settingsAfter(settings, { type, data }) {
   return type === "item.cancelled" || type === "item.archived" ? { ...settings, hasEnded: true } : settings;
 }
 
-export function whyNotOnSale({ hasEnded, paused, opensAt, closesAt }, at) {
+export function whyNotOnSale({ hasEnded, paused, opensAt, closesAt }, at, override = []) {
   if (hasEnded) return "closed";
-  if (paused) return "paused";
+  if (paused && !override.includes("pause")) return "paused";
+  if (override.includes("times")) return null;
   if (at < Date.parse(opensAt)) return "not_open";
   return at >= Date.parse(closesAt) ? "closed" : null;
 }

@@ -1,7 +1,7 @@
 import { withEffects } from "./books.js";
 
 /** The events whose units do not follow from a change of status. */
-const OTHER_MOVES = ["reservation.amended", "reservation.refunded", "item.adjusted"];
+const OTHER_MOVES = ["reservation.amended", "reservation.exchanged", "reservation.refunded", "item.adjusted"];
 
 export const keyOf = ({ userId, key }) => `${userId}/${key}`;
 
@@ -29,7 +29,7 @@ export const describe = (call) =>
  * Sets the calls beside the ledger.
  *
  * A transaction commits between its `at`, which it read under its locks, and `seenAt`, when the watcher first saw it.
- * `moves` are each item's changes of available units, positive for units that came back, and of what their user has.
+ * `moves` are each item's changes of available units, positive for units that came back.
  */
 export function openCaseFile({ calls, commits, excuses }, ledger) {
   const rows = new Map(ledger.reservations.map((row) => [row.id, row]));
@@ -38,19 +38,19 @@ export function openCaseFile({ calls, commits, excuses }, ledger) {
   const feed = withEffects(ledger).map(withCommit);
   const moves = [];
   for (const row of ledger.reservations) {
-    let taken = false;
+    // A gift has its units from the start.
+    let taken = Boolean(row.transferredFrom);
     for (const { status, at, seenAt, lines = row.lines } of eventsOf.get(row.id) ?? []) {
       if (taken === takesStock(status) || status === "refunded") continue;
       taken = !taken;
       for (const { sku, quantity } of lines) {
         const units = taken ? -quantity : quantity;
-        moves.push({ sku, userId: row.userId, at, seenAt, units, ofUser: -units });
+        moves.push({ sku, at, seenAt, units });
       }
     }
   }
-  for (const { reservationId, at, seenAt, effects } of feed.filter(({ type }) => OTHER_MOVES.includes(type))) {
-    for (const { sku, available, held, sold } of effects)
-      moves.push({ sku, userId: rows.get(reservationId)?.userId, at, seenAt, units: available, ofUser: held + sold });
+  for (const { at, seenAt, effects } of feed.filter(({ type }) => OTHER_MOVES.includes(type))) {
+    for (const { sku, available } of effects) moves.push({ sku, at, seenAt, units: available });
   }
   const ofOp = groupBy(calls, (call) => call.op === "reserve");
   return {

@@ -2,6 +2,8 @@ import { answeredMeansCommitted, onceOnly } from "./answers.js";
 import { openCaseFile } from "./case-file.js";
 import { bounded, holdsComeBack } from "./deadlines.js";
 import { firstComeFirstServed } from "./fairness.js";
+import { neverFreeBetween } from "./hand-overs.js";
+import { noLimitPassed } from "./limits.js";
 import { onlyWhileOnSale } from "./on-sale.js";
 import { noFalseSoldOut, noOversell, stockFollowsFeed } from "./stock.js";
 import { talliesMatch } from "./tallies.js";
@@ -17,6 +19,8 @@ const PROMISES = {
   "first come, first served": firstComeFirstServed,
   "sold only while on sale": onlyWhileOnSale,
   "queues count their entries": talliesMatch,
+  "no limit is ever passed": noLimitPassed,
+  "never free in between": neverFreeBetween,
 };
 
 /**

@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { Books, whyNotOnSale, withEffects } from "./books.js";
+import { Books, whyNotOnSale, withEffects, withPoolsOf } from "./books.js";
 import { unitsOf } from "./case-file.js";
 
 class Line {
@@ -39,10 +39,9 @@ class Line {
 
 /** Plays the whole feed again, and looks at who got units while who was waiting. */
 export function* firstComeFirstServed({ ledger }) {
-  const pools = new Map(ledger.items.map(({ sku, pools = [] }) => [sku, pools]));
   const books = new Books(ledger.items);
   const sellable = (sku, at) => (whyNotOnSale(books.get(sku).settings, at) ? 0 : books.get(sku).available);
-  const withPools = (lines) => lines.flatMap((line) => [line, ...pools.get(line.sku).map((sku) => ({ ...line, sku }))]);
+  const withPools = withPoolsOf(ledger.items);
   const fitsAt = (at) => (lines) => withPools(lines).every(({ sku }, _, all) => unitsOf(all, sku) <= sellable(sku, at));
   const queues = new Map();
 
@@ -56,7 +55,7 @@ export function* firstComeFirstServed({ ledger }) {
       const skus = taken.map(({ sku }) => sku).filter((sku) => unitsOf(taken, sku) > 0);
       const next = ledger.feed[index + 1];
       const isGrant = next?.type === "entry.granted" && next.data.reservationId === reservationId;
-      for (const queue of skus.length > 0 ? queues.values() : []) {
+      for (const queue of skus.length > 0 && !data.override?.includes("queue") ? queues.values() : []) {
         if (queue.endsAt !== null && at >= Date.parse(queue.endsAt)) continue;
         if (isGrant) {
           if (queue.name === next.data.queue) yield* passed(queue, next, ({ lines }) => queue.strict || fits(lines));

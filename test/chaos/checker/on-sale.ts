@@ -14,7 +14,7 @@ function* takenWhileOnSale({ ledger, feed }) {
       const { settings, short } = books.get(sku);
       // A late payer chose while the sale was open, so its times do not apply.
       const isLatePayment = data.previousStatus === "expired" && data.status === "confirmed";
-      const why = whyNotOnSale(isLatePayment ? { ...settings, opensAt: null, closesAt: null } : settings, at);
+      const why = whyNotOnSale(settings, at, isLatePayment ? ["times"] : data.override);
       if (why || short > 0) yield `${reservationId} took units of ${sku}, which was ${why ?? "short"}`;
     }
     books.follow(event);
@@ -31,7 +31,7 @@ function* refusedWhileNotOnSale({ calls, feed }) {
       settings = settingsAfter(settings, event);
       const from = Math.max(event.at, call.startedAt);
       const to = Math.min(events[index + 1]?.seenAt ?? Infinity, call.endedAt);
-      return from <= to && [from, to].some((at) => whyNotOnSale(settings, at) === call.code);
+      return from <= to && [from, to].some((at) => whyNotOnSale(settings, at, call.override) === call.code);
     });
     if (!wasSo) yield `${describe(call)} was wrongly told that ${call.sku} is ${call.code}`;
   }

@@ -3,6 +3,8 @@ import { describe, takesStock, unitsOf } from "./case-file.js";
 
 const totalOf = (sku, userId) => `user ${userId}'s total for ${sku}`;
 
+const holdersOf = ({ userId, alias, storedIdentities }) => [alias ?? userId, ...(storedIdentities ?? [])];
+
 /** Gives an item's stock at the start, worked back from its stock now. */
 function firstStocksIn(feed) {
   const growth = new Map();
@@ -15,15 +17,16 @@ export function* noOversell({ ledger, movesOf, feed }) {
   const firstStockOf = firstStocksIn(feed);
   const reserved = new Map();
   const add = (name, units) => reserved.set(name, (reserved.get(name) ?? 0) + units);
-  for (const { status, userId, alias, lines } of ledger.reservations) {
-    for (const { sku, quantity, refunded = 0 } of lines) {
-      add(`${status} ${sku}`, quantity - refunded);
-      if (takesStock(status)) add(totalOf(sku, alias ?? userId), quantity - refunded);
+  for (const row of ledger.reservations) {
+    const { status, lines } = row;
+    for (const { sku, quantity, refunded = 0, transferred = 0 } of lines) {
+      add(`${status} ${sku}`, quantity - refunded - transferred);
+      if (takesStock(status)) for (const holder of holdersOf(row)) add(totalOf(sku, holder), quantity - refunded);
     }
   }
   const inRows = (name) => reserved.get(name) ?? 0;
 
-  for (const { sku, stock, perUserLimit, available, held, sold } of ledger.items) {
+  for (const { sku, stock, available, held, sold } of ledger.items) {
     if (available + held + sold !== stock || Math.min(available, held, sold) < 0) {
       yield `${sku} has a stock of ${stock}, but ${available} available, ${held} held and ${sold} sold`;
     }
@@ -33,16 +36,12 @@ export function* noOversell({ ledger, movesOf, feed }) {
     }
 
     // Within one millisecond the order is unknown, so the benefit of the doubt puts returns first.
-    const isTaking = ({ units, ofUser }) => Number(units < 0 || ofUser > 0);
+    const isTaking = ({ units }) => Number(units < 0);
     const moves = (movesOf.get(sku) ?? []).toSorted((a, b) => a.at - b.at || isTaking(a) - isTaking(b));
-    const ofUser = new Map();
     let left = firstStockOf({ sku, stock });
-    for (const { userId, units, ofUser: gained, at } of moves) {
+    for (const { units, at } of moves) {
       left += units;
       if (left < 0) yield `${sku} was oversold by ${-left} at ${new Date(at).toISOString()}`;
-      if (perUserLimit === null) continue;
-      ofUser.set(userId, (ofUser.get(userId) ?? 0) + gained);
-      if (ofUser.get(userId) > perUserLimit) yield `user ${userId} had ${ofUser.get(userId)} of ${sku}, over its limit`;
     }
     if (left !== available) yield `${sku} has ${available} available, but its events leave ${left}`;
   }
@@ -51,7 +50,7 @@ export function* noOversell({ ledger, movesOf, feed }) {
   const archived = new Set(feed.flatMap(({ type, sku }) => (type === "item.archived" ? sku : [])));
   const stored = new Map(ledger.totals.map(({ sku, userId, units }) => [totalOf(sku, userId), units]));
   const owed = ledger.reservations.flatMap((row) =>
-    row.lines.map(({ sku }) => ({ sku, userId: row.alias ?? row.userId })),
+    row.lines.flatMap(({ sku }) => holdersOf(row).map((userId) => ({ sku, userId }))),
   );
   const names = [...ledger.totals, ...owed].flatMap(({ sku, userId }) =>
     archived.has(sku) ? [] : totalOf(sku, userId),

@@ -1,11 +1,14 @@
+import { withPoolsOf } from "./books.js";
 import { takesStock } from "./case-file.js";
-
-const namesIn = (lines = []) => lines.flatMap(({ sku, units = [] }) => units.map((unit) => `${sku} ${unit}`));
 
 /** By the feed, no seat ever had two owners, and each line of an item with seats has as many as it counts. */
 export function* oneOwnerEach({ ledger }) {
   const owners = new Map();
   const seated = new Set(ledger.items.filter(({ unitCount }) => unitCount).map(({ sku }) => sku));
+  const withPools = withPoolsOf(ledger.items);
+  const seatedIn = (lines) => withPools(lines).filter(({ sku }) => seated.has(sku));
+  const namesIn = (lines = []) =>
+    seatedIn(lines).flatMap(({ sku, units = [] }) => units.map((unit) => `${sku} ${unit}`));
   const gone = new Set();
   for (const { type, sku, reservationId, data } of ledger.feed) {
     if (type === "item.adjusted") {
@@ -24,8 +27,8 @@ export function* oneOwnerEach({ ledger }) {
     if (!type.startsWith("reservation.") || type === "reservation.refunded") continue;
     if (takesStock(data.previousStatus))
       for (const name of namesIn(data.previousLines ?? data.lines)) owners.delete(name);
-    for (const { sku, quantity, refunded, units } of data.lines) {
-      if (seated.has(sku) && units?.length !== quantity - refunded)
+    for (const { sku, quantity, refunded, transferred = 0, units } of seatedIn(data.lines)) {
+      if (units?.length !== quantity - refunded - transferred)
         yield `${reservationId} has ${quantity} of ${sku}, as [${units}]`;
     }
     for (const name of takesStock(data.status) ? namesIn(data.lines) : []) {

@@ -30,9 +30,10 @@ describe.each(Object.entries(SIDES))("what is stored and seen, on %s", (_, useSi
     const settings = { id: itemId, sku, version, shards: 2, paused: false, pools: [], rehearsal: false, ...unset };
     const shards = [0, 1].map((shard) => ({ itemId, shard, version, available: 5, held: 0, sold: 0, demand: 0 }));
     const plain = { maxHoldMs: null, queues: [], unitCount: null, planToken: null, secret: false, ended: null };
+    const alone = { unlimited: false, poolOnly: false, limits: [], source: null, allocations: [] };
     expect(items).toEqual([
       {
-        settings: { ...settings, ...plain, endedAt: null, short: 0, shortOf: null, shortSince: null },
+        settings: { ...settings, ...plain, ...alone, endedAt: null, short: 0, shortOf: null, shortSince: null },
         stock: 10,
         shards,
       },

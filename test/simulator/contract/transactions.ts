@@ -40,6 +40,9 @@ export function reservation({ random, itemId, sku }, more = {}) {
     firstLines: null,
     secondPayments: null,
     replacedPayments: null,
+    identities: null,
+    transfer: null,
+    passesLimits: false,
   };
   return { id, userId: "ann", idempotencyKey: id, lines, ...times, ...rest, ...more };
 }

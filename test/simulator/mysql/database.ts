@@ -22,6 +22,8 @@ export class Database {
   holds = new Map();
   /** By sku, each item as it was created. */
   created = new Map();
+  /** By item id. */
+  skus = new Map();
   /** By id, each reservation's first and last committed row, which outlast its erasure and its pruning. */
   reservations = new Map();
   #lastIds = new Map();
@@ -47,7 +49,8 @@ export class Database {
   addItem({ units, ...added }) {
     const item = {
       ...added,
-      pools: added.pools.map((sku) => ({ itemId: this.created.get(sku).id, sku, each: 1 })),
+      pools: added.pools.map(({ sku, quantity }) => ({ itemId: this.created.get(sku).id, sku, each: quantity })),
+      allocations: [],
       id: this.nextId(ITEMS),
       version: 1,
       ended: null,
@@ -66,13 +69,25 @@ export class Database {
     }
     for (const [table, row] of rows) Object.assign(this.slots.findOrAdd(table, row), { committed: row, latest: row });
     this.created.set(item.sku, item);
+    this.skus.set(item.id, item.sku);
     return item.id;
   }
 
+  /** `slots` are those that a transaction has changed, just before they count as committed. */
+  onCommit(slots) {
+    const freed = new Map();
+    for (const { index, latest: row, committed: before } of slots) {
+      if (index === EVENT_BATCHES) this.world.history.noteCommit(row, freed);
+      else if (index === RESERVATIONS) this.#noteReservation(row, before);
+      else if (index === SHARDS) {
+        const sku = this.skus.get((row ?? before).itemId);
+        freed.set(sku, (freed.get(sku) ?? 0) + (row?.available ?? 0) - (before?.available ?? 0));
+      }
+    }
+  }
+
   /** `row` is undefined where `before` has been deleted. */
-  onCommitted(index, row, before) {
-    if (index === EVENT_BATCHES) this.world.history.noteCommit(row);
-    if (index !== RESERVATIONS) return;
+  #noteReservation(row, before) {
     const { id } = row ?? before;
     if (row?.status === "held") this.holds.set(id, row);
     else this.holds.delete(id);
@@ -86,6 +101,7 @@ export class Database {
       userId,
       key: idempotencyKey,
       alias: last.userId === userId ? null : last.userId,
+      storedIdentities: last.identities,
       isPruned,
     }));
   }

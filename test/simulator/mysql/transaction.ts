@@ -69,11 +69,9 @@ export class Transaction {
 
   commit() {
     this.database.orders.push(...this.orders);
-    for (const slot of this.locks.held) {
-      if (slot.committed === slot.latest) continue;
-      this.database.onCommitted(slot.index, slot.latest, slot.committed);
-      slot.committed = slot.latest;
-    }
+    const changed = [...this.locks.held].filter((slot) => slot.committed !== slot.latest);
+    this.database.onCommit(changed);
+    for (const slot of changed) slot.committed = slot.latest;
     this.#end();
   }
 

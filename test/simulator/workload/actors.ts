@@ -1,4 +1,6 @@
 import { toRefund } from "../../../src/features/sales/commands/refund.js";
+import { toTransfer } from "../../../src/features/sales/commands/transfer.js";
+import { identitiesOf } from "../calls.js";
 
 /** Orders again and again. Some orders are sent twice, at once or much later, and not by the same gateway. */
 export async function buyer(shop) {
@@ -6,6 +8,11 @@ export async function buyer(shop) {
   while (shop.isOpen) {
     const mood = dice.chance(0.9) ? "works" : dice.pick(["throws", "throws", "hangs"]);
     const order = shop.order(dice.chance(0.3) ? { writer: mood } : {});
+    if (shop.hasBoxOffice && dice.chance(0.2))
+      order.lines[0] = {
+        anyOf: [...new Set([dice.pick(shop.skus), dice.pick(shop.skus)])],
+        quantity: dice.whole(1, 3),
+      };
     if (dice.chance(0.2)) void later(shop, dice.pick([1, 2000]), () => shop.call(order));
     const { reservation } = await shop.insist(order);
     if (reservation?.status === "held") settle(shop, reservation.id, order.holdMs);
@@ -29,14 +36,30 @@ export async function regulars(shop) {
   }
 }
 
+function replaceCart(shop, id, op) {
+  const { key, lines, mayBe, override } = shop.order();
+  return shop.insist({ op, id, key, lines, override, mayBe, waitMs: shop.dice.pick([0, 500, 3000]) });
+}
+
 /** What can be asked of a reservation. */
 const CHANGES = {
-  confirm: (shop, id) => shop.change(id, { kind: "confirm", paymentId: `pay-${id}` }),
+  confirm(shop, id) {
+    const card = shop.cardOf(shop.world.mysql.reservations.get(id)?.first.userId ?? "");
+    return shop.change(id, { kind: "confirm", paymentId: `pay-${id}`, identities: identitiesOf(card) }, [], card);
+  },
   release: (shop, id) => shop.change(id, { kind: "release" }),
   settle: (shop, id) => shop.change(id, { kind: "settle", paymentId: null }),
-  amend(shop, id) {
-    const { key, lines, mayBe } = shop.order();
-    return shop.insist({ op: "amend", id, key, lines, mayBe, waitMs: shop.dice.pick([0, 500, 3000]) });
+  amend: (shop, id) => replaceCart(shop, id, "amend"),
+  exchange: (shop, id) => replaceCart(shop, id, "exchange"),
+  async transfer(shop, id) {
+    const { dice, world } = shop;
+    const [toUserId, bought] = [shop.user(), world.mysql.reservations.get(id)?.last.lines ?? []];
+    const lines = dice.chance(0.5) ? bought.slice(0, 1).map(({ sku }) => ({ sku, quantity: 1 })) : undefined;
+    const card = shop.cardOf(toUserId);
+    const change = toTransfer({ ...shop.newKey(), toUserId, lines, override: shop.override() }, identitiesOf(card));
+    // The user may happen to be the giver.
+    const { receivedId } = await shop.change(id, change, ["over_refund", "invalid_request"], card);
+    if (receivedId && shop.isOpen) await CHANGES[dice.pick(["refund", "exchange", "transfer"])](shop, receivedId);
   },
   extend(shop, id) {
     const [holdMs, revive] = [shop.dice.whole(20, 1500), shop.dice.chance(0.7)];
@@ -67,10 +90,18 @@ const STORIES = [
   ["release then confirm then settle"],
 ];
 
+const BOX_OFFICE_STORIES = [
+  ...STORIES,
+  ["confirm then exchange"],
+  ["confirm then transfer"],
+  ["confirm then transfer then exchange", "confirm then refund"],
+  ["confirm then exchange", "confirm then transfer", "confirm then transfer"],
+];
+
 /** A hold meets one of the stories: at once, just as it lapses, or long after. */
 export function settle(shop, id, holdMs) {
   const { dice, world } = shop;
-  for (const steps of dice.pick(STORIES)) {
+  for (const steps of dice.pick(shop.hasBoxOffice ? BOX_OFFICE_STORIES : STORIES)) {
     const act = async () => {
       for (const name of steps.split(" then ")) if (shop.isOpen) await CHANGES[name](shop, id);
     };

@@ -81,6 +81,7 @@ export async function staff(shop) {
   for (await shop.pause(50, 1500); shop.isOpen; await shop.pause(50, 1500)) {
     const item = shop.items.get(dice.pick(shop.skus));
     const subject = item.pools.length > 0 && dice.chance(0.3) ? shop.items.get(item.pools[0].sku) : item;
-    await dice.pick(Object.values(CHORES))(shop, subject);
+    const { adjust: _adjust, count: _count, ...forAny } = CHORES;
+    await dice.pick(Object.values(subject.unlimited ? forAny : CHORES))(shop, subject);
   }
 }

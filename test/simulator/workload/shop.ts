@@ -1,4 +1,5 @@
 import { toNewItem } from "../../../src/features/items/new-item.js";
+import { OVERRIDES } from "../../../src/ledger/events.js";
 import { EPOCH } from "../scheduler.js";
 
 const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown", "no_reply", "not_accepted"];
@@ -8,6 +9,7 @@ export class Shop {
   isOpen = true;
   skus = [];
   hasArchived = false;
+  hasBoxOffice = false;
   #keyCount = 0;
 
   constructor(world) {
@@ -56,6 +58,24 @@ export class Shop {
     return { idempotencyKey: key, reason: key };
   }
 
+  /** Many users share each card. A guest's is their own, since erasing them takes their units off it. */
+  cardOf(userId) {
+    if (!this.hasBoxOffice) return undefined;
+    return userId.startsWith("guest") ? userId : `card-${userId.at(-1)}`;
+  }
+
+  /** Now and then, the checks that staff pass over. */
+  override() {
+    const { dice } = this;
+    return this.hasBoxOffice && dice.chance(0.1) ? OVERRIDES.filter(() => dice.chance(0.5)) : undefined;
+  }
+
+  user() {
+    const user = this.dice.whole(1, this.userCount);
+    // Numbers and names find their home shards in different ways.
+    return user % 2 ? `${user}` : `user-${user}`;
+  }
+
   order(more = {}) {
     const { dice } = this;
     const line = () => {
@@ -65,18 +85,19 @@ export class Shop {
         ? { sku, quantity, together: false }
         : { sku, quantity: 1, units: [`s${dice.whole(0, 2)}`] };
     };
-    const user = dice.whole(1, this.userCount);
-    return {
+    const order = {
       op: "reserve",
-      // Numbers and names find their home shards in different ways.
-      userId: user % 2 ? `${user}` : `user-${user}`,
+      userId: this.user(),
       key: `key-${++this.#keyCount}`,
       lines: Array.from({ length: dice.pick([1, 1, 1, 2, 3]) }, line),
-      mayBe: ["unknown_unit"],
+      mayBe: ["unknown_unit", "pool_only"],
+      override: this.override(),
       waitMs: dice.pick([0, 50, 500, 3000, 3000]),
       ...(dice.chance(0.15) ? { confirm: true } : { holdMs: Math.round(dice.spread(20, 2000)) }),
       ...more,
     };
+    // A card is often known only at payment.
+    return { ...order, card: order.confirm || dice.chance(0.5) ? this.cardOf(order.userId) : undefined };
   }
 
   call(wish) {
@@ -91,9 +112,9 @@ export class Shop {
   }
 
   /** Insists on any command on a reservation. */
-  change(id, change, mayBe = []) {
+  change(id, change, mayBe = [], card = undefined) {
     const waitMs = this.dice.pick([0, 500, 3000]);
-    return this.insist({ op: change.kind, id, change, mark: change.by?.reason, mayBe, waitMs });
+    return this.insist({ op: change.kind, id, change, mark: change.by?.reason, mayBe, card, waitMs });
   }
 
   /** Sends the same request to any gateway until it has a real answer, as a careful client does. Some keyed ones go twice. */
