@@ -67,7 +67,7 @@ describe("update", () => {
     const changes = [
       { opensAt: "2030-01-01T01:00:00+01:00" },
       { stock: 9 },
-      { pools: [] },
+      { pools: [sku] },
       { shards: 2 },
       { shards: 4 },
     ];

@@ -51,6 +51,19 @@ const OPERATIONS = {
     await won(gateway.amend(id, { idempotencyKey: "a", ...cart(await world.item(5), sku) }));
   },
   refund: async (gateway, sku) => won(gateway.refund(await sold(gateway, sku), { idempotencyKey: "r", all: true })),
+  async exchange(gateway, sku) {
+    const limited = await world.item(5, { limits: [{ by: "card", max: 2, windowMs: 60_000 }] });
+    const id = await sold(gateway, sku);
+    await won(gateway.exchange(id, { idempotencyKey: "e", identities: { card: "c" }, ...cart(limited) }));
+    await won(gateway.exchange(id, { idempotencyKey: "back", ...cart(sku) }));
+  },
+  transfer: async (gateway, sku) =>
+    won(gateway.transfer(await sold(gateway, sku), { idempotencyKey: "t", toUserId: "friend" })),
+  "items.allocate": (gateway, sku) => won(gateway.items.allocate(sku, { sku: "set-aside", quantity: 5 })),
+  async "items.move"(gateway) {
+    const [from, to] = await together(2, (at) => world.item(undefined, { units: [{ id: `seat-${at}` }] }));
+    await won(gateway.items.move({ idempotencyKey: "m", from, to, quantity: 1 }));
+  },
   "items.update": (gateway, sku) => won(gateway.items.update(sku, { shards: 2, perUserLimit: 5 })),
   "items.adjust": (gateway, sku) => won(gateway.items.adjust(sku, { idempotencyKey: "a", delta: -5 })),
   "items.setStock": (gateway, sku) => won(gateway.items.setStock(sku, { idempotencyKey: "s", unsold: 7 })),

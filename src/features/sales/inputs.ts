@@ -45,7 +45,7 @@ export const line = fields({
 })
   .refine(({ sku, anyOf }) => Boolean(sku) !== Boolean(anyOf), {
     path: ["sku"],
-    error: "or anyOf must be given, and not both",
+    error: "must be given, or else anyOf, and not both",
   })
   .refine(({ anyOf, units }) => !(anyOf && units), { path: ["units"], error: "cannot be named in a line with anyOf" })
   .refine(namesItsUnits, QUANTITY_RULE);

@@ -22,6 +22,7 @@ describe("items", () => {
         hasUnits: false,
         secret: false,
       },
+      ...{ unlimited: false, poolOnly: false, limits: [], allocatedFrom: null, allocated: 0, allocations: [] },
       ...{ opensAt: "2030-06-01T03:30:00.250Z", closesAt: null },
     };
     const shown = { ...item, sellable: 0, state: "paused" };
@@ -76,13 +77,14 @@ describe("pools", () => {
     await world.expectBooks(floor, { available: 3, pools: [venue] });
   });
 
-  test("a pool must exist, and have no pools itself", async () => {
-    const tier = await world.item(1, { pools: [await world.item(1)] });
+  test("a pool must exist, and be at most three deep", async () => {
+    let tier = await world.item(1);
+    for (let depth = 0; depth < 3; depth++) tier = await world.item(1, { pools: [tier] });
     const create = (pool) => world.gateway.items.create({ sku: "nested", stock: 1, pools: [pool] });
     expect(await create("nowhere")).toMatchObject({ code: "unknown_item", sku: "nowhere" });
     await expect(create(tier)).rejects.toMatchObject({
       field: "pools",
-      message: expect.stringContaining("cannot nest"),
+      message: expect.stringContaining("at most 3 deep"),
     });
   });
 });
