@@ -1,9 +1,13 @@
 export type { ConsumeOptions, ConsumerStatus, SetAsidePage, WebhookSettings } from "./features/feed/consumers.js";
 export type { ListEventsQuery } from "./features/feed/inputs.js";
+export type { AllocateResult } from "./features/items/allocations.js";
+export type { MoveResult } from "./features/items/commands/move.js";
 export type {
   AdjustInput,
+  AllocateInput,
   CreateItemInput,
   ListItemsQuery,
+  MoveInput,
   SetStockInput,
   UpdateItemInput,
 } from "./features/items/inputs.js";
@@ -39,10 +43,12 @@ export type {
   ListReservationsQuery,
   RefundInput,
   ReserveInput,
+  TransferInput,
 } from "./features/sales/inputs.js";
 export type {
   AmendResult,
   ConfirmResult,
+  ExchangeResult,
   ExtendResult,
   RefundResult,
   ReleaseResult,
@@ -52,6 +58,7 @@ export type {
   ReservationResult,
   ReservationStatus,
   ReserveResult,
+  TransferResult,
   Writer,
   WriterChange,
 } from "./features/sales/types.js";
@@ -66,6 +73,9 @@ export type {
   PayBack,
   PayBackPage,
   PayBackQuery,
+  SalesQuery,
+  SalesRow,
+  SalesSummary,
   SettleInput,
   SettleResult,
 } from "./features/support/types.js";
@@ -76,8 +86,8 @@ export { migrate } from "./gateway/migrate.js";
 export type { GatewayOptions, LockSettings, MigrateOptions } from "./gateway/options.js";
 export type { RunningConsumer } from "./gateway/start-feed.js";
 export { type ErrorCode, StockgateError } from "./ledger/errors.js";
-export type { Event, EventOf, EventPage, EventType, TypedEvent } from "./ledger/events.js";
-export type { Item } from "./ledger/item.js";
+export type { Event, EventOf, EventPage, EventType, Override, TypedEvent } from "./ledger/events.js";
+export type { Item, Limit } from "./ledger/item.js";
 export type { Given } from "./ledger/parse.js";
 export type { Refusal } from "./ledger/refusals.js";
 export type { Logger } from "./platform/logger.js";

@@ -36,6 +36,12 @@ export class Catalog {
     return itemsBy(found.values());
   }
 
+  /** The same without a wait, or null unless all of them are remembered. */
+  remembered(refs: readonly ItemRef[]): Items | null {
+    const found = new Map<number, ItemSettings>();
+    return refs.every((ref) => this.recall(ref, found)) ? itemsBy(found.values()) : null;
+  }
+
   /** Reads the items together with all their pools, and then the rows, and remembers the settings. */
   async read(refs: readonly ItemRef[], reads: readonly Read[] = []): Promise<Reading> {
     const remembered = new Map<number, ItemSettings>();

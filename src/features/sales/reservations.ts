@@ -44,22 +44,23 @@ export class Reservations {
   }
 
   /** A line that names seats has as many units as they make, which for a family ticket only its item can tell. */
-  counting<Input extends { lines: Line[] }, Answer>(
+  async counting<Input extends { lines: Line[] }, Answer>(
     input: Input,
     go: (input: Input) => Promise<Answer>,
   ): Promise<Answer> {
     if (!input.lines.some(({ units }) => units)) return go(input);
-    return this.engine.catalog.settingsOf(input.lines.flatMap(({ sku }) => sku ?? [])).then((items) => {
-      const lines = input.lines.map((line, at) => {
-        if (!line.units) return line;
-        const item = items.get(line.sku as string);
-        const each = item ? seatsPerUnit(item, items) : 1;
-        const quantity = line.units.length / each;
-        if (Number.isInteger(quantity) && quantity === (line.quantity ?? quantity)) return { ...line, quantity };
-        throw invalidRequest(`lines[${at}].quantity`, `must be a whole number from 1, with ${each} of units for each`);
-      });
-      return go({ ...input, lines });
+    const [{ catalog }, skus] = [this.engine, input.lines.flatMap(({ sku, units }) => (units && sku) ?? [])];
+    // Any wait here would let later callers overtake this one.
+    const items = catalog.remembered(skus) ?? (await catalog.settingsOf(skus));
+    const lines = input.lines.map((line, at) => {
+      if (!line.units) return line;
+      const item = items.get(line.sku as string);
+      const each = item ? seatsPerUnit(item, items) : 1;
+      const quantity = line.units.length / each;
+      if (Number.isInteger(quantity) && quantity === (line.quantity ?? quantity)) return { ...line, quantity };
+      throw invalidRequest(`lines[${at}].quantity`, `must be a whole number from 1, with ${each} of units for each`);
     });
+    return go({ ...input, lines });
   }
 
   private submit(command: Reserve, way: Way | null, waitMs: number): Promise<ReserveResult> {

@@ -52,6 +52,8 @@ describe("seats", () => {
 
   test("a refused cart hides no seats from the next party of its round", async () => {
     const [sku, other] = await together(2, () => withUnits([...rowOf("A", 4), ...rowOf("B", 2)]));
+    // Calls keep their order once the gateway knows the item, which it reads for an item that draws on it.
+    await world.item(1, { pools: [sku] });
     const lines = [
       { sku, units: ["A2", "A3"] },
       { sku, quantity: 3, together: false },
