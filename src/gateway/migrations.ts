@@ -234,4 +234,15 @@ export const MIGRATIONS: readonly Migration[] = [
       "\nCREATE INDEX `sg_items_source` ON `sg_items` (`source_id`);",
     ],
   },
+  {
+    id: 1798790482863,
+    hash: "38b048febe465016f998757962f6812513ddf5b447178bfd5533d848b37c0e27",
+    statements: [
+      "CREATE TABLE `sg_entry_identities` (\n\t`queue` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`identity` varchar(160) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\t`user_ids` mediumtext CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin NOT NULL,\n\tCONSTRAINT `sg_entry_identities_queue_identity_pk` PRIMARY KEY(`queue`,`identity`)\n);\n",
+      "\nALTER TABLE `sg_entries` ADD `identities` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_queues` ADD `starts_at` datetime(3);",
+      "\nALTER TABLE `sg_queues` ADD `locale` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+      "\nALTER TABLE `sg_queues` ADD `title` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
+    ],
+  },
 ];

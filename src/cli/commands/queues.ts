@@ -9,19 +9,31 @@ import { printJson, table } from "../terminal.js";
 import { withGateway } from "../with-gateway.js";
 import { runQueueAudit } from "./reports.js";
 
-const CLEARABLE = ["ends-at", "grant-ms", "max-active", "absent-after-ms", "return-url"];
+const CLEARABLE = [
+  "starts-at",
+  "ends-at",
+  "grant-ms",
+  "max-active",
+  "absent-after-ms",
+  "return-url",
+  "locale",
+  "title",
+];
 
 type Settings = UpdateQueueInput & JsonOption;
 type Creation = Settings & Pick<CreateQueueInput, "grants"> & { sku: string[] };
 
 function addSettings(command: Command): Command {
   return addAttribution(command)
+    .option("--starts-at <time>", "people may join earlier, and the queue guards and grants from then on")
     .option("--draw-at <time>", "put those who join before then in a random order; such as 2030-01-31T09:00:00+01:00")
     .option("--ends-at <time>", "from then on the queue guards nothing")
     .option("--grant-ms <ms>", "how long a turn or a hold lasts", integer)
     .option("--max-active <count>", "the most turns or holds that are open at once", integer)
     .option("--absent-after-ms <ms>", "pass over an entry that is not polled for so long; 0 for never", integer)
     .option("--return-url <url>", "where the buyer's page goes when the turn comes")
+    .option("--locale <tag>", "the language of the buyer's page, such as de (default: the browser's)")
+    .option("--title <text>", "the heading of the buyer's page (default: the queue's name)")
     .option("--strict", "in a waiting list, nobody passes an entry that does not fit");
 }
 

@@ -10,7 +10,7 @@ import type { Line } from "../sales/inputs.js";
 import { seatLines } from "../sales/seat-lines.js";
 import { queuesOver, wantEntry } from "./entries.js";
 import { notYourTurn } from "./refusals.js";
-import { awaitsDraw, hasEnded } from "./settings.js";
+import { awaitsDraw, hasEnded, isGuarding } from "./settings.js";
 import { ENTRIES, QUEUES } from "./tables.js";
 import type { StoredQueue } from "./types.js";
 
@@ -103,7 +103,7 @@ export function guardsOf({ rows, now }: Ledger, claims: readonly Claim[]): strin
 }
 
 function openQueues(ledger: Ledger, claims: readonly Claim[], grants: StoredQueue["grants"]): StoredQueue[] {
-  return queuesOver(ledger.rows, claims).filter((queue) => queue.grants === grants && !hasEnded(queue, ledger.now));
+  return queuesOver(ledger.rows, claims).filter((queue) => queue.grants === grants && isGuarding(queue, ledger.now));
 }
 
 /** For the grants of the list `granting`, only the lists count that have a claimed item as their own. */

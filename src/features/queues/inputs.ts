@@ -1,11 +1,32 @@
 import { z } from "zod";
 import { attribution } from "../../ledger/events.js";
-import { fields, flag, holdMs, list, name, pageSize, text, time, userId, wholeNumber } from "../../ledger/values.js";
+import {
+  fields,
+  flag,
+  holdMs,
+  key,
+  list,
+  name,
+  pageSize,
+  text,
+  time,
+  userId,
+  wholeNumber,
+} from "../../ledger/values.js";
 import { line } from "../sales/inputs.js";
 
 const URL_RULE = "must be an http:// or https:// URL of at most 2,048 characters";
 
+function isLanguageTag(tag: string): boolean {
+  try {
+    return Intl.getCanonicalLocales(tag).length > 0;
+  } catch {
+    return false;
+  }
+}
+
 const settings = {
+  startsAt: time.nullish(),
   drawAt: time.nullish(),
   endsAt: time.nullish(),
   grantMs: holdMs.nullish(),
@@ -18,6 +39,8 @@ const settings = {
     .url({ protocol: /^https?$/, error: URL_RULE })
     .max(2048, URL_RULE)
     .nullish(),
+  locale: name.refine(isLanguageTag, 'must be a language tag, such as "de" or "pt-BR"').nullish(),
+  title: key.nullish(),
 };
 
 export const createQueueInput = fields({

@@ -85,7 +85,7 @@ export const QUEUE_OPERATIONS = {
       writes: true,
       args: [NAME, required("changes", updateQueueInput)],
       run: ({ queues }, name: string, changes: UpdateQueueInput): Promise<QueueResult> => queues.update(name, changes),
-      refusals: ["unknown_queue", "queue_ended"],
+      refusals: ["unknown_queue", "queue_ended", "item_in_queue"],
       route: {
         at: "PATCH /v1/queues/:name",
         operationId: "updateQueue",

@@ -17,7 +17,7 @@ import { needsOf } from "./guard.js";
 import type { CreateQueueInput, JoinInput, UpdateQueueInput } from "./inputs.js";
 import { pollAfterMs, presenceMs } from "./places.js";
 import { unknownQueue } from "./refusals.js";
-import { awaitsDraw, withDefaults } from "./settings.js";
+import { awaitsDraw, hasEnded, withDefaults } from "./settings.js";
 import type { Entry, EntryResult, PublicEntry, QueueResult, StoredEntry } from "./types.js";
 import type { Overview } from "./views.js";
 
@@ -50,8 +50,12 @@ export class Queues {
   }
 
   async update(name: string, changes: UpdateQueueInput): Promise<QueueResult> {
+    const movesTimes = changes.startsAt !== undefined || changes.endsAt !== undefined;
+    const before = movesTimes ? await this.reads.overview(name) : null;
+    if (movesTimes && !before) return unknownQueue(name);
+    const skus = before && !hasEnded(before.queue, before.now) ? before.queue.skus : [];
     const result = await this.engine.submit(
-      { kind: "updateQueue", skus: [], queue: name, changes, by: byOf(changes) },
+      { kind: "updateQueue", skus, queue: name, changes, by: byOf(changes) },
       DEFAULT_WAIT_MS,
     );
     this.serveSoon(name);
@@ -112,8 +116,8 @@ export class Queues {
     const overview = placed && (await this.reads.overview(placed.entry.queue));
     if (!placed || !overview) return null;
     const { userId: _userId, token: _token, ...entry } = await this.poll(overview, placed, peek);
-    const { grants, drawAt, returnUrl } = overview.queue;
-    return { ...entry, grants, drawAt, returnUrl, now: overview.now };
+    const { grants, startsAt, drawAt, returnUrl, locale, title } = overview.queue;
+    return { ...entry, grants, startsAt, drawAt, returnUrl, locale, title, now: overview.now };
   }
 
   /** Such an entry would only lapse when its turn came. */

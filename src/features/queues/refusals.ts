@@ -13,7 +13,7 @@ export function itemInQueue(sku: string, queue: string): RefusalOf<"item_in_queu
   return {
     ok: false,
     code: "item_in_queue",
-    message: `"${sku}" is under "${queue}", a queue of the same kind.`,
+    message: `"${sku}" is under "${queue}", a queue of the same kind whose times overlap.`,
     sku,
     queue,
   };

@@ -1,7 +1,7 @@
 import { bigint, boolean, index, int, mysqlEnum, mysqlTable, primaryKey, smallint } from "drizzle-orm/mysql-core";
 import { defineTable } from "../../ledger/tables.js";
 import { exact, jsonText, NAME, UNSIGNED, utcTime, uuid } from "../../platform/mysql/columns.js";
-import type { StoredEntry, StoredQueue } from "./types.js";
+import type { Sharers, StoredEntry, StoredQueue } from "./types.js";
 import { ENTRY_STATES } from "./types.js";
 /** Locked by every round that touches its entries or its items. */
 export const queues = mysqlTable(
@@ -11,6 +11,7 @@ export const queues = mysqlTable(
     grants: mysqlEnum("grants", ["turn", "hold"]).notNull(),
     skus: jsonText("skus", { type: "mediumtext" }).notNull(),
     items: jsonText("items", { type: "mediumtext" }).notNull(),
+    startsAt: utcTime("starts_at"),
     drawAt: utcTime("draw_at"),
     endsAt: utcTime("ends_at"),
     grantMs: bigint("grant_ms", UNSIGNED).notNull(),
@@ -18,6 +19,8 @@ export const queues = mysqlTable(
     strict: boolean("strict").notNull(),
     absentAfterMs: int("absent_after_ms", { unsigned: true }).notNull(),
     returnUrl: exact("return_url", { type: "text" }),
+    locale: exact("locale", NAME),
+    title: exact("title", { type: "text" }),
     createdAt: utcTime("created_at").notNull(),
     seed: exact("seed", NAME).notNull(),
     isDrawn: boolean("is_drawn").notNull(),
@@ -44,12 +47,31 @@ export const entries = mysqlTable(
     dueAt: utcTime("due_at"),
     grantedUntil: utcTime("granted_until"),
     reservationId: uuid("reservation_id"),
+    identities: jsonText("identities", { type: "text" }),
   },
   (table) => [
     primaryKey({ columns: [table.queue, table.userId] }),
     index("sg_entries_line").on(table.queue, table.state, table.bucket, table.place, table.cart),
   ],
 );
+
+/** Who has joined a queue with an identity that its items are limited by. Guarded by the queue's row. */
+export const sharers = mysqlTable(
+  "sg_entry_identities",
+  {
+    queue: exact("queue", NAME).notNull(),
+    identity: exact("identity", { type: "varchar(160)" }).notNull(),
+    userIds: jsonText("user_ids", { type: "mediumtext" }).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.queue, table.identity] })],
+);
+
+export const SHARERS = defineTable<Sharers, "queue" | "identity">({
+  name: "sharers",
+  storedIn: sharers,
+  key: ["queue", "identity"],
+  guard: "its queue's row",
+});
 
 export const QUEUES = defineTable<StoredQueue, "name">({
   name: "queues",

@@ -22,6 +22,8 @@ export type QueueSettings = {
   skus: string[];
   /** A `turn` lets its user call `reserve`. A `hold` reserves the entry's lines for them. */
   grants: "turn" | "hold";
+  /** People may join earlier, but it guards and grants only from then on. */
+  startsAt: string | null;
   drawAt: string | null;
   /** From then on it guards nothing. */
   endsAt: string | null;
@@ -34,6 +36,10 @@ export type QueueSettings = {
   absentAfterMs: number;
   /** Where the buyer's page goes when the turn comes. */
   returnUrl: string | null;
+  /** The language of the buyer's page, which otherwise goes by the browser's. */
+  locale: string | null;
+  /** The heading of the buyer's page, which otherwise shows the queue's name. */
+  title: string | null;
 };
 
 export type Queue = QueueSettings & {
@@ -72,7 +78,7 @@ export type Entry = {
 
 /** What a token shows. */
 export type PublicEntry = Omit<Entry, "userId" | "token"> &
-  Pick<QueueSettings, "grants" | "drawAt" | "returnUrl"> & { now: string };
+  Pick<QueueSettings, "grants" | "startsAt" | "drawAt" | "returnUrl" | "locale" | "title"> & { now: string };
 
 export type QueueResult =
   | { ok: true; queue: Queue; replayed: boolean }
@@ -137,7 +143,12 @@ export type StoredEntry = {
   dueAt: string | null;
   grantedUntil: string | null;
   reservationId: string | null;
+  /** Hashed. A hold that it is granted gets them too. */
+  identities: string[] | null;
 };
+
+/** Some of these users' entries may have ended since. */
+export type Sharers = { queue: string; identity: string; userIds: string[] };
 
 /** A command on a user's entry locks only its queue. */
 export type OnEntry = { skus: readonly []; queue: string; userId: string };

@@ -2,7 +2,7 @@ import type { Item } from "../../ledger/item.js";
 import { mergeLines } from "../sales/cart.js";
 import type { Line } from "../sales/inputs.js";
 import { departuresPerSecond, drawHashOf, pollAfterMs } from "./places.js";
-import { awaitsDraw, hasEnded, settingsOf } from "./settings.js";
+import { awaitsDraw, hasEnded, hasStarted, settingsOf } from "./settings.js";
 import { keepsPlace } from "./turns.js";
 import type { Entry, EntryState, Queue, StoredEntry, StoredQueue, WaitReason } from "./types.js";
 
@@ -86,6 +86,7 @@ export class Overview {
     lines = this.queue.tally.carts[cart]?.lines as readonly Line[] | undefined,
   ): WaitReason {
     if (awaitsDraw(this.queue)) return "draw";
+    if (!hasStarted(this.queue, this.now)) return "not_open";
     if (!this.reasons.has(cart)) this.reasons.set(cart, lines ? this.reasonOfCart(lines) : this.reasonOfRoom());
     return this.reasons.get(cart) as WaitReason;
   }

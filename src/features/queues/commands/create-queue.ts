@@ -4,8 +4,8 @@ import { unknownItem } from "../../../ledger/refusals.js";
 import type { OnItems } from "../../../ledger/routing.js";
 import { queuesOver, reportOn } from "../entries.js";
 import { drawHashOf } from "../places.js";
-import { itemInQueue, queueExists } from "../refusals.js";
-import { faultIn, hasEnded, settingsOf } from "../settings.js";
+import { queueExists } from "../refusals.js";
+import { faultIn, refusalOfOverlap, settingsOf } from "../settings.js";
 import { QUEUES } from "../tables.js";
 import type { QueueSettings, StoredQueue } from "../types.js";
 
@@ -20,8 +20,8 @@ export const createQueue: CommandRules<CreateQueue, Answer> = {
   reads: (rows, { settings }) => rows.want(QUEUES, settings),
 
   decide(ledger, { settings, seed }, claims) {
-    const { name, grants, skus } = settings;
-    const fault = faultIn(settings);
+    const { name } = settings;
+    const fault = faultIn(settings, ledger.now);
     if (fault) return fault;
     if (ledger.rows.find(QUEUES, settings)) return queueExists(name);
     const rehearsed = claims.find(({ item }) => item.rehearsal);
@@ -30,11 +30,8 @@ export const createQueue: CommandRules<CreateQueue, Answer> = {
     if (archived) return unknownItem(archived.item.sku);
     const stocks = claims.map(({ item }) => ledger.stockOf(item));
     const current = stocks.map(({ item }) => ({ item, homeShard: 0, units: 0 }));
-    for (const other of queuesOver(ledger.rows, current)) {
-      const shared =
-        other.grants === grants && !hasEnded(other, ledger.now) && skus.find((sku) => other.skus.includes(sku));
-      if (shared) return itemInQueue(shared, other.name);
-    }
+    const overlap = refusalOfOverlap(settings, queuesOver(ledger.rows, current), ledger.now);
+    if (overlap) return overlap;
 
     const queue: StoredQueue = {
       ...settings,

@@ -11,7 +11,7 @@ import { wantToTake } from "../../sales/limits.js";
 import { changeEntry, reportOn } from "../entries.js";
 import { cartsToServe, grantHolds, grantTurns, turnsToOpen, unitsToSell } from "../grants.js";
 import { beginGraceIfSilent } from "../presence.js";
-import { awaitsDraw, hasEnded } from "../settings.js";
+import { awaitsDraw, hasEnded, hasStarted } from "../settings.js";
 import { ENTRIES, QUEUES } from "../tables.js";
 import { keepsPlace } from "../turns.js";
 import type { StoredEntry, StoredQueue, StoredState } from "../types.js";
@@ -40,7 +40,7 @@ export const grant: CommandRules<Grant, { ok: true; changed: boolean }> = {
     wantCancelled(rows, queue, claims);
     if (hasEnded(queue, view.now)) {
       for (const state of ["waiting", "absent"] as const) wantEntries(rows, queue, state, MAX_ENTRIES);
-    } else if (counts.waiting > 0 && !awaitsDraw(queue)) {
+    } else if (counts.waiting > 0 && !awaitsDraw(queue) && hasStarted(queue, view.now)) {
       wantFront(new Ledger(view, madeUpRandom()), queue, claims);
     }
   },

@@ -66,6 +66,7 @@ export const join: CommandRules<Join, Answer> = {
       dueAt: queue.absentAfterMs > 0 ? ledger.timeIn(presenceMs(queue, ahead)) : null,
       grantedUntil: null,
       reservationId: null,
+      identities: null,
     };
     return { ok: true, entry: { ...addEntry(ledger, queue, entry, earlier) }, ahead, replayed: false };
   },

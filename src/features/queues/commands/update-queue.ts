@@ -2,16 +2,17 @@ import type { CommandRules } from "../../../ledger/command.js";
 import { invalidRequest } from "../../../ledger/errors.js";
 import type { RefusalOf } from "../../../ledger/refusals.js";
 import type { OnItems } from "../../../ledger/routing.js";
-import { reportOn } from "../entries.js";
+import { queuesOver, reportOn } from "../entries.js";
 import type { UpdateQueueInput } from "../inputs.js";
 import { queueEnded, unknownQueue } from "../refusals.js";
-import { faultIn, hasEnded, withDefaults } from "../settings.js";
+import { faultIn, hasEnded, hasStarted, refusalOfOverlap, withDefaults } from "../settings.js";
 import { QUEUES } from "../tables.js";
 import type { Changeable } from "../types.js";
 
+/** A change of its times has the queue's `skus`, by which it finds and locks the other queues over them. */
 export type UpdateQueue = OnItems & { kind: "updateQueue"; queue: string; changes: UpdateQueueInput };
 
-type Answer = { ok: true; replayed: boolean } | RefusalOf<"unknown_queue" | "queue_ended">;
+type Answer = { ok: true; replayed: boolean } | RefusalOf<"unknown_queue" | "queue_ended" | "item_in_queue">;
 
 export const updateQueue: CommandRules<UpdateQueue, Answer> = {
   traffic: "grants",
@@ -19,7 +20,7 @@ export const updateQueue: CommandRules<UpdateQueue, Answer> = {
 
   reads: (rows, { queue: name }) => rows.want(QUEUES, { name }),
 
-  decide(ledger, { queue: name, changes: given }) {
+  decide(ledger, { queue: name, changes: given }, claims) {
     const queue = ledger.rows.find(QUEUES, { name });
     if (!queue) return unknownQueue(name);
     const wanted = withDefaults(queue.grants, given);
@@ -30,11 +31,17 @@ export const updateQueue: CommandRules<UpdateQueue, Answer> = {
     if (hasEnded(queue, ledger.now)) return queueEnded(name);
     const pick = (settings: Changeable): Partial<Changeable> =>
       Object.fromEntries(changed.map((field) => [field, settings[field]]));
-    const fault = faultIn({ ...queue, ...pick(wanted) });
+    const after = { ...queue, ...pick(wanted) };
+    const fault = faultIn(after, ledger.now);
     if (fault) return fault;
     if (changed.includes("drawAt") && !(wanted.drawAt && queue.drawAt && queue.drawAt > ledger.now)) {
       return invalidRequest("drawAt", "can only be moved, and only before the draw");
     }
+    if (changed.includes("startsAt") && hasStarted(queue, ledger.now))
+      return invalidRequest("startsAt", "cannot be changed once the queue has started");
+    const current = claims.map((claim) => ({ ...claim, item: ledger.stockOf(claim.item).item }));
+    const overlap = refusalOfOverlap(after, queuesOver(ledger.rows, current), ledger.now);
+    if (overlap) return overlap;
     reportOn(ledger, queue, "queue.updated", { changes: pick(wanted), previous: pick(queue) });
     ledger.rows.update(QUEUES, queue, pick(wanted));
     return { ok: true, replayed: false };

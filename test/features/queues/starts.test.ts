@@ -1,0 +1,57 @@
+import { randomUUID } from "node:crypto";
+import { expect, test } from "vitest";
+import { boxOfficeOf } from "../../support/box-office.js";
+import { useWorld } from "../../support/world.js";
+
+const world = useWorld();
+const { reserve } = boxOfficeOf(world);
+const [NOON, NIGHT] = ["2999-01-01T12:00:00.000Z", "2999-01-01T23:00:00.000Z"];
+
+test("a public room follows a presale with no gap", async () => {
+  const { queues } = await world.open({ jobs: true });
+  const [sku, presale, room] = [await world.item(5), randomUUID(), randomUUID()];
+  const lines = [{ sku, quantity: 1 }];
+  await queues.create({ name: presale, skus: [sku], grants: "turn", endsAt: NOON });
+  await queues.create({ name: room, skus: [sku], grants: "turn", startsAt: NOON, locale: "de", title: "Première" });
+  const { entry } = await queues.join(room, { userId: "early" });
+  await queues.join(presale, { userId: "member" });
+  await expect.poll(() => queues.entry(presale, "member")).toMatchObject({ state: "granted" });
+
+  expect(await reserve("member", lines)).toMatchObject({ ok: true });
+  expect(await reserve("early", lines)).toMatchObject({ code: "not_your_turn", queue: presale });
+  expect(await queues.entryByToken(entry.token)).toMatchObject({
+    state: "waiting",
+    reason: "not_open",
+    startsAt: NOON,
+    locale: "de",
+    title: "Première",
+  });
+
+  await world.sql(
+    "update sg_queues set ends_at = if(name = ?, utc_timestamp(3), null), starts_at = if(name = ?, utc_timestamp(3), null) where name in (?)",
+    [presale, room, [presale, room]],
+  );
+  expect(await reserve("bot", lines)).toMatchObject({ code: "not_your_turn", queue: room });
+  await expect.poll(() => queues.entry(room, "early")).toMatchObject({ state: "granted" });
+  expect(await reserve("early", lines)).toMatchObject({ ok: true });
+  await expect(queues.update(room, { startsAt: NIGHT })).rejects.toThrow(/once the queue has started/);
+});
+
+test("a list keeps nothing before it starts, and queues of a kind cannot come to overlap", async () => {
+  const { queues } = world.gateway;
+  const [sku, first, second] = [await world.item(2), randomUUID(), randomUUID()];
+  const list = { skus: [sku], grants: "hold" };
+  await queues.create({ ...list, name: first, startsAt: NOON, endsAt: NIGHT });
+  await queues.join(first, { userId: "ana", lines: [{ sku, quantity: 2 }] });
+  expect(await reserve("bo", [{ sku, quantity: 1 }])).toMatchObject({ ok: true });
+
+  const overlap = (queue) => ({ code: "item_in_queue", sku, queue });
+  expect(await queues.create({ ...list, name: second })).toMatchObject(overlap(first));
+  expect(await queues.create({ ...list, name: second, startsAt: NIGHT })).toMatchObject({ ok: true });
+  expect(await queues.update(first, { endsAt: null })).toMatchObject(overlap(second));
+  expect(await queues.update(second, { startsAt: NOON })).toMatchObject(overlap(first));
+  await expect(queues.update(second, { endsAt: NOON })).rejects.toThrow(/later than startsAt/);
+  await expect(queues.update(second, { locale: "not a tag" })).rejects.toThrow(/language tag/);
+  expect(await queues.update(first, { endsAt: "2020-01-01T00:00:00Z" })).toMatchObject({ queue: { ended: true } });
+  expect(await queues.update(second, { startsAt: null })).toMatchObject({ queue: { startsAt: null } });
+});
