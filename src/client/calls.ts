@@ -28,6 +28,7 @@ export const CALLS = {
   "queues.list": { args: 1 },
   "queues.update": { args: 2, writes: true },
   "queues.join": { args: 2, writes: true },
+  "queues.entries": { args: 2 },
   "queues.entry": { args: 3 },
   "queues.entryByToken": { args: 2 },
   "queues.leave": { args: 2, writes: true },

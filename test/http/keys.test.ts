@@ -67,7 +67,7 @@ test.each([
 test("every call of a batch opens to its roles", async () => {
   const { address } = await serve();
   const isRead =
-    /\.(get|getMany|list|audit|units|availability|entry|entryByToken|listSetAside|history|find|toPayBack|summary)$/;
+    /\.(get|getMany|list|audit|units|availability|entries|entry|entryByToken|listSetAside|history|find|toPayBack|summary)$/;
   const isShops =
     /^(reserve|confirm|release|extend|amend|transfer|reservations\.get|items\.(get|getMany|list|units|availability)|queues\.(get|list|join|leave|entry|entryByToken))$/;
   const isStaffs = /^(refund|exchange|reservations\.settle)$/;

@@ -221,6 +221,7 @@ export const OPERATIONS = {
   },
   "queues.get": { args: anyQueue },
   "queues.list": { args: () => [{ after: "$", limit: 10 }] },
+  "queues.entries": { args: anyQueue },
   "queues.audit": { args: anyQueue },
 
   "users.erase": {

@@ -1,7 +1,13 @@
 import { type Command, Option } from "commander";
-import type { CreateQueueInput, ListQueuesQuery, UpdateQueueInput } from "../../features/queues/inputs.js";
+import type {
+  CreateQueueInput,
+  ListEntriesQuery,
+  ListQueuesQuery,
+  UpdateQueueInput,
+} from "../../features/queues/inputs.js";
 import { unknownEntry, unknownQueue } from "../../features/queues/refusals.js";
 import type { Entry, EntryResult, Queue, QueueResult } from "../../features/queues/types.js";
+import { ENTRY_STATES } from "../../features/queues/types.js";
 import type { Units } from "../../ledger/item.js";
 import { addAttribution, addPaging, changesOf, collect, collectLine, integer } from "../flags.js";
 import { describeFields, type JsonOption, showPage, showResult } from "../show.js";
@@ -85,6 +91,10 @@ export function addQueueCommands(program: Command): void {
       withGateway(async (gateway) => showChange(await gateway.queues.join(name, { userId, lines }), { json })),
     );
 
+  addPaging(queues.command("entries <name>").description("list a queue's entries in their order"))
+    .addOption(new Option("--state <state>", "only those in this state").choices(ENTRY_STATES))
+    .action(listEntries);
+
   queues
     .command("entry <name> <user>")
     .description("show a user's entry; a waiting room takes this as a sign that the user is there")
@@ -118,6 +128,24 @@ function list({ json, ...query }: ListQueuesQuery & JsonOption): Promise<void> {
     if (json) printJson(page);
     else showPage(page.queues, page.next, queueTable);
   });
+}
+
+function listEntries(name: string, { json, ...query }: ListEntriesQuery & JsonOption): Promise<void> {
+  return withGateway(async (gateway) => {
+    const page = await gateway.queues.entries(name, query);
+    if (!page) showResult(unknownQueue(name), { json });
+    else if (json) printJson(page);
+    else showPage(page.entries, page.next, entryTable);
+  });
+}
+
+function entryTable(entries: readonly Entry[]): string {
+  return table(
+    ["user", "state", "position", "waits for", "reservation"],
+    entries.map(({ userId, state, position, reason, reservationId }) => {
+      return [userId, state, position ?? "", reason ?? "", reservationId ?? ""];
+    }),
+  );
 }
 
 function queueTable(queues: readonly Queue[]): string {

@@ -2,10 +2,12 @@ import type { Claim } from "../../ledger/item.js";
 import { whyNotOnSale } from "../../ledger/item.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { claimsAmong } from "../../ledger/routing.js";
-import { mergeLines } from "../sales/cart.js";
+import type { WantedLine } from "../sales/cart.js";
 import type { Line } from "../sales/inputs.js";
+import type { StoredLine } from "../sales/reservation.js";
 import { createReservation } from "../sales/reservation-changes.js";
 import { linesToTake } from "../sales/taking.js";
+import { choicesOf } from "./choices.js";
 import { changeEntry } from "./entries.js";
 import { couldServe, refusalByLists } from "./guard.js";
 import { isInGrace } from "./presence.js";
@@ -25,8 +27,10 @@ export function unitsToSell(ledger: Ledger, queue: StoredQueue, claims: readonly
   let units = 0;
   for (const sku of queue.skus) {
     const needed = claimsAmong("", [{ sku, quantity: 1 }], claims);
-    const sellable = refusalByLists(ledger, needed) ? 0 : Math.min(...needed.map(({ item }) => left.get(item) ?? 0));
-    for (const { item } of needed) left.set(item, (left.get(item) ?? 0) - sellable);
+    const sellable = refusalByLists(ledger, needed)
+      ? 0
+      : Math.min(...needed.map(({ item, units: each }) => Math.floor((left.get(item) ?? 0) / each)));
+    for (const { item, units: each } of needed) left.set(item, (left.get(item) ?? 0) - sellable * each);
     units += sellable;
   }
   return units;
@@ -46,16 +50,37 @@ export function grantTurns(ledger: Ledger, queue: StoredQueue, front: StoredEntr
   }
 }
 
-function canGrant(ledger: Ledger, queue: StoredQueue, lines: readonly Line[], all: readonly Claim[]): boolean {
-  return couldServe(ledger, queue, lines) && !refusalByLists(ledger, claimsAmong("", mergeLines(lines), all), queue);
+function choicesToGrant(
+  ledger: Ledger,
+  queue: StoredQueue,
+  lines: readonly Line[],
+  all: readonly Claim[],
+): WantedLine[][] {
+  return choicesOf(lines).filter(
+    (cart) => couldServe(ledger, queue, cart) && !refusalByLists(ledger, claimsAmong("", cart, all), queue),
+  );
 }
 
 /** The numbers of the carts that the free units could serve. */
 export function cartsToServe(ledger: Ledger, queue: StoredQueue, all: readonly Claim[]): number[] {
   if (queue.tally.counts.granted >= queue.maxActive) return [];
   return Object.entries(queue.tally.carts).flatMap(([cart, { lines }]) =>
-    canGrant(ledger, queue, lines, all) ? Number(cart) : [],
+    choicesToGrant(ledger, queue, lines, all).length > 0 ? Number(cart) : [],
   );
+}
+
+function firstToTake(
+  ledger: Ledger,
+  { userId, identities }: StoredEntry,
+  choices: readonly WantedLine[][],
+  all: readonly Claim[],
+): StoredLine[] | null {
+  for (const cart of choices) {
+    const claims = claimsAmong(userId, cart, all);
+    const lines = linesToTake(ledger, { userId, identities, lines: cart, claims, skips: ["queue"] });
+    if (Array.isArray(lines)) return lines;
+  }
+  return null;
 }
 
 export function grantHolds(ledger: Ledger, queue: StoredQueue, front: StoredEntry[], all: readonly Claim[]): void {
@@ -63,21 +88,15 @@ export function grantHolds(ledger: Ledger, queue: StoredQueue, front: StoredEntr
     if (queue.tally.counts.granted >= queue.maxActive) return;
     const wanted = queue.tally.carts[entry.cart]?.lines;
     // Without locks, an entry can be read that is newer than the tally.
-    if (!wanted || !canGrant(ledger, queue, wanted, all)) {
+    const choices = wanted ? choicesToGrant(ledger, queue, wanted, all) : [];
+    if (choices.length === 0) {
       if (queue.strict) return;
       continue;
     }
-    const { userId } = entry;
-    const claims = claimsAmong(userId, mergeLines(wanted), all);
-    const lines = linesToTake(ledger, {
-      userId,
-      identities: null,
-      lines: mergeLines(wanted),
-      claims,
-      skips: ["queue"],
-    });
+    const { userId, identities } = entry;
+    const lines = firstToTake(ledger, entry, choices, all);
     // Units would be kept from the public for ever for a user who has reached their limit.
-    if (!Array.isArray(lines)) {
+    if (!lines) {
       changeEntry(ledger, queue, entry, { state: "lapsed" });
       continue;
     }
@@ -88,9 +107,9 @@ export function grantHolds(ledger: Ledger, queue: StoredQueue, front: StoredEntr
       confirm: false,
       paymentId: null,
       metadata: null,
-      identities: null,
+      identities,
     };
-    const { id, expiresAt } = createReservation(ledger, order, lines, claims);
+    const { id, expiresAt } = createReservation(ledger, order, lines, claimsAmong(userId, lines, all));
     changeEntry(ledger, queue, entry, { state: "granted", grantedUntil: expiresAt, reservationId: id });
   }
 }

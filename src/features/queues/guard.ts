@@ -1,22 +1,21 @@
-import type { SaleTimes } from "../../ledger/item.js";
+import type { Draw, SaleTimes } from "../../ledger/item.js";
 import { type Claim, type ItemSettings, sumOf, whyNotOnSale } from "../../ledger/item.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { RefusalOf } from "../../ledger/refusals.js";
 import type { Rows } from "../../ledger/rows.js";
 import { MAX_SHARDS } from "../../ledger/values.js";
 import { ITEMS, SHARDS } from "../items/tables.js";
-import { mergeLines } from "../sales/cart.js";
-import type { Line } from "../sales/inputs.js";
+import type { WantedLine } from "../sales/cart.js";
 import { seatLines } from "../sales/seat-lines.js";
+import { choicesOf, needsOf } from "./choices.js";
 import { queuesOver, wantEntry } from "./entries.js";
 import { notYourTurn } from "./refusals.js";
 import { awaitsDraw, hasEnded, isGuarding } from "./settings.js";
 import { ENTRIES, QUEUES } from "./tables.js";
-import type { StoredQueue } from "./types.js";
+import type { QueueItem, StoredQueue } from "./types.js";
 
 // Who may take the units of an item that queues watch. The round has those queues and all the item's shards locked.
 
-type QueueItem = StoredQueue["items"][number];
 type Supply = { item: SaleTimes & Pick<ItemSettings, "unitCount">; available: number };
 
 /** Declares the queues of a command's items, and the user's entries in them. */
@@ -48,29 +47,37 @@ function supplyOf(ledger: Ledger, queue: StoredQueue, { id }: QueueItem): Supply
   return { item: ledger.rows.find(ITEMS, { id }) as Supply["item"], available: sumOf(shards, "available") };
 }
 
-/** The units that the lines need of each item and pool. */
-export function needsOf({ items }: StoredQueue, lines: readonly Line[]): Map<QueueItem, number> {
-  const needs = new Map<QueueItem, number>();
-  for (const { sku, quantity } of mergeLines(lines)) {
-    const pools = items.find((item) => item.sku === sku)?.pools ?? [];
-    for (const item of items) {
-      if (item.sku === sku || pools.includes(item.sku)) needs.set(item, (needs.get(item) ?? 0) + quantity);
-    }
-  }
-  return needs;
-}
-
-/** Whether the free units could serve the lines now, leaving aside how many `except` has. */
-export function couldServe(ledger: Ledger, queue: StoredQueue, lines: readonly Line[], except?: number): boolean {
-  const inRound: Claim[] = [];
-  for (const [each, units] of needsOf(queue, lines)) {
+/** Whether the free units could serve one of an entry's choices now, leaving aside how many `except` has. */
+export function couldServe(ledger: Ledger, queue: StoredQueue, cart: readonly WantedLine[], except?: number): boolean {
+  const needs = [...needsOf(queue, cart)];
+  for (const [each, units] of needs) {
     const { item, available } = supplyOf(ledger, queue, each);
     if (whyNotOnSale(item, ledger.now) !== null || (available < units && each.id !== except)) return false;
-    const locked = ledger.stocks.get(each.id)?.item;
-    if (locked) inRound.push({ item: locked, homeShard: 0, units });
   }
-  const seated = mergeLines(lines).filter(({ sku }) => inRound.some(({ item }) => item.sku === sku));
-  return Array.isArray(seatLines(ledger, seated, inRound));
+  return couldSeat(ledger, queue, cart, needs);
+}
+
+/** It goes by the seated items that the round has locked. A line's own item, such as a ticket type, need not be. */
+function couldSeat(
+  ledger: Ledger,
+  queue: StoredQueue,
+  cart: readonly WantedLine[],
+  needs: readonly [QueueItem, number][],
+): boolean {
+  const isSeated = ({ id }: QueueItem): boolean => (ledger.stocks.get(id)?.item.unitCount ?? null) !== null;
+  if (!needs.some(([each]) => isSeated(each))) return true;
+  const claims = needs.map(([{ id, sku }, units]): Claim => {
+    const item = ledger.stocks.get(id)?.item ?? ({ id, sku, unitCount: null } as ItemSettings);
+    return { item, homeShard: 0, units };
+  });
+  const lines = cart.flatMap((line) => {
+    const taken = [...needsOf(queue, [{ sku: line.sku, quantity: 1 }])];
+    if (!taken.some(([each]) => isSeated(each))) return [];
+    const draws = taken.map(([{ id, sku }, each]) => ({ itemId: id, sku, each }));
+    const { itemId } = draws.find(({ sku }) => sku === line.sku) as Draw;
+    return { ...line, itemId, pools: draws.filter((draw) => draw.itemId !== itemId) };
+  });
+  return Array.isArray(seatLines(ledger, lines, claims));
 }
 
 /**
@@ -80,20 +87,29 @@ export function couldServe(ledger: Ledger, queue: StoredQueue, lines: readonly L
 function isKeptByList(ledger: Ledger, queue: StoredQueue, { item, units }: Claim): boolean {
   const isOwn = queue.skus.includes(item.sku);
   if (isOwn && awaitsDraw(queue)) return true;
+  // In a seated pool it matters which units stay free, so that is kept whole for the moment until the grant.
+  const isAboutToGrant = !queue.strict && !awaitsDraw(queue) && queue.tally.counts.granted < queue.maxActive;
+  const isKeptWhole = isOwn || (item.unitCount !== null && isAboutToGrant);
+  const isUnseen = ([each]: [QueueItem, number]): boolean =>
+    !ledger.stocks.has(each.id) && supplyOf(ledger, queue, each).item.unitCount !== null;
   let kept = 0;
   for (const { lines, waiting } of Object.values(queue.tally.carts)) {
-    const needs = [...needsOf(queue, lines)];
-    const [, needed] = needs.find(([{ id }]) => id === item.id) ?? [];
-    if (needed === undefined) continue;
-    if (queue.strict && isOwn) return true;
-    // In a strict list, room in a pool waits for an entry that lacks nothing else.
-    if (!couldServe(ledger, queue, lines, queue.strict ? item.id : undefined)) continue;
-    const others = needs.filter(([{ id }]) => id !== item.id);
-    const isUnseen = ([each]: [QueueItem, number]): boolean =>
-      !ledger.stocks.has(each.id) && supplyOf(ledger, queue, each).item.unitCount !== null;
-    if (isOwn && !others.some(isUnseen)) return true;
-    const servings = others.map(([each, count]) => Math.floor(supplyOf(ledger, queue, each).available / count));
-    kept += needed * Math.min(waiting, ...servings);
+    let [mostNeeded, servings] = [0, 0];
+    for (const cart of choicesOf(lines)) {
+      const needs = [...needsOf(queue, cart)];
+      const [, needed] = needs.find(([{ id }]) => id === item.id) ?? [];
+      if (needed === undefined) continue;
+      if (queue.strict && isOwn) return true;
+      // In a strict list, room in a pool waits for an entry that lacks nothing else.
+      if (!couldServe(ledger, queue, cart, queue.strict ? item.id : undefined)) continue;
+      const others = needs.filter(([{ id }]) => id !== item.id);
+      if (isKeptWhole && !others.some(isUnseen)) return true;
+      mostNeeded = Math.max(mostNeeded, needed);
+      servings += Math.min(
+        ...others.map(([each, count]) => Math.floor(supplyOf(ledger, queue, each).available / count)),
+      );
+    }
+    kept += mostNeeded * Math.min(waiting, servings);
   }
   return kept > 0 && ledger.stockOf(item).available - units < kept;
 }
@@ -124,11 +140,20 @@ export function refusalByLists(
 function keptByRoom(ledger: Ledger, queue: StoredQueue, { sku }: ItemSettings): number {
   const users = queue.tally.counts.waiting + queue.tally.counts.granted;
   if (users === 0 || queue.skus.includes(sku)) return users;
-  const supplies = queue.items.filter(({ pools }) => pools.includes(sku)).map((each) => supplyOf(ledger, queue, each));
-  return Math.min(
-    users,
-    supplies.reduce((sum, { item, available }) => sum + (whyNotOnSale(item, ledger.now) ? 0 : available), 0),
-  );
+  let [most, usable] = [0, 0];
+  for (const own of queue.skus) {
+    const needs = [...needsOf(queue, [{ sku: own, quantity: 1 }])];
+    const [, needed] = needs.find(([each]) => each.sku === sku) ?? [];
+    if (needed === undefined) continue;
+    const servings = needs.map(([each, units]) => {
+      const { item, available } = supplyOf(ledger, queue, each);
+      return each.sku === sku ? users : whyNotOnSale(item, ledger.now) ? 0 : Math.floor(available / units);
+    });
+    const units = needed * Math.min(...servings);
+    if (units > 0) most = Math.max(most, needed);
+    usable += units;
+  }
+  return Math.min(users * most, usable);
 }
 
 /** A user who has been let in before, as a late payer has, needs no new turn for units that nobody is waiting for. */

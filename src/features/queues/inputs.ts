@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { attribution } from "../../ledger/events.js";
 import {
+  CURSOR_RULE,
   fields,
   flag,
   holdMs,
@@ -13,7 +14,8 @@ import {
   userId,
   wholeNumber,
 } from "../../ledger/values.js";
-import { line } from "../sales/inputs.js";
+import { identities, line } from "../sales/inputs.js";
+import { ENTRY_STATES } from "./types.js";
 
 const URL_RULE = "must be an http:// or https:// URL of at most 2,048 characters";
 
@@ -53,7 +55,13 @@ export const createQueueInput = fields({
 
 export const updateQueueInput = fields({ ...settings, ...attribution });
 
-export const joinInput = fields({ userId, lines: list(line, 1, 10).nullish() });
+export const joinInput = fields({ userId, lines: list(line, 1, 10).nullish(), identities: identities.nullish() });
+
+export const listEntriesQuery = fields({
+  state: z.enum(ENTRY_STATES, `must be one of ${ENTRY_STATES.join(", ")}`).nullish(),
+  after: text(/^\d{1,16}_\d{1,5}_[\w-]{1,700}$/, CURSOR_RULE).nullish(),
+  limit: pageSize.nullish(),
+});
 
 export const listQueuesQuery = fields({ after: name.nullish(), limit: pageSize.nullish() });
 
@@ -64,5 +72,6 @@ export const entryToken = text(/^[\w-]{24}$/, "the token of an entry");
 export type CreateQueueInput = z.output<typeof createQueueInput>;
 export type UpdateQueueInput = z.output<typeof updateQueueInput>;
 export type PollOptions = z.output<typeof pollOptions>;
+export type ListEntriesQuery = z.output<typeof listEntriesQuery>;
 export type JoinInput = z.output<typeof joinInput>;
 export type ListQueuesQuery = z.output<typeof listQueuesQuery>;

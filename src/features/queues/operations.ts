@@ -4,13 +4,28 @@ import { operation, optional, required } from "../../platform/operations/operati
 import { auditOf } from "../../platform/operations/schemas.js";
 import { findAll } from "../items/item-reads.js";
 import { auditQueue } from "./audit-queue.js";
-import type { CreateQueueInput, JoinInput, ListQueuesQuery, PollOptions, UpdateQueueInput } from "./inputs.js";
-import { createQueueInput, entryToken, joinInput, listQueuesQuery, pollOptions, updateQueueInput } from "./inputs.js";
-import { pageOfQueues } from "./queue-reads.js";
+import type {
+  CreateQueueInput,
+  JoinInput,
+  ListEntriesQuery,
+  ListQueuesQuery,
+  PollOptions,
+  UpdateQueueInput,
+} from "./inputs.js";
+import {
+  createQueueInput,
+  entryToken,
+  joinInput,
+  listEntriesQuery,
+  listQueuesQuery,
+  pollOptions,
+  updateQueueInput,
+} from "./inputs.js";
+import { pageOfEntries, pageOfQueues } from "./queue-reads.js";
 import type { QueueReads, Queues } from "./queues.js";
 import { unknownEntry, unknownQueue } from "./refusals.js";
 import { entry, queue } from "./results.js";
-import type { Entry, EntryResult, PublicEntry, Queue, QueueAudit, QueuePage, QueueResult } from "./types.js";
+import type { Entry, EntryPage, EntryResult, PublicEntry, Queue, QueueAudit, QueuePage, QueueResult } from "./types.js";
 import { QUEUE_CHECKS } from "./types.js";
 
 declare module "../../platform/operations/operation.js" {
@@ -100,14 +115,38 @@ export const QUEUE_OPERATIONS = {
       role: "shop",
       writes: true,
       args: [NAME, required("input", joinInput)],
-      run: ({ queues }, name: string, input: JoinInput): Promise<EntryResult> => queues.join(name, input),
-      refusals: ["unknown_queue", "queue_ended", "limit_reached", "unknown_unit", "invalid_state"],
+      run({ queues, reservations }, name: string, { userId, lines, identities }: JoinInput): Promise<EntryResult> {
+        const join = (input: JoinInput): Promise<EntryResult> =>
+          queues.join(name, input, reservations.hash(identities));
+        return lines ? reservations.counting({ userId, lines }, join) : join({ userId });
+      },
+      refusals: ["unknown_queue", "queue_ended", "limit_reached", "unknown_unit", "pool_only", "invalid_state"],
       route: {
         at: "POST /v1/queues/:name/entries",
         operationId: "joinQueue",
         summary: "Give a user a place in the queue.",
         status: 201,
         ...CHANGES_ENTRY,
+      },
+    }),
+
+    /** In the order of their places, or of their users until a draw. Pass a page's `next` as `after` for the following one. */
+    entries: operation({
+      role: "support",
+      writes: false,
+      args: [NAME, optional("query", listEntriesQuery)],
+      run: ({ pools, paces, queueReads }, name: string, query: ListEntriesQuery = {}): Promise<EntryPage | null> =>
+        paces.lists.run(async () => {
+          const overview = await queueReads.overview(name);
+          return overview && pageOfEntries(pools.reads, overview, query);
+        }),
+      refusals: ["unknown_queue"],
+      route: {
+        at: "GET /v1/queues/:name/entries",
+        operationId: "listEntries",
+        summary: "List a queue's entries in their order.",
+        result: z.object({ entries: z.array(entry), next: z.string().nullable() }),
+        missing: unknownQueue,
       },
     }),
 

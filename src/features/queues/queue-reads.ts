@@ -4,9 +4,12 @@ import { DEFAULT_PAGE_SIZE } from "../../ledger/values.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
 import { layoutOf } from "../../platform/mysql/layout.js";
 import { list, type Query, readClock, select } from "../../platform/mysql/query.js";
-import type { ListQueuesQuery } from "./inputs.js";
+import type { PlacedEntry } from "./entry-queries.js";
+import { cursorOf, findEntriesInOrder } from "./entry-queries.js";
+import type { ListEntriesQuery, ListQueuesQuery } from "./inputs.js";
+import { awaitsDraw } from "./settings.js";
 import { QUEUES, queues } from "./tables.js";
-import type { QueuePage, StoredQueue } from "./types.js";
+import type { EntryPage, QueuePage, StoredQueue } from "./types.js";
 import { Overview } from "./views.js";
 
 /** Those that exist, in any order. */
@@ -27,6 +30,23 @@ export async function readOverviews(
   const itemsOf = (queue: StoredQueue): Map<string, Item> =>
     new Map(queue.items.flatMap(({ sku }) => (bySku.has(sku) ? [[sku, bySku.get(sku) as Item]] : [])));
   return found.map((queue) => new Overview(queue, itemsOf(queue), now));
+}
+
+/** It is no poll of theirs. */
+export async function pageOfEntries(
+  pool: ConnectionPool,
+  overview: Overview,
+  query: ListEntriesQuery,
+): Promise<EntryPage> {
+  const [limit, isOrderSecret] = [query.limit ?? DEFAULT_PAGE_SIZE, awaitsDraw(overview.queue)];
+  const found = await pool.one(findEntriesInOrder(overview.queue.name, query, limit + 1, isOrderSecret));
+  const page = found.slice(0, limit);
+  return {
+    entries: page.map(({ entry, aheadInBucket }) =>
+      overview.toEntry(entry, overview.aheadOfBucket(entry.bucket) + aheadInBucket),
+    ),
+    next: found.length > limit ? cursorOf((page.at(-1) as PlacedEntry).entry, isOrderSecret) : null,
+  };
 }
 
 /** In order of name. A rehearsal's queue is in no list. */

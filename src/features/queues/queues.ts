@@ -1,20 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Engine } from "../../engine/engine.js";
-import { invalidRequest } from "../../ledger/errors.js";
 import { byOf } from "../../ledger/events.js";
 import type { RefusalOf } from "../../ledger/refusals.js";
-import { DEFAULT_WAIT_MS, MAX_UNITS_IN_A_LINE } from "../../ledger/values.js";
-import { mergeLines } from "../sales/cart.js";
+import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import { changeReservation } from "../sales/change-reservation.js";
 import type { Line } from "../sales/inputs.js";
-import { limitReached } from "../sales/refusals.js";
-import { USER_TOTALS } from "../sales/storage/rows.js";
-import { planCacheOf } from "../seats/plan-cache.js";
-import { unitsRefusal } from "../seats/types.js";
+import type { Holder } from "../sales/limits.js";
 import type { PlacedEntry } from "./entry-queries.js";
-import { needsOf } from "./guard.js";
 import type { CreateQueueInput, JoinInput, UpdateQueueInput } from "./inputs.js";
+import { refusalByTotals, refusalOfLines, refusalOfUnits } from "./join-checks.js";
 import { pollAfterMs, presenceMs } from "./places.js";
 import { unknownQueue } from "./refusals.js";
 import { awaitsDraw, hasEnded, withDefaults } from "./settings.js";
@@ -62,25 +57,30 @@ export class Queues {
     return this.withQueue(name, result);
   }
 
-  async join(name: string, input: JoinInput): Promise<EntryResult> {
+  async join(name: string, input: JoinInput, identities: string[] | null): Promise<EntryResult> {
     const overview = await this.reads.overview(name);
     if (!overview) return unknownQueue(name);
-    checkLines(overview, input);
-    const refusal =
-      (await this.refusalByLimits(overview, String(input.userId), input.lines ?? [])) ??
-      (input.lines?.some(({ units }) => units) && (await this.refusalOfUnits(input.lines)));
-    if (refusal) return refusal;
     const [userId, wanted] = [String(input.userId), input.lines ?? null];
+    const refusal =
+      refusalOfLines(overview, wanted) ??
+      (wanted &&
+        ((await this.refusalByLimits(overview, { userId, identities }, wanted)) ??
+          (await refusalOfUnits(this.engine, overview, wanted))));
+    if (refusal) return refusal;
     const token = randomBytes(TOKEN_BYTES).toString("base64url");
+    const limits = [...overview.items.values()].flatMap(({ sku, limits }) =>
+      limits.map((limit) => ({ ...limit, sku })),
+    );
     const result = await this.engine.submit(
-      { kind: "join", skus: [], queue: name, userId, token, wanted },
+      { kind: "join", skus: [], queue: name, userId, token, wanted, identities, limits },
       JOIN_WAIT_MS,
     );
     if (!result.ok) return result;
     const { entry, ahead, replayed } = result;
     if (!replayed && !awaitsDraw(overview.queue)) this.serveSoon(name);
     // An entry from before is not at the back, so its place has to be read.
-    const current = replayed || (entry.token !== token && wanted) ? await this.entry(name, userId) : null;
+    const current =
+      replayed || (entry.token !== token && (wanted || identities)) ? await this.entry(name, userId) : null;
     return { ok: true, entry: current ?? overview.toEntry(entry, ahead), replayed };
   }
 
@@ -120,45 +120,17 @@ export class Queues {
     return { ...entry, grants, startsAt, drawAt, returnUrl, locale, title, now: overview.now };
   }
 
-  /** Such an entry would only lapse when its turn came. */
+  /** A retry of a join is a replay, though the hold that it was granted counts towards the limit. */
   private async refusalByLimits(
     overview: Overview,
-    userId: string,
+    holder: Holder,
     lines: readonly Line[],
   ): Promise<RefusalOf<"limit_reached"> | null> {
-    const limited = [...needsOf(overview.queue, lines)].flatMap(([{ id: itemId, sku }, units]) => {
-      const limit = overview.items.get(sku)?.perUserLimit ?? null;
-      return limit === null ? [] : { itemId, sku, units, limit };
-    });
-    if (limited.length === 0) return null;
-    const keys = limited.map(({ itemId }) => ({ itemId, userId }));
-    const { found } = await this.engine.ports.store.read([], [{ index: USER_TOTALS, keys }]);
-    const totals = new Map(found.flatMap(({ rows }) => rows.map((row) => [row.itemId, row.units as number])));
-    const over = limited.find(({ itemId, units, limit }) => (totals.get(itemId) ?? 0) + units > limit);
-    if (!over) return null;
-    const used = totals.get(over.itemId) ?? 0;
-    // A retry of a join is a replay, though the hold that it was granted counts towards the limit.
-    const entry = used > 0 ? (await this.reads.entry(overview.queue.name, userId))?.entry : null;
+    const refusal = await refusalByTotals(this.engine, overview, holder, lines);
+    const entry = refusal && (await this.reads.entry(overview.queue.name, holder.userId))?.entry;
     const isRetry =
       entry?.state === "granted" || (entry?.state === "waiting" && isDeepStrictEqual(entry.wanted, lines));
-    return isRetry ? null : limitReached(over.sku, { by: "user", max: over.limit }, used);
-  }
-
-  /** In a strict list, an entry for a seat that does not exist would hold up everybody. */
-  private async refusalOfUnits(lines: readonly Line[]): Promise<RefusalOf<"unknown_unit"> | null> {
-    const { catalog } = this.engine;
-    for (const { sku, wishes = [] } of mergeLines(lines)) {
-      const named = wishes.flatMap(({ units }) => units ?? []);
-      catalog.forget(sku);
-      const item = (await catalog.settingsOf([sku])).get(sku);
-      if (named.length === 0 || !item) continue;
-      if (item.secret || new Set(named).size < named.length)
-        throw invalidRequest("lines", "may name a unit only once, and no secret one");
-      const plan = item.unitCount === null ? null : await planCacheOf(this.engine).of(item);
-      const unknown = named.filter((id) => plan?.ordinalOf(id) === undefined);
-      if (unknown.length > 0) return unitsRefusal("unknown_unit", sku, unknown);
-    }
-    return null;
+    return isRetry ? null : refusal;
   }
 
   /** A poll is a sign of life, unless it only peeks. It is noted only when the last is about to run out. */
@@ -194,15 +166,4 @@ function needsVisit({ queue, now }: Overview, { state, dueAt, grantedUntil }: St
   if (state !== "waiting") return state === "absent" || (state === "granted" && dueAt !== grantedUntil);
   const leftMs = Date.parse(dueAt ?? now) - Date.parse(now);
   return queue.absentAfterMs > 0 && leftMs < pollAfterMs(queue, ahead) + queue.absentAfterMs / 3;
-}
-
-/** Throws for lines that the queue could never serve. */
-function checkLines({ queue, items }: Overview, { lines }: JoinInput): void {
-  if (queue.grants === "turn" && lines) throw invalidRequest("lines", 'are only for a queue with grants: "hold"');
-  if (queue.grants === "hold" && !lines) throw invalidRequest("lines", "must say what the user is waiting for");
-  for (const { sku, quantity } of mergeLines(lines ?? [])) {
-    if (!queue.skus.includes(sku)) throw invalidRequest("lines", "must name only the queue's items");
-    if (items.get(sku)?.hasUnits && quantity > MAX_UNITS_IN_A_LINE)
-      throw invalidRequest("lines", "may have at most 1,000 named units of an item");
-  }
 }

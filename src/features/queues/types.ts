@@ -76,6 +76,8 @@ export type Entry = {
   token: string;
 };
 
+export type EntryPage = { entries: Entry[]; next: string | null };
+
 /** What a token shows. */
 export type PublicEntry = Omit<Entry, "userId" | "token"> &
   Pick<QueueSettings, "grants" | "startsAt" | "drawAt" | "returnUrl" | "locale" | "title"> & { now: string };
@@ -86,7 +88,9 @@ export type QueueResult =
 
 export type EntryResult =
   | { ok: true; entry: Entry; replayed: boolean }
-  | RefusalOf<"busy" | "unknown_queue" | "unknown_entry" | "queue_ended" | "limit_reached" | "unknown_unit">
+  | RefusalOf<
+      "busy" | "unknown_queue" | "unknown_entry" | "queue_ended" | "limit_reached" | "unknown_unit" | "pool_only"
+    >
   | StillLive;
 
 export const QUEUE_CHECKS = ["exists", "counts", "holds", "items"] as const;
@@ -113,10 +117,13 @@ export type Tally = {
   pace: { at: number; since: number; weight: number };
 };
 
+/** `pools` has the pools of its pools too, and `each` what one unit takes of them, if that is not 1 of each. */
+export type QueueItem = { id: number; sku: string; pools: string[]; each?: number[] };
+
 export type StoredQueue = QueueSettings & {
   createdAt: string;
   /** Its items and their pools. Each of them has this queue among its `queues`. */
-  items: { id: number; sku: string; pools: string[] }[];
+  items: QueueItem[];
   seed: string;
   isDrawn: boolean;
   /** It has ended, has no live entry, and has let go of its items. */

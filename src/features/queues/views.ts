@@ -1,6 +1,6 @@
-import type { Item } from "../../ledger/item.js";
-import { mergeLines } from "../sales/cart.js";
+import type { Item, Units } from "../../ledger/item.js";
 import type { Line } from "../sales/inputs.js";
+import { choicesOf, needsOf } from "./choices.js";
 import { departuresPerSecond, drawHashOf, pollAfterMs } from "./places.js";
 import { awaitsDraw, hasEnded, hasStarted, settingsOf } from "./settings.js";
 import { keepsPlace } from "./turns.js";
@@ -92,7 +92,12 @@ export class Overview {
   }
 
   private reasonOfCart(lines: readonly Line[]): WaitReason {
-    for (const { sku, quantity } of mergeLines(lines)) {
+    const reasons = choicesOf(lines).map((cart) => this.reasonOfChoice(cart));
+    return reasons.includes("others_ahead") ? "others_ahead" : (reasons[0] as WaitReason);
+  }
+
+  private reasonOfChoice(cart: readonly Units[]): WaitReason {
+    for (const [{ sku }, quantity] of needsOf(this.queue, cart)) {
       const { state = "sold_out", sellable = 0 } = this.items.get(sku) ?? {};
       if (state !== "on_sale" && state !== "sold_out") return state;
       if (sellable < quantity) return "too_few_units";

@@ -1,17 +1,31 @@
 import type { CommandRules } from "../../../ledger/command.js";
+import { invalidRequest } from "../../../ledger/errors.js";
+import type { ItemSettings } from "../../../ledger/item.js";
 import type { RefusalOf } from "../../../ledger/refusals.js";
-import { unknownItem } from "../../../ledger/refusals.js";
-import type { OnItems } from "../../../ledger/routing.js";
+import { busy, unknownItem } from "../../../ledger/refusals.js";
+import type { Items, OnItems } from "../../../ledger/routing.js";
+import { drawsOf, itemsBy } from "../../../ledger/routing.js";
 import { queuesOver, reportOn } from "../entries.js";
 import { drawHashOf } from "../places.js";
 import { queueExists } from "../refusals.js";
 import { faultIn, refusalOfOverlap, settingsOf } from "../settings.js";
 import { QUEUES } from "../tables.js";
-import type { QueueSettings, StoredQueue } from "../types.js";
+import type { QueueItem, QueueSettings, StoredQueue } from "../types.js";
 
 export type CreateQueue = OnItems & { kind: "createQueue"; settings: QueueSettings; seed: string };
 
-type Answer = { ok: true; replayed: false } | RefusalOf<"queue_exists" | "item_in_queue" | "unknown_item">;
+type Answer = { ok: true; replayed: false } | RefusalOf<"queue_exists" | "item_in_queue" | "unknown_item" | "busy">;
+
+function toQueueItem(item: ItemSettings, items: Items): QueueItem {
+  const draws = drawsOf(item, items);
+  const each = draws.map((draw) => draw.each);
+  return {
+    id: item.id,
+    sku: item.sku,
+    pools: draws.map(({ sku }) => sku),
+    ...(each.some((units) => units > 1) && { each }),
+  };
+}
 
 export const createQueue: CommandRules<CreateQueue, Answer> = {
   traffic: "grants",
@@ -33,10 +47,19 @@ export const createQueue: CommandRules<CreateQueue, Answer> = {
     const overlap = refusalOfOverlap(settings, queuesOver(ledger.rows, current), ledger.now);
     if (overlap) return overlap;
 
+    const items = itemsBy(stocks.map(({ item }) => item));
+    if (stocks.some(({ item }) => drawsOf(item, items).some(({ itemId }) => !items.has(itemId))))
+      return busy("An item's pools were changed meanwhile.");
+    if (settings.grants === "hold" && settings.skus.every((sku) => items.get(sku)?.poolOnly))
+      return invalidRequest(
+        "skus",
+        "are all poolOnly, so no entry could ask for one. Name the items that are made of them",
+      );
+
     const queue: StoredQueue = {
       ...settings,
       createdAt: ledger.now,
-      items: claims.map(({ item: { id, sku, pools } }) => ({ id, sku, pools: pools.map((pool) => pool.sku) })),
+      items: current.map(({ item }) => toQueueItem(item, items)),
       seed,
       isDrawn: false,
       isFinished: false,

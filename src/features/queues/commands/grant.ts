@@ -6,8 +6,8 @@ import type { OnItems } from "../../../ledger/routing.js";
 import { claimsAmong } from "../../../ledger/routing.js";
 import type { Rows } from "../../../ledger/rows.js";
 import type { Scan } from "../../../ledger/tables.js";
-import { mergeLines } from "../../sales/cart.js";
 import { wantToTake } from "../../sales/limits.js";
+import { choicesOf } from "../choices.js";
 import { changeEntry, reportOn } from "../entries.js";
 import { cartsToServe, grantHolds, grantTurns, turnsToOpen, unitsToSell } from "../grants.js";
 import { beginGraceIfSilent } from "../presence.js";
@@ -88,7 +88,9 @@ function entriesIn(rows: Rows, queue: StoredQueue, state: StoredState, scan: str
 function wantCancelled(rows: Rows, queue: StoredQueue, claims: readonly Claim[]): void {
   if (!claims.some(({ item }) => item.ended)) return;
   const cart = Object.entries(queue.tally.carts).flatMap(([number, { lines }]) =>
-    claimsAmong("", mergeLines(lines), claims).some(({ item }) => item.ended) ? Number(number) : [],
+    choicesOf(lines).every((choice) => claimsAmong("", choice, claims).some(({ item }) => item.ended))
+      ? Number(number)
+      : [],
   );
   if (cart.length > 0)
     wantEntries(rows, queue, "waiting", MAX_ENTRIES, { name: `cancelled ${queue.name}`, equal: { cart } });
@@ -106,7 +108,7 @@ function wantFront(ledger: Ledger, queue: StoredQueue, claims: readonly Claim[])
   const cart = cartsToServe(ledger, queue, claims);
   if (cart.length > 0)
     wantEntries(rows, queue, "waiting", limitFor(available), queue.strict ? {} : { equal: { cart } });
-  for (const { userId } of entriesIn(rows, queue, "waiting")) wantToTake(rows, { userId, identities: null }, claims);
+  for (const entry of entriesIn(rows, queue, "waiting")) wantToTake(rows, entry, claims);
 }
 
 /** Returns whether anybody is back in line. */

@@ -4,11 +4,14 @@ import type { RefusalOf, StillLive } from "../../../ledger/refusals.js";
 import { stillLive } from "../../../ledger/refusals.js";
 import { describeLines, mergeLines } from "../../sales/cart.js";
 import type { Line } from "../../sales/inputs.js";
+import { limitNameOf } from "../../sales/limits.js";
 import { addEntry, changeCart, isLive, tallyToChange, wantEntry } from "../entries.js";
 import { bucketOf, FIRST_PLACE_AFTER_DRAW, lotOf, presenceMs } from "../places.js";
 import { hearFromUser } from "../presence.js";
 import { queueEnded, unknownQueue } from "../refusals.js";
 import { hasEnded } from "../settings.js";
+import type { ItemLimit } from "../sharers.js";
+import { refusalBySharers, share, wantSharers } from "../sharers.js";
 import { ENTRIES, QUEUES } from "../tables.js";
 import type { OnEntry, StoredEntry, Tally } from "../types.js";
 
@@ -16,21 +19,30 @@ import type { OnEntry, StoredEntry, Tally } from "../types.js";
 const MAX_CARTS = 500;
 /** Each of these is likely to be one of a kind, and they must leave room for the others. */
 const MAX_CARTS_TO_NAME_UNITS = 400;
+const MAX_IDENTITIES = 20;
 
-export type Join = OnEntry & { kind: "join"; token: string; wanted: Line[] | null };
+export type Join = OnEntry & {
+  kind: "join";
+  token: string;
+  wanted: Line[] | null;
+  identities?: string[] | null;
+  /** Those of the queue's items and pools. */
+  limits?: ItemLimit[];
+};
 
 type Answer =
   | { ok: true; entry: StoredEntry; ahead: number; replayed: boolean }
-  | RefusalOf<"unknown_queue" | "queue_ended">
+  | RefusalOf<"unknown_queue" | "queue_ended" | "limit_reached">
   | StillLive;
 
 export const join: CommandRules<Join, Answer> = {
   traffic: "entries",
 
   reads: wantEntry,
+  readsNext: (rows, command) => wantSharers(rows, command, command.identities),
 
   decide(ledger, command) {
-    const { queue: name, userId, token, wanted } = command;
+    const { queue: name, userId, token, wanted, limits = [] } = command;
     const { rows, now } = ledger;
     const queue = rows.find(QUEUES, { name });
     if (!queue) return unknownQueue(name);
@@ -38,17 +50,24 @@ export const join: CommandRules<Join, Answer> = {
     const earlier = rows.find(ENTRIES, command);
     const ahead = queue.tally.counts.waiting;
     const live = earlier && isLive(earlier) ? earlier : null;
-    if (live && wantsTheSame(live, command)) return { ok: true, entry: { ...live }, ahead, replayed: true };
+    const identities = identitiesAfter(live, command);
+    const isSame = live !== null && wantsTheSame(live, command);
+    if (isSame && (live.reservationId || identities === live.identities))
+      return { ok: true, entry: { ...live }, ahead, replayed: true };
     if (live?.reservationId)
       return stillLive("The entry has been granted its lines. Amend that hold, or leave the queue and join again.");
+    const refusal = refusalBySharers(rows, queue, { queue: name, userId, wanted, identities }, limits);
+    if (refusal) return refusal;
 
     hearFromUser(ledger, queue);
     const tally = tallyToChange(ledger, queue);
-    const cart = wanted ? numberOf(tally, wanted) : 0;
+    const cart = isSame ? live.cart : wanted ? numberOf(tally, wanted) : 0;
     if (cart === null)
       return invalidRequest("lines", "must be like another entry's, since the queue has too many different carts");
+    share(rows, command, identities, limits);
     if (live) {
-      changeCart(ledger, queue, live, cart, wanted as Line[]);
+      rows.update(ENTRIES, live, { identities });
+      if (!isSame) changeCart(ledger, queue, live, cart, wanted as Line[]);
       return { ok: true, entry: { ...live }, ahead, replayed: false };
     }
     const isInDraw = queue.drawAt !== null && !queue.isDrawn && now < queue.drawAt;
@@ -66,11 +85,22 @@ export const join: CommandRules<Join, Answer> = {
       dueAt: queue.absentAfterMs > 0 ? ledger.timeIn(presenceMs(queue, ahead)) : null,
       grantedUntil: null,
       reservationId: null,
-      identities: null,
+      identities,
     };
     return { ok: true, entry: { ...addEntry(ledger, queue, entry, earlier) }, ahead, replayed: false };
   },
 };
+
+/** A live entry keeps those that are not given again. It is the same array if nothing changes. */
+function identitiesAfter(live: StoredEntry | null, { identities: given }: Join): string[] | null {
+  const before = live?.identities ?? null;
+  if (!given || given.every((identity) => before?.includes(identity))) return before;
+  const names = given.map(limitNameOf);
+  return [...given, ...(before ?? []).filter((identity) => !names.includes(limitNameOf(identity)))].slice(
+    0,
+    MAX_IDENTITIES,
+  );
+}
 
 function wantsTheSame({ wanted: before }: StoredEntry, { wanted }: Join): boolean {
   const textOf = (lines: Line[]): string => JSON.stringify(describeLines(mergeLines(lines)));

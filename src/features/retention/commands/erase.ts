@@ -3,6 +3,7 @@ import type { OnLines } from "../../../ledger/routing.js";
 import { claimsAmong } from "../../../ledger/routing.js";
 import type { Table } from "../../../ledger/tables.js";
 import { isLive, wantEntry } from "../../queues/entries.js";
+import { share, wantSharers } from "../../queues/sharers.js";
 import { ENTRIES } from "../../queues/tables.js";
 import type { OnEntry } from "../../queues/types.js";
 import { countForLimits } from "../../sales/limits.js";
@@ -63,13 +64,15 @@ export type EraseEntry = OnEntry & { kind: "eraseEntry"; alias: string };
 export const eraseEntry: CommandRules<EraseEntry, Erased> = {
   traffic: "entries",
   reads: wantEntry,
+  readsNext: (rows, command) => wantSharers(rows, command),
 
   decide({ rows }, command) {
     const entry = rows.find(ENTRIES, command);
     if (!entry || isLive(entry)) return { ok: true, count: 0 };
     const { alias } = command;
+    share(rows, command);
     rows.remove(ENTRIES, entry);
-    rows.insert(ENTRIES, { ...entry, userId: alias, token: alias.slice(-24), place: 0, bucket: 0 });
+    rows.insert(ENTRIES, { ...entry, userId: alias, token: alias.slice(-24), place: 0, bucket: 0, identities: null });
     return { ok: true, count: 1 };
   },
 };

@@ -4,7 +4,7 @@ import type { OnItems } from "../../../ledger/routing.js";
 import { claimsAmong } from "../../../ledger/routing.js";
 import { REQUESTS } from "../../items/tables.js";
 import { tallyToChange } from "../../queues/entries.js";
-import { ENTRIES, QUEUES } from "../../queues/tables.js";
+import { ENTRIES, QUEUES, SHARERS } from "../../queues/tables.js";
 import type { OnReservation } from "../../sales/on-reservation.js";
 import { onReservation } from "../../sales/on-reservation.js";
 import type { StoredReservation } from "../../sales/reservation.js";
@@ -74,6 +74,7 @@ export const shrinkQueue: CommandRules<ShrinkQueue, { ok: true; isGone: boolean 
     const some = rows.scanned(ENTRIES, `prune ${name}`);
     for (const entry of some.filter((each) => rows.find(ENTRIES, each))) {
       tallyToChange(ledger, queue).counts[entry.state] -= 1;
+      for (const identity of entry.identities ?? []) rows.remove(SHARERS, { queue: name, identity });
       rows.remove(ENTRIES, entry);
     }
     const isGone = some.length < ENTRIES_AT_ONCE;
