@@ -12,29 +12,31 @@ const HALVINGS = 5;
 const CALLERS_FOR_ARRIVALS = 2048;
 
 /** Gives `work` a way to time purchases under a load, and one to time the work that they have deferred. */
-const inShop = (options, work) => (database, load) =>
-  withGateway(database, options, async (gateway) => {
-    await gateway.items.create({ sku: "hot", stock: STOCK, perUserLimit: 1 });
-    let buyers = 0;
-    const shop = {
-      unpaid: [],
-      hold: async () => won(await gateway.reserve(order(userOf(buyers++)))).id,
-      pay: async (id) => won(await gateway.confirm(id, { paymentId: randomUUID() })),
-    };
-    async function finishDeferred() {
-      const startedAt = performance.now();
-      assert.equal((await gateway.reservations.history(shop.unpaid[0])).length, 1);
-      await gateway.reservations.list({ status: "confirmed", limit: 1 });
-      return performance.now() - startedAt;
-    }
-    await drive({ callers: 1024, visits: UNPAID, untilMs: Number.POSITIVE_INFINITY }, async () =>
-      shop.unpaid.push(await shop.hold()),
-    );
-    await finishDeferred();
-    const figures = await work((more) => measurePurchases(shop, { ...load, ...more }), finishDeferred);
-    await checkBooks(gateway, "hot", { held: UNPAID, sold: buyers - UNPAID });
-    return figures;
-  });
+const inShop =
+  (options, work, { settings, atHold, atPayment } = {}) =>
+  (database, load) =>
+    withGateway(database, options, async (gateway) => {
+      await gateway.items.create({ sku: "hot", stock: STOCK, perUserLimit: 1, ...settings });
+      let buyers = 0;
+      const shop = {
+        unpaid: [],
+        hold: async () => won(await gateway.reserve(Object.assign(order(userOf(buyers++)), atHold?.()))).id,
+        pay: async (id) => won(await gateway.confirm(id, Object.assign({ paymentId: randomUUID() }, atPayment?.()))),
+      };
+      async function finishDeferred() {
+        const startedAt = performance.now();
+        assert.equal((await gateway.reservations.history(shop.unpaid[0])).length, 1);
+        await gateway.reservations.list({ status: "confirmed", limit: 1 });
+        return performance.now() - startedAt;
+      }
+      await drive({ callers: 1024, visits: UNPAID, untilMs: Number.POSITIVE_INFINITY }, async () =>
+        shop.unpaid.push(await shop.hold()),
+      );
+      await finishDeferred();
+      const figures = await work((more) => measurePurchases(shop, { ...load, ...more }), finishDeferred);
+      await checkBooks(gateway, "hot", { held: UNPAID, sold: buyers - UNPAID });
+      return figures;
+    });
 
 /** The warm-up's purchases deferred work too, so the time to finish is shared among all. */
 async function atFullSpeed(buy, finishDeferred) {
@@ -43,7 +45,9 @@ async function atFullSpeed(buy, finishDeferred) {
   return { ...figures, finishedPerSecond: 1 / (1 / figures.perSecond + deferredSeconds) };
 }
 
-export const purchases = inShop({}, atFullSpeed);
+/** `feature` adds to the item's settings, and to each hold and payment. */
+export const purchasesOf = (feature) => inShop({}, atFullSpeed, feature);
+export const purchases = purchasesOf();
 export const withoutRedis = inShop({ redis: null }, atFullSpeed);
 
 /** Buyers arrive at a fixed rate, however slow the answers. The range in which the best rate lies is halved in turn. */

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { buildRef } from "../support/build-ref.js";
 import { startServers } from "../support/servers.js";
+import { BOX_OFFICE } from "./box-office.js";
 import { barChart } from "./chart.js";
 import { compareLocks } from "./locks.js";
 import { compareLookups } from "./lookups.js";
@@ -54,8 +55,8 @@ async function runBesideOther(urls, names, adapt = (design) => design) {
   return Object.fromEntries(names.map((name, index) => [name, figures.slice(2 * index, 2 * index + 2)]));
 }
 
-function judge(rows) {
-  if (!printTargets(rows, against)) process.exitCode = 1;
+function judge(rows, other = `At \`${against}\``) {
+  if (!printTargets(rows, other)) process.exitCode = 1;
 }
 
 async function runDesigns(urls, names) {
@@ -85,6 +86,21 @@ const PARTS = {
     const [builds, count] = [[THIS_BUILD, await buildRef(against)], Math.round(STORED.count * scale)];
     const pair = await holdsWithStored(urls, builds, count, scaled(STORED.load, scale), describeDurableServer);
     judge([{ ...STORED, title: `Holds with ${count.toLocaleString("en-US")} stored, 2,048 callers`, pair }]);
+  },
+  async boxOffice(urls) {
+    const designs = BOX_OFFICE.flatMap(({ title, runs: pair }) =>
+      pair.map((run, at) => ({
+        title: at === 0 ? title : "The same without",
+        run,
+        build: THIS_BUILD,
+        load: { warmUpMs: 2500 },
+      })),
+    );
+    const figures = await runInTurn(urls, designs, { runs, scale });
+    judge(
+      BOX_OFFICE.map((row, at) => ({ ...row, pair: figures.slice(2 * at, 2 * at + 2) })),
+      "Without the feature",
+    );
   },
   others: (urls) =>
     runDesigns(

@@ -22,7 +22,7 @@ export function printHeadline(results) {
   return rows.map(({ title, perSecond }) => ({ title, value: Number(perSecond.toPrecision(3)) }));
 }
 
-/** A row's `pair` has the figures of this checkout and of `other`. Returns whether all reach their targets. */
+/** A row's `pair` has its own figures, and those of the column titled `other`. Returns whether all reach their targets. */
 export function printTargets(targets, other) {
   const rows = targets.map(({ title, pair, figure = "perSecond", reach, aim }) => {
     const [ours, theirs] = pair.map((figures) => figures[figure]);
@@ -31,10 +31,7 @@ export function printTargets(targets, other) {
     const ratios = [ours / theirs, reach, aim].map(asRatio);
     return { isMissed, cells: [title, shown(ours), shown(theirs), ...ratios, reach ? verdict : ""] };
   });
-  printRows([
-    ["Work", "Per second", `At \`${other}\``, "Ratio", "Target", "Aim", "Target met"],
-    ...rows.map(({ cells }) => cells),
-  ]);
+  printRows([["Work", "Per second", other, "Ratio", "Target", "Aim", "Target met"], ...rows.map(({ cells }) => cells)]);
   return !rows.some(({ isMissed }) => isMissed);
 }
 

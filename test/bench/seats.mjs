@@ -18,10 +18,11 @@ const seatsOf = (count) =>
     };
   });
 const partyOf = (least) => least + Math.floor(Math.random() * (7 - least));
+const oneLine = (sku, quantity) => [{ sku, quantity }];
 let buyers = 0;
 
 /** Parties come until each item has refused the smallest. */
-async function sellOut(gateway, skus, { callers }, least = 1) {
+async function sellOut(gateway, skus, { callers }, least = 1, linesOf = oneLine) {
   const [open, latencies, stop] = [[...skus], new Latencies(), new AbortController()];
   const startedAt = performance.now();
   await drive({ callers, visits: Infinity, untilMs: Infinity, signal: stop.signal }, async (index, dueAtMs) => {
@@ -29,7 +30,7 @@ async function sellOut(gateway, skus, { callers }, least = 1) {
     const result = await gateway.reserve({
       userId: userOf(buyers++),
       idempotencyKey: crypto.randomUUID(),
-      lines: [{ sku, quantity }],
+      lines: linesOf(sku, quantity),
       waitMs: 30_000,
     });
     if (result.ok) return latencies.add(performance.now() - dueAtMs);
@@ -76,13 +77,24 @@ async function transactionPerParty({ mysql }, load) {
   return figures;
 }
 
-export async function oneSellOut(gateway, load) {
+export async function oneSellOut(gateway, load, sell = (sku) => sellOut(gateway, [sku], load)) {
   won(await gateway.items.create({ sku: "warm-up", perUserLimit: 6, units: seatsOf(SEATS / 4) }));
-  await sellOut(gateway, ["warm-up"], load);
-  const figures = await sellOut(gateway, [await create(gateway, "hall")], load);
+  await sell("warm-up");
+  const figures = await sell(await create(gateway, "hall"));
   assert.deepEqual(await gateway.items.audit("hall"), { ok: true, problems: [] });
   return figures;
 }
+
+/** The same, with half of each party as children. */
+export const typedSellOut = (gateway, load) =>
+  oneSellOut(gateway, load, async (hall) => {
+    for (const type of ["adult", "child"])
+      won(await gateway.items.create({ sku: `${hall}-${type}`, unlimited: true, pools: [hall] }));
+    return sellOut(gateway, [hall], load, 1, (_, size) => [
+      ...oneLine(`${hall}-adult`, Math.ceil(size / 2)),
+      ...(size > 1 ? oneLine(`${hall}-child`, Math.floor(size / 2)) : []),
+    ]);
+  });
 
 export async function oneHall(gateway, load, urls) {
   // It also warms this process up.
