@@ -4,12 +4,20 @@ import { buildSync } from "esbuild";
 
 const CONSOLE = "console";
 const BUNDLED = ["preact", "uplot"];
+const FOR_BROWSERS = { format: "esm", target: "es2023", bundle: true, minify: true };
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 cpSync("src/http/pages", "dist/http/pages", {
   recursive: true,
   filter: (path) => !path.endsWith(".ts"),
+});
+
+// The buyer's page has its script and its style inside it.
+buildSync({
+  entryPoints: ["main.ts", "style.css"].map((file) => `src/http/pages/wait/${file}`),
+  outdir: "dist/http/pages/wait",
+  ...FOR_BROWSERS,
 });
 
 // A browser gets one script and one style sheet, in place of the console's separate files.
@@ -20,10 +28,7 @@ buildSync({
   outdir: `dist/${CONSOLE}`,
   loader: { ".html": "copy", ".svg": "copy" },
   footer: { js: licences.join("\n") },
-  format: "esm",
-  target: "es2023",
-  bundle: true,
-  minify: true,
+  ...FOR_BROWSERS,
 });
 
 // Drizzle has other classes and types for `require` than for `import`, and the library must share the app's.

@@ -17,15 +17,23 @@ export type { OnceResult } from "./features/locks/once.js";
 export { defineStateMachine, type StateMachine } from "./features/locks/state-machine.js";
 export type { TransitionResult } from "./features/locks/transition.js";
 export { updateVersioned } from "./features/locks/update-versioned.js";
-export type { CreateQueueInput, JoinInput, ListQueuesQuery, UpdateQueueInput } from "./features/queues/inputs.js";
+export type {
+  CreateQueueInput,
+  JoinInput,
+  ListEntriesQuery,
+  ListQueuesQuery,
+  UpdateQueueInput,
+} from "./features/queues/inputs.js";
 export type {
   Entry,
+  EntryPage,
   EntryResult,
   PublicEntry,
   Queue,
   QueueAudit,
   QueuePage,
   QueueResult,
+  Situation,
 } from "./features/queues/types.js";
 export type { RehearsalInput } from "./features/retention/rehearsals.js";
 export type {

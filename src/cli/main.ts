@@ -25,6 +25,8 @@ Environment:
   STOCKGATE_KEYS       bearer keys as name:role:key, comma-separated; the roles are shop, support and admin
   STOCKGATE_PUBLIC_PORT, STOCKGATE_PUBLIC_HOST
                        where to serve only the page of a buyer in a queue, with no key
+  STOCKGATE_PUBLIC_ORIGINS
+                       the sites whose own pages may read entries there, comma-separated
   STOCKGATE_API_KEY    bearer key for a shop: read items, reserve, confirm, release, extend
   STOCKGATE_ADMIN_KEY  bearer key for everything
   STOCKGATE_WEBHOOK_URL, STOCKGATE_WEBHOOK_SECRET

@@ -21,6 +21,7 @@ export type ListenSettings = AccessKeys & {
   /** Of the listener for buyers' browsers, which is closed without a port. */
   publicHost: string;
   publicPort: number | undefined;
+  publicOrigins: string[];
 };
 
 export const VERSION: string = createRequire(import.meta.url)("../../package.json").version;
@@ -137,6 +138,16 @@ function portIn(name: string): number | undefined {
   throw new UsageError(`${name} must be a number from 0 to 65535.`);
 }
 
+function publicOrigins(): string[] {
+  return (variable("STOCKGATE_PUBLIC_ORIGINS")?.split(",") ?? []).map((given, index) => {
+    const url = URL.canParse(given) ? new URL(given) : null;
+    if (url && /^https?:\/\/[^*]+$/.test(url.origin) && url.href === `${url.origin}/`) return url.origin;
+    throw new UsageError(
+      `Entry ${index + 1} of STOCKGATE_PUBLIC_ORIGINS must be a site such as https://shop.example, with no path or *.`,
+    );
+  });
+}
+
 /** How long `serve` goes on after SIGTERM. Where other machines call it, a load balancer needs time to notice. */
 export function drainMs(host: string): number {
   const time = variable("STOCKGATE_DRAIN_MS");
@@ -169,7 +180,17 @@ export function listenSettings({ needsKeys, sells = true }: { needsKeys: boolean
       "No key is set. Set STOCKGATE_KEYS, as in web:shop:<key>,ops:admin:<key>, or pass --no-keys to make every program on this machine an admin, which is unsafe behind a proxy.",
     );
   }
-  return { host, port, publicHost, publicPort, apiKey, adminKey, keys, tls: tlsFiles("STOCKGATE", ["cert", "key"]) };
+  return {
+    host,
+    port,
+    publicHost,
+    publicPort,
+    publicOrigins: publicOrigins(),
+    apiKey,
+    adminKey,
+    keys,
+    tls: tlsFiles("STOCKGATE", ["cert", "key"]),
+  };
 }
 
 export function createLogger(defaultLevel: "info" | "warn"): Logger {

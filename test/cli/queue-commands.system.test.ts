@@ -21,7 +21,7 @@ test("a queue is created, changed, joined, shown and left", async () => {
   );
   expect(entry.stdout).toContain(`/wait/${joined.entry.token}`);
   expect(one.stdout).toMatch(/^waiting +1$/m);
-  expect(list.stdout).toMatch(/007 +│ hold .*too_few_units/);
+  expect(list.stdout).toMatch(/007 +│ hold .*sold_out/);
   expect((await run("queues leave 007 042")).stdout).toMatch(/^state +left$/m);
 });
 

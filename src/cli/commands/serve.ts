@@ -84,7 +84,7 @@ export async function listen(
   const address = await bind(app, { host, port }, "");
   if (publicPort === undefined) return { address, publicAddress: null };
 
-  const publicApp = await createPublicServer({ gateway, logger, tls });
+  const publicApp = await createPublicServer({ gateway, logger, tls, origins: settings.publicOrigins });
   cleanUp.add(() => publicApp.close());
   const listenTextResolver = (at: string): string => `Buyers' pages are at ${at}/wait/{token}`;
   const options = { host: publicHost, port: publicPort, listenTextResolver };

@@ -89,7 +89,7 @@ export function changeEntry(
   // A waiting room moves as fast as its turns end. The grants with which it opens would make it look quicker.
   const movesQueue =
     queue.grants === "turn"
-      ? (entry.state === "granted" && state !== "waiting") || state === "absent"
+      ? entry.state === "granted" && state !== "waiting" && state !== "absent"
       : state === "granted";
   if (movesQueue) tally.pace = paceAfterDeparture(tally.pace, Date.parse(ledger.now));
   count(tally, entry, -1);

@@ -2,13 +2,15 @@ import { type SQL, sql } from "drizzle-orm";
 import type { AnyRow } from "../../ledger/tables.js";
 import { layoutOf } from "../../platform/mysql/layout.js";
 import { list, type Query, select, valuesTable } from "../../platform/mysql/query.js";
+import { reservations } from "../sales/storage/tables.js";
+import type { ReservationStatus } from "../sales/types.js";
 import type { ListEntriesQuery } from "./inputs.js";
 import { bucketOf } from "./places.js";
 import { ENTRIES, entries } from "./tables.js";
 import type { StoredEntry } from "./types.js";
 import { ENTRY_STATES } from "./types.js";
 
-export type PlacedEntry = { entry: StoredEntry; aheadInBucket: number };
+export type PlacedEntry = { entry: StoredEntry; aheadInBucket: number; order: ReservationStatus | null };
 
 /** Only its own bucket is counted, so an entry at the back is as quick to read as one at the front. */
 function selectEntries(from: SQL): Query<PlacedEntry[]> {
@@ -17,8 +19,13 @@ function selectEntries(from: SQL): Query<PlacedEntry[]> {
         select count(*) from ${entries} as other force index (sg_entries_line)
         where other.queue = mine.queue and other.state = 'waiting'
           and other.bucket = mine.bucket and other.place < mine.place
-      ), 0) as ahead from ${from}`,
-    (row: AnyRow & { ahead: number }) => ({ entry: layoutOf(ENTRIES).read(row), aheadInBucket: row.ahead }),
+      ), 0) as ahead,
+      (select status from ${reservations} where id = mine.reservation_id) as order_status from ${from}`,
+    (row: AnyRow & { ahead: number; order_status: ReservationStatus | null }) => ({
+      entry: layoutOf(ENTRIES).read(row),
+      aheadInBucket: row.ahead,
+      order: row.order_status,
+    }),
   );
 }
 

@@ -6,8 +6,9 @@ import { layoutOf } from "../../platform/mysql/layout.js";
 import { list, type Query, readClock, select } from "../../platform/mysql/query.js";
 import type { PlacedEntry } from "./entry-queries.js";
 import { cursorOf, findEntriesInOrder } from "./entry-queries.js";
+import { findGuardedSkus } from "./guarded-skus.js";
 import type { ListEntriesQuery, ListQueuesQuery } from "./inputs.js";
-import { awaitsDraw } from "./settings.js";
+import { awaitsDraw, hasEnded } from "./settings.js";
 import { QUEUES, queues } from "./tables.js";
 import type { EntryPage, QueuePage, StoredQueue } from "./types.js";
 import { Overview } from "./views.js";
@@ -29,7 +30,8 @@ export async function readOverviews(
   const bySku = new Map(items.map((item) => [item.sku, item]));
   const itemsOf = (queue: StoredQueue): Map<string, Item> =>
     new Map(queue.items.flatMap(({ sku }) => (bySku.has(sku) ? [[sku, bySku.get(sku) as Item]] : [])));
-  return found.map((queue) => new Overview(queue, itemsOf(queue), now));
+  const guarded = new Set(found.some((queue) => hasEnded(queue, now)) ? (await pool.one(findGuardedSkus)).flat() : []);
+  return found.map((queue) => new Overview(queue, itemsOf(queue), now, guarded));
 }
 
 /** It is no poll of theirs. */
@@ -42,8 +44,8 @@ export async function pageOfEntries(
   const found = await pool.one(findEntriesInOrder(overview.queue.name, query, limit + 1, isOrderSecret));
   const page = found.slice(0, limit);
   return {
-    entries: page.map(({ entry, aheadInBucket }) =>
-      overview.toEntry(entry, overview.aheadOfBucket(entry.bucket) + aheadInBucket),
+    entries: page.map(({ entry, aheadInBucket, order }) =>
+      overview.toEntry(entry, overview.aheadOfBucket(entry.bucket) + aheadInBucket, order),
     ),
     next: found.length > limit ? cursorOf((page.at(-1) as PlacedEntry).entry, isOrderSecret) : null,
   };

@@ -103,7 +103,9 @@ export class Queues {
       entry = left.entry;
     }
     this.serveSoon(name);
-    return { ok: true, entry: overview.toEntry(entry, 0), replayed };
+    // Only a new read has what became of its reservation.
+    const current = entry.reservationId === null ? null : await this.entry(name, userId, true);
+    return { ok: true, entry: current?.state === entry.state ? current : overview.toEntry(entry, 0), replayed };
   }
 
   async entry(name: string, userId: string, peek = false): Promise<Entry | null> {
@@ -134,10 +136,10 @@ export class Queues {
   }
 
   /** A poll is a sign of life, unless it only peeks. It is noted only when the last is about to run out. */
-  private async poll(overview: Overview, { entry, aheadInBucket }: PlacedEntry, peek: boolean): Promise<Entry> {
+  private async poll(overview: Overview, { entry, aheadInBucket, order }: PlacedEntry, peek: boolean): Promise<Entry> {
     const { queue } = overview;
     const ahead = awaitsDraw(queue) ? queue.tally.counts.waiting : overview.aheadOfBucket(entry.bucket) + aheadInBucket;
-    if (peek || !needsVisit(overview, entry, ahead)) return overview.toEntry(entry, ahead);
+    if (peek || !needsVisit(overview, entry, ahead)) return overview.toEntry(entry, ahead, order);
     const key = { queue: queue.name, userId: entry.userId };
     const visited = await this.engine.submit(
       { kind: "visit", skus: [], ...key, presentForMs: presenceMs(queue, ahead) },
@@ -147,7 +149,7 @@ export class Queues {
     // A turn is shown only once it is known to have been seen, since until then it can be taken away.
     const unseen: StoredEntry = { ...entry, state: "waiting", grantedUntil: null };
     return visited.ok
-      ? overview.toEntry(visited.entry, ahead)
+      ? { ...overview.toEntry(visited.entry, ahead), missedTurn: entry.state === "absent" }
       : { ...overview.toEntry(unseen, ahead), pollAfterMs: pollAfterMs(queue, 0) };
   }
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { utcTime } from "../../platform/operations/schemas.js";
 import { line } from "../sales/inputs.js";
 import type { Entry, Queue } from "./types.js";
-import { ENTRY_STATES, WAIT_REASONS } from "./types.js";
+import { ENTRY_STATES, SITUATIONS, WAIT_REASONS } from "./types.js";
 
 const reason = z.enum(WAIT_REASONS).nullable();
 
@@ -32,6 +32,9 @@ export const entry = z.object({
   queue: z.string(),
   userId: z.string(),
   state: z.enum(ENTRY_STATES),
+  situation: z.enum(SITUATIONS),
+  missedTurn: z.boolean(),
+  opensAt: utcTime.nullable(),
   lines: z.array(line).nullable(),
   position: z.int().nullable(),
   ahead: z.int().nullable(),

@@ -17,6 +17,39 @@ export const WAIT_REASONS = [
 
 export type WaitReason = (typeof WAIT_REASONS)[number];
 
+/** Every way in which an entry can wait or end. The buyer's page has words for each. */
+export const SITUATIONS = [
+  "draw",
+  "others_ahead",
+  "stopped",
+  "in_carts",
+  "too_few_units",
+  "standby",
+  "not_drawn",
+  "sold_out",
+  "paused",
+  "not_open",
+  "closed",
+  "cancelled",
+  "turn",
+  "hold",
+  "awaiting_payment",
+  "bought",
+  "served",
+  "turn_expired",
+  "hold_expired",
+  "released",
+  "refunded",
+  "refund_due",
+  "open_to_all",
+  "next_queue",
+  "queue_ended",
+  "not_served",
+  "left",
+] as const;
+
+export type Situation = (typeof SITUATIONS)[number];
+
 export type QueueSettings = {
   name: string;
   skus: string[];
@@ -61,6 +94,12 @@ export type Entry = {
   queue: string;
   userId: string;
   state: EntryState;
+  /** What has happened to it, given its items and its reservation. */
+  situation: Situation;
+  /** It has been passed over. The poll that puts it back in line is the last to say so. */
+  missedTurn: boolean;
+  /** When the sale opens, while it is `not_open`. */
+  opensAt: string | null;
   /** What it has asked a waiting list for. Null in a waiting room. */
   lines: Line[] | null;
   /** From 1. Null before the draw, and unless it is waiting. */

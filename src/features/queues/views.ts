@@ -1,10 +1,19 @@
 import type { Item, Units } from "../../ledger/item.js";
 import type { Line } from "../sales/inputs.js";
+import type { ReservationStatus } from "../sales/types.js";
 import { choicesOf, needsOf } from "./choices.js";
-import { departuresPerSecond, drawHashOf, pollAfterMs } from "./places.js";
+import { departuresPerSecond, drawHashOf, FIRST_PLACE_AFTER_DRAW, pollAfterMs } from "./places.js";
 import { awaitsDraw, hasEnded, hasStarted, settingsOf } from "./settings.js";
+import { situationOf } from "./situations.js";
 import { keepsPlace } from "./turns.js";
 import type { Entry, EntryState, Queue, StoredEntry, StoredQueue, WaitReason } from "./types.js";
+
+/** A queue stands still once nobody has left its front for this long, and for this many of its usual gaps. */
+const STILL_AFTER = { ms: 15_000, gaps: 5 };
+/** What keeps an item from being sold, the most lasting first. */
+const BARS = ["closed", "paused", "not_open"] as const;
+/** An entry that has choices waits for the likeliest of them. */
+const BY_HOPE = ["others_ahead", "too_few_units", "not_open", "paused", "sold_out", "closed"] as const;
 
 /** A queue and its items at one moment. Everybody who polls at that moment shares it. */
 export class Overview {
@@ -16,6 +25,8 @@ export class Overview {
     readonly queue: StoredQueue,
     readonly items: ReadonlyMap<string, Item>,
     readonly now: string,
+    /** The skus that queues keep from the public. It is read only if this one has ended. */
+    private readonly guarded: ReadonlySet<string>,
   ) {
     this.perSecond = departuresPerSecond(queue.tally.pace, Date.parse(now));
   }
@@ -48,23 +59,42 @@ export class Overview {
     return this.waitingBefore[bucket] ?? this.queue.tally.counts.waiting;
   }
 
-  toEntry(stored: StoredEntry, waitingAhead: number): Entry {
-    const { queue } = this;
+  /** `order` is the status of its reservation. */
+  toEntry(stored: StoredEntry, waitingAhead: number, order: ReservationStatus | null = null): Entry {
+    const { queue, now } = this;
     const { userId, wanted, reservationId, token } = stored;
     const state = this.stateOf(stored);
     const grantedUntil = state === "waiting" ? null : stored.grantedUntil;
-    const reason = state === "waiting" ? this.reasonOf(stored.cart, wanted ?? undefined) : null;
-    const ahead = reason === null || reason === "draw" ? null : waitingAhead;
-    const isMoving = ahead !== null && reason === "others_ahead" && this.perSecond > 0;
+    // The number of a cart that nobody waits for may have gone to another.
+    const obstacle = state === "waiting" ? this.reasonOf(stored.cart, wanted ?? undefined) : this.obstacleTo(wanted);
+    const reason = state === "waiting" ? obstacle : null;
+    const ahead = reason === null || awaitsDraw(queue) ? null : waitingAhead;
+    const situation = situationOf({
+      state,
+      grants: queue.grants,
+      reason: obstacle,
+      order: state === "granted" && order === "held" && (grantedUntil as string) <= now ? "expired" : order,
+      wasGranted: grantedUntil !== null,
+      wasInRaffle: queue.grants === "hold" && queue.isDrawn && stored.place < FIRST_PLACE_AFTER_DRAW,
+      isCancelled: obstacle === "closed" && this.isCancelled(wanted),
+      isStopped: queue.maxActive === 0,
+      hasEnded: hasEnded(queue, now),
+      isFollowed: this.guarded.size > 0 && queue.items.some(({ sku }) => this.guarded.has(sku)),
+    });
+    const isMoving = ahead !== null && situation === "others_ahead" && this.isMoving();
+    const pollsLikePlace = state === "granted" ? 0 : (ahead ?? (reason ? queue.tally.counts.waiting : Infinity));
     return {
       queue: queue.name,
       userId,
       state,
+      situation,
+      missedTurn: state === "waiting" && stored.state === "absent",
+      opensAt: situation === "not_open" ? this.opensAt(wanted) : null,
       lines: wanted && structuredClone(wanted),
       position: ahead === null ? null : ahead + 1,
       ahead,
       estimatedWaitMs: isMoving ? Math.ceil(((ahead + 1) * 1000) / this.perSecond) : null,
-      pollAfterMs: pollAfterMs(queue, reason === "draw" ? queue.tally.counts.waiting : (ahead ?? 0)),
+      pollAfterMs: pollAfterMs(queue, pollsLikePlace),
       reason,
       grantedUntil,
       reservationId,
@@ -85,30 +115,70 @@ export class Overview {
     cart: number,
     lines = this.queue.tally.carts[cart]?.lines as readonly Line[] | undefined,
   ): WaitReason {
-    if (awaitsDraw(this.queue)) return "draw";
-    if (!hasStarted(this.queue, this.now)) return "not_open";
-    if (!this.reasons.has(cart)) this.reasons.set(cart, lines ? this.reasonOfCart(lines) : this.reasonOfRoom());
-    return this.reasons.get(cart) as WaitReason;
+    if (!this.reasons.has(cart)) this.reasons.set(cart, this.obstacleTo(lines));
+    const reason = this.reasons.get(cart) as WaitReason;
+    return awaitsDraw(this.queue) && reason !== "closed" ? "draw" : reason;
+  }
+
+  private obstacleTo(lines: readonly Line[] | null | undefined): WaitReason {
+    const reason = lines ? this.reasonOfCart(lines) : this.reasonOfRoom();
+    const isEarly = !hasStarted(this.queue, this.now) && !hasEnded(this.queue, this.now);
+    return isEarly && reason !== "closed" ? "not_open" : reason;
+  }
+
+  private isMoving(): boolean {
+    const stillMs = Date.parse(this.now) - this.queue.tally.pace.at;
+    return this.perSecond > 0 && stillMs < Math.max(STILL_AFTER.ms, (STILL_AFTER.gaps * 1000) / this.perSecond);
+  }
+
+  /** The items of the lines, and their pools. */
+  private itemsBehind(lines: readonly Units[]): Item[] {
+    return [...needsOf(this.queue, lines).keys()].flatMap(({ sku }) => this.items.get(sku) ?? []);
+  }
+
+  /** What would do for an entry: any of its choices, or any one item of a waiting room. */
+  private choicesOf(wanted: readonly Line[] | null): Item[][] {
+    const carts = wanted ? choicesOf(wanted) : this.queue.skus.map((sku) => [{ sku, quantity: 1 }]);
+    return carts.map((lines) => this.itemsBehind(lines));
+  }
+
+  private isCancelled(wanted: readonly Line[] | null): boolean {
+    return this.choicesOf(wanted).every((items) => items.some(({ cancelledAt }) => cancelledAt !== null));
+  }
+
+  private opensAt(wanted: readonly Line[] | null): string | null {
+    const lastOf = (items: Item[]): string | undefined =>
+      [this.queue.startsAt, ...items.map(({ opensAt }) => opensAt)]
+        .flatMap((time) => time ?? [])
+        .sort()
+        .at(-1);
+    const times = this.choicesOf(wanted).flatMap((items) => lastOf(items) ?? []);
+    return times.sort().find((time) => time > this.now) ?? null;
   }
 
   private reasonOfCart(lines: readonly Line[]): WaitReason {
     const reasons = choicesOf(lines).map((cart) => this.reasonOfChoice(cart));
-    return reasons.includes("others_ahead") ? "others_ahead" : (reasons[0] as WaitReason);
+    return BY_HOPE.find((reason) => reasons.includes(reason)) as WaitReason;
   }
 
   private reasonOfChoice(cart: readonly Units[]): WaitReason {
-    for (const [{ sku }, quantity] of needsOf(this.queue, cart)) {
-      const { state = "sold_out", sellable = 0 } = this.items.get(sku) ?? {};
-      if (state !== "on_sale" && state !== "sold_out") return state;
-      if (sellable < quantity) return "too_few_units";
-    }
-    return "others_ahead";
+    const wanted = [...needsOf(this.queue, cart)].map(([{ sku }, quantity]) => ({
+      quantity,
+      item: this.items.get(sku),
+    }));
+    const barred = BARS.find((state) => wanted.some(({ item }) => item?.state === state));
+    if (barred) return barred;
+    if (wanted.every(({ item, quantity }) => (item?.sellable ?? 0) >= quantity)) return "others_ahead";
+    return this.itemsBehind(cart).some(({ available, held }) => available + held === 0) ? "sold_out" : "too_few_units";
   }
 
   private reasonOfRoom(): WaitReason {
     const states = this.queue.skus.map((sku) => this.items.get(sku)?.state ?? "sold_out");
     if (states.includes("on_sale")) return "others_ahead";
-    const barred = states.find((state) => state !== "sold_out") as WaitReason | undefined;
+    // A room has closed only when all of its items have.
+    const barred = states.every((state) => state === "closed")
+      ? "closed"
+      : BARS.find((state) => state !== "closed" && states.includes(state));
     // Units in other people's carts may come back.
     return barred ?? ([...this.items.values()].some(({ held }) => held > 0) ? "too_few_units" : "sold_out");
   }
