@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { StockgateError } from "../ledger/errors.js";
+import { OVERRIDES } from "../ledger/events.js";
 import type { Units } from "../ledger/item.js";
 import { UsageError } from "./settings.js";
 
@@ -44,6 +45,12 @@ export function addAttribution(command: Command): Command {
       new Option("--actor <name>", "who does this, for the event feed").default(process.env.USER || undefined, "$USER"),
     )
     .option("--reason <text>", "why, for the event feed");
+}
+
+export function addOverrides(command: Command): Command {
+  return addAttribution(command).addOption(
+    new Option("--override <check...>", "pass over these checks, as staff may").choices(OVERRIDES),
+  );
 }
 
 /** Makes up a key where none was given, and names it if the command has to be run again. */

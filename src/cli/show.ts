@@ -1,10 +1,13 @@
 import type { AdjustResult } from "../features/items/types.js";
-import type { Reservation, ReservationResult } from "../features/sales/types.js";
+import type { Reservation, ReservationResult, TransferResult } from "../features/sales/types.js";
 import type { Item } from "../ledger/item.js";
 import type { Refusal, StillLive } from "../ledger/refusals.js";
+import { limitText, poolText } from "./item-terms.js";
 import { printable, printJson, table } from "./terminal.js";
 
 export type JsonOption = { json?: boolean | undefined };
+
+export const NOTHING_CHANGED = "\nThis was so already; nothing changed.";
 
 export function linesOf({ lines }: Pick<Reservation, "lines">): string {
   return lines
@@ -16,7 +19,18 @@ export function linesOf({ lines }: Pick<Reservation, "lines">): string {
 }
 
 export function describe(value: Item | Reservation): string {
-  return describeFields("lines" in value ? { ...value, lines: linesOf(value) } : value);
+  return describeFields("lines" in value ? { ...value, lines: linesOf(value) } : inWords(value));
+}
+
+/** From here on, what an unlimited item can sell may only reflect that its pools are unlimited too. */
+const PLENTY = 1_000_000;
+
+/** The figures of an unlimited item count down from a number that means nothing. */
+function inWords(item: Item): Record<keyof Item, unknown> {
+  const shown = { ...item, pools: item.pools.map(poolText), limits: item.limits.map(limitText) };
+  if (!item.unlimited) return shown;
+  const sellable = item.sellable < PLENTY ? item.sellable : item.pools.length > 0 ? "a million or more" : "unlimited";
+  return { ...shown, stock: "unlimited", available: "unlimited", sellable, shardStock: null };
 }
 
 export function describeFields(shown: object): string {
@@ -31,7 +45,10 @@ export function describeFields(shown: object): string {
 }
 
 /** A refusal exits 1. */
-export function showResult(result: AdjustResult | ReservationResult | StillLive, { json }: JsonOption): void {
+export function showResult(
+  result: AdjustResult | ReservationResult | TransferResult | StillLive,
+  { json }: JsonOption,
+): void {
   if (!result.ok) process.exitCode = 1;
   if (json) printJson(result);
   else if (!result.ok) {
@@ -39,7 +56,8 @@ export function showResult(result: AdjustResult | ReservationResult | StillLive,
     console.error(printable(`stockgate: ${result.message} (${result.code}${ids})`));
   } else {
     console.log(describe("item" in result ? result.item : result.reservation));
-    if (result.replayed) console.log("\nThis was so already; nothing changed.");
+    if ("received" in result) console.log(`\nThe receiver has:\n${describe(result.received)}`);
+    if (result.replayed) console.log(NOTHING_CHANGED);
   }
 }
 
@@ -50,14 +68,27 @@ export function showOne(value: Item | Reservation | null, missing: Refusal, opti
 }
 
 export function itemTable(items: readonly Item[]): string {
-  const notesOf = ({ cancelledAt, short, paused, opensAt, closesAt, pools }: Item): string =>
+  const notesOf = ({
+    cancelledAt,
+    short,
+    paused,
+    opensAt,
+    closesAt,
+    pools,
+    poolOnly,
+    allocatedFrom,
+    allocated,
+  }: Item): string =>
     [
       cancelledAt && "cancelled",
       short > 0 && `${short} short`,
       paused && "paused",
       opensAt && `from ${opensAt}`,
       closesAt && `until ${closesAt}`,
-      pools[0] && `pools: ${pools.join(", ")}`,
+      pools[0] && `pools: ${pools.map(poolText).join(", ")}`,
+      poolOnly && "pool only",
+      allocatedFrom && `allocated from ${allocatedFrom}`,
+      allocated > 0 && `${allocated} allocated`,
     ]
       .filter(Boolean)
       .join("; ");
@@ -65,12 +96,12 @@ export function itemTable(items: readonly Item[]): string {
     ["sku", "stock", "available", "held", "sold", "state", "limit", "notes"],
     items.map((item) => [
       item.sku,
-      item.stock,
-      item.available,
+      item.unlimited ? "unlimited" : item.stock,
+      item.unlimited ? "unlimited" : item.available,
       item.held,
       item.sold,
       item.state,
-      item.perUserLimit ?? "",
+      [item.perUserLimit ?? [], item.limits.map(limitText)].flat().join(", "),
       notesOf(item),
     ]),
   );

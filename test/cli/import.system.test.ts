@@ -99,10 +99,10 @@ test("a file past a limit is refused", async () => {
 
 test("an import is all or nothing, names each fault, and is harmless to repeat in the middle of a sale", async () => {
   const good = "sku,stock,pools\nfloor,5,venue\nvenue,9,\n";
-  const refused = await runImport(`${good}floor,1,\nbox,1,floor\nlawn,1,park\n`);
+  const refused = await runImport(`${good}floor,1,\nbox,1,lid\nlid,1,box\nlawn,1,park\n`);
   expect(refused).toMatchObject({ code: 1, stdout: "" });
   expect(refused.stderr).toMatch(
-    /^Row 4, column sku.*\nRow 5, column pools: Pools cannot nest.*\nRow 6, column pools.*\n.*3 errors/,
+    /^Row 4, column sku.*\nRow 5, column pools.*circle.*\nRow 6.*circle.*\nRow 7, column pools.*\n.*4 errors/,
   );
   expect((await runImport(good, "--dry-run")).stdout).toBe("Would create 2 items.\n");
   expect((await world.gateway.items.list()).items).toEqual([]);
@@ -154,7 +154,9 @@ test("no exported cell runs as a formula, and an export of items imports as the 
   const copy = await emptyDatabase();
   await migrate(copy.urls);
   expect(await runCli(["items", "import", file], envOf(copy.urls))).toMatchObject({ code: 0 });
-  const settings = "select sku, stock, shards, opens_at, pools, category from sg_items order by sku";
+  // A pool's id differs from database to database.
+  const settings = `select sku, stock, shards, opens_at, pools->'$[*].sku', pools->'$[*].each', category
+    from sg_items order by sku`;
   expect(await copy.sql(settings)).toEqual(await world.sql(settings));
 });
 

@@ -114,3 +114,15 @@ test("a failing webhook is marked from any view, with its reason", async () => {
   await text(rowOf("crm")).toMatch(/Failing webhook Events behind [1-9].*Last failure.*500/);
   await expectUsable("phone-consumers");
 });
+
+test("an unlimited item shows no made-up figure, and says what it is made of", async () => {
+  await world.gateway.items.create({ sku: "pad", stock: 9 });
+  await world.gateway.items.create({ sku: "kit", unlimited: true, pools: [{ sku: "pad", quantity: 2 }] });
+  const { address } = await serveConsole(world);
+  const { page, text, card, link } = await open(address);
+  await page.getByLabel("Go to a sku").fill("kit");
+  await page.keyboard.press("Enter");
+  await link("kit").click();
+  await text(card("Item")).toMatch(/its pool leaves 4.*Unlimited.*draws on 2 × pad/);
+  expect(await page.content()).not.toMatch(/,000,000|\[object/);
+});

@@ -138,7 +138,8 @@ function report(
     console.log(`Counted at ${asOf}${source}. Sales and withdrawals since then are taken off.`);
   }
   if (dryRun && set) {
-    for (const { sku, stock } of plan.toCreate) console.log(printable(`${sku}: new, with ${stock}`));
+    for (const { sku, stock, unlimited } of plan.toCreate)
+      console.log(printable(`${sku}: new, ${unlimited ? "unlimited" : `with ${stock}`}`));
     for (const { sku, from, to } of changes) console.log(printable(`${sku}: ${set} ${from} → ${to}`));
   }
   for (const change of short) console.log(printable(describeShort(change, set)));

@@ -6,6 +6,7 @@ import { name } from "../../ledger/values.js";
 import { refuseFile } from "../files/report-errors.js";
 import { errorAt, type FileUnit } from "../files/units/file-unit.js";
 import { readUnitFile, type UnitFileFlags } from "../files/units/read-units.js";
+import { type SettingFlags, toSettings } from "../item-flags.js";
 import { startProgress } from "../progress.js";
 import { UsageError } from "../settings.js";
 import type { JsonOption } from "../show.js";
@@ -17,11 +18,14 @@ const MAX_ITEMS = 1000;
 
 type ImportOptions = JsonOption &
   UnitFileFlags &
-  UnitImportRules & { dryRun?: boolean; prefix?: string; pool?: string[] };
+  UnitImportRules &
+  SettingFlags & { dryRun?: boolean; prefix?: string };
 
 export async function runUnitImport(file: string, options: ImportOptions): Promise<void> {
-  const { json, dryRun = false, secret = false, prefix = "", pool: pools } = options;
-  const settings = Object.fromEntries(Object.entries(options).filter(([flag]) => flag in updateItemInput.shape));
+  const { json, dryRun = false, secret = false, prefix = "" } = options;
+  const settings = Object.fromEntries(
+    Object.entries(toSettings(options)).filter(([flag]) => flag in updateItemInput.shape),
+  );
   if (options.sku !== undefined) parse(name, options.sku, "--sku");
   else if (options.header === false) throw new UsageError("--no-header needs --sku, which names the item.");
   const { units, errors } = await readUnitFile(file, options);
@@ -30,7 +34,7 @@ export async function runUnitImport(file: string, options: ImportOptions): Promi
   if (groups.length > MAX_ITEMS)
     return refuseFile([{ message: "The file has more than 1,000 items. Split it." }], json);
   const inputs = groups.map(([sku, ofItem]): UnitsOfItem => {
-    const item = parse(createItemInput, { ...settings, ...(pools && { pools }), sku, secret, units: [] }, "flags");
+    const item = parse(createItemInput, { ...settings, sku, secret, units: [] }, "flags");
     return { ...item, units: ofItem.map(({ unit }) => unit) };
   });
 

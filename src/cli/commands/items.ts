@@ -3,31 +3,32 @@ import type { ListItemsQuery, UpdateItemInput } from "../../features/items/input
 import { COUNTED_FIGURES } from "../../features/items/stock-count.js";
 import type { Gateway } from "../../gateway/gateway.js";
 import type { Item } from "../../ledger/item.js";
-import { toPoolUnits } from "../../ledger/item.js";
 import { unknownItem } from "../../ledger/refusals.js";
-import { namesCell } from "../files/cells.js";
 import { exportRows } from "../files/export-rows.js";
-import { CELL_READERS, FIGURES } from "../files/item-cells.js";
-import { addAttribution, addPaging, changesOf, collect, integer } from "../flags.js";
-import { addSettings, addSheetFlags } from "../item-flags.js";
+import { EXPORTED_COLUMNS, rowOf } from "../files/item-cells.js";
+import { addAttribution, addPaging, changesOf, integer } from "../flags.js";
+import { addSettings, addSheetFlags, type SettingFlags, toSettings } from "../item-flags.js";
+import { UsageError } from "../settings.js";
 import { itemTable, type JsonOption, showOne, showPage, showResult } from "../show.js";
 import { printJson } from "../terminal.js";
 import { everyPage, withGateway } from "../with-gateway.js";
 import { addStockCommands } from "./change-stock.js";
+import { addMoveCommands } from "./move-stock.js";
 
-const CLEARABLE = ["shards", "per-user-limit", "opens-at", "closes-at", "category", "max-hold-ms"];
+const CLEARABLE = ["shards", "per-user-limit", "opens-at", "closes-at", "category", "max-hold-ms", "pools", "limits"];
 
-type Settings = UpdateItemInput & JsonOption;
+type Settings = UpdateItemInput & SettingFlags & JsonOption;
 
 export function addItemCommands(program: Command): void {
   const items = program.command("items").description("create, read, change, import and export items");
 
   addAttribution(addSettings(items.command("create <sku>").description("create an item")))
-    .requiredOption("--stock <units>", "how many there are", integer)
-    .option("--pool <sku>", "an item that each unit also draws on; repeat for more", collect)
-    .action((sku: string, { json, pool, ...input }: Settings & { stock: number; pool?: string[] }) =>
-      withGateway(async (gateway) => showResult(await gateway.items.create({ ...input, sku, pools: pool }), { json })),
-    );
+    .addOption(new Option("--stock <units>", "how many there are").argParser(integer).conflicts("unlimited"))
+    .option("--unlimited", "it has no stock of its own, and never runs out")
+    .action((sku: string, { json, ...flags }: Settings & { stock?: number; unlimited?: boolean }) => {
+      if ((flags.stock ?? flags.unlimited) === undefined) throw new UsageError("Give either --stock or --unlimited.");
+      return withGateway(async ({ items }) => showResult(await items.create({ ...toSettings(flags), sku }), { json }));
+    });
 
   items
     .command("get <sku>")
@@ -42,10 +43,12 @@ export function addItemCommands(program: Command): void {
     addSettings(items.command("update <sku>").description("change an item's settings, in the middle of a sale too")),
   )
     .option("--no-paused", "sell again")
+    .option("--no-pool-only", "sell it by itself too")
     .addOption(new Option("--clear <setting...>", "go back to the default").choices(CLEARABLE))
     .action(update);
 
   addStockCommands(items);
+  addMoveCommands(items);
 
   addSheetFlags(items.command("import <file>").description("create the items in a CSV file, or apply its stock counts"))
     .option("--dry-run", "only check the file, and show what would change")
@@ -87,7 +90,7 @@ function update(
   sku: string,
   { json, clear = [], actor, reason, ...given }: Settings & { clear?: string[] },
 ): Promise<void> {
-  const changes = changesOf(given, clear, "items update");
+  const changes = changesOf(toSettings(given), clear, "items update");
   return withGateway(async (gateway) =>
     showResult(await gateway.items.update(sku, { ...changes, actor, reason }), { json }),
   );
@@ -98,9 +101,8 @@ export async function* everyItem(gateway: Gateway): AsyncGenerator<Item[]> {
 }
 
 function exportAll(file: string | undefined, { json = false }: JsonOption): Promise<void> {
-  const columns = [...Object.keys(CELL_READERS), ...FIGURES, "hasUnits"];
-  const rowsOf = (item: Item): object[] => [
-    { ...item, pools: namesCell(item.pools.map((pool) => toPoolUnits(pool).sku)) },
-  ];
-  return withGateway((gateway) => exportRows({ noun: "item", pages: everyItem(gateway), columns, rowsOf }, file, json));
+  const rowsOf = (item: Item): object[] => [rowOf(item)];
+  return withGateway((gateway) =>
+    exportRows({ noun: "item", pages: everyItem(gateway), columns: EXPORTED_COLUMNS, rowsOf }, file, json),
+  );
 }

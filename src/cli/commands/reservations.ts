@@ -2,11 +2,11 @@ import { type Command, Option } from "commander";
 import type { ListReservationsQuery } from "../../features/sales/inputs.js";
 import { unknownReservation } from "../../features/sales/refusals.js";
 import { RESERVATION_STATUSES, type Reservation } from "../../features/sales/types.js";
-import type { Attributed } from "../../ledger/events.js";
+import type { Attributed, Override } from "../../ledger/events.js";
 import type { Units } from "../../ledger/item.js";
 import { namesCell } from "../files/cells.js";
 import { exportRows } from "../files/export-rows.js";
-import { addAttribution, addKey, addPaging, collectLine, withKey } from "../flags.js";
+import { addAttribution, addKey, addOverrides, addPaging, collectLine, withKey } from "../flags.js";
 import { collectUnit, type NamedLine, withoutSecrets } from "../reservation-units.js";
 import { UsageError } from "../settings.js";
 import { type JsonOption, reservationTable, showOne, showPage, showResult } from "../show.js";
@@ -37,6 +37,7 @@ type Filters = JsonOption &
     payment?: string;
   };
 type LineFlags = JsonOption & { line?: Units[]; unit?: NamedLine[]; key?: string };
+type StaffFlags = LineFlags & Attributed & { override?: Override[] };
 type RefundFlags = LineFlags & Attributed & { all?: boolean; restock: boolean };
 
 function addFilters(command: Command): Command {
@@ -56,7 +57,7 @@ function queryOf({ user, key, payment, json: _json, ...rest }: Filters): ListRes
 }
 
 export function addReservationCommands(program: Command): void {
-  const reservations = program.command("reservations").description("find, release, refund and export reservations");
+  const reservations = program.command("reservations").description("find, change, refund and export reservations");
 
   reservations
     .command("get <id>")
@@ -74,16 +75,28 @@ export function addReservationCommands(program: Command): void {
       withGateway(async (gateway) => showResult(await gateway.release(id), options)),
     );
 
-  addKey(reservations.command("amend <id>").description("replace a hold's whole cart"))
-    .option("--line <sku=quantity>", "a line of the new cart; repeat for more", collectLine)
-    .option("--unit <sku=id>", "a seat of the new cart; repeat for more", collectUnit)
-    .action((id: string, { line = [], unit = [], key, json }: LineFlags) => {
-      const lines = [...line, ...unit];
-      if (lines.length === 0) throw new UsageError("Give --line sku=quantity or --unit sku=id.");
-      return withGateway(async ({ amend }) =>
-        showResult(await withKey(key, (idempotencyKey) => amend(id, { lines, idempotencyKey })), { json }),
-      );
-    });
+  for (const [change, description] of [
+    ["amend", "replace a hold's whole cart"],
+    ["exchange", "replace a sale's whole cart, or change nothing"],
+  ] as const) {
+    addOverrides(addKey(reservations.command(`${change} <id>`).description(description)))
+      .option("--line <sku=quantity>", "a line of the new cart; repeat for more", collectLine)
+      .option("--unit <sku=id>", "a seat of the new cart; repeat for more", collectUnit)
+      .action((id: string, { line = [], unit = [], key, json, ...by }: StaffFlags) => {
+        const lines = [...line, ...unit];
+        if (lines.length === 0) throw new UsageError("Give --line sku=quantity or --unit sku=id.");
+        return withGateway(async (gateway) =>
+          showResult(await withKey(key, (idempotencyKey) => gateway[change](id, { ...by, lines, idempotencyKey })), {
+            json,
+          }),
+        );
+      });
+  }
+
+  addOverrides(addKey(reservations.command("transfer <id> <user>").description("give a sale's units to another user")))
+    .option("--line <sku=quantity>", "only these units; repeat for more", collectLine)
+    .option("--unit <sku=id>", "only this seat; repeat for more", collectUnit)
+    .action(transfer);
 
   addAttribution(addKey(reservations.command("refund <id>").description("take back some or all of a sale's units")))
     .option("--all", "all that is left")
@@ -109,8 +122,19 @@ function list(filters: Filters): Promise<void> {
   });
 }
 
+function chosenLines(line?: Units[], unit?: NamedLine[]): (Units | NamedLine)[] | undefined {
+  return (line ?? unit) && [...(line ?? []), ...(unit ?? [])];
+}
+
+function transfer(id: string, toUserId: string, { line, unit, key, json, ...by }: StaffFlags): Promise<void> {
+  const input = { ...by, toUserId, lines: chosenLines(line, unit) };
+  return withGateway(async (gateway) =>
+    showResult(await withKey(key, (idempotencyKey) => gateway.transfer(id, { ...input, idempotencyKey })), { json }),
+  );
+}
+
 function refund(id: string, { line, unit, all, key, json, ...input }: RefundFlags): Promise<void> {
-  const lines = (line ?? unit) && [...(line ?? []), ...(unit ?? [])];
+  const lines = chosenLines(line, unit);
   if (Boolean(lines) === Boolean(all))
     throw new UsageError("Give either --all or --line sku=quantity, or --unit sku=id.");
   return withGateway(async (gateway) => {

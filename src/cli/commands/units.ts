@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { NUMBERINGS } from "../files/units/places-by-number.js";
-import { addPaging, collect } from "../flags.js";
+import { addPaging } from "../flags.js";
 import { addSettings, addSheetFlags } from "../item-flags.js";
 
 export function addUnitCommands(program: Command): void {
@@ -10,7 +10,6 @@ export function addUnitCommands(program: Command): void {
     .command("import <file>")
     .description("create items from a CSV file of seats or codes, or from a pretix seating plan")
     .option("--dry-run", "only check the file")
-    .option("--pool <sku>", "an item that each unit also draws on; repeat for more", collect)
     .option("--secret", "the ids are codes, which only their buyers may see")
     .option("--no-secret", "the ids have no places, but anybody may see them")
     .option("--add", "give items that exist the units that they lack")

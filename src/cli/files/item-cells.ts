@@ -1,7 +1,19 @@
 import type { CreateItemInput } from "../../features/items/inputs.js";
-import { type CellReader, flag, name, names, time, wholeNumber } from "./cells.js";
+import type { Item, Limit } from "../../ledger/item.js";
+import { LIMIT_EXAMPLE, limitText, poolText, readLimit, readPool } from "../item-terms.js";
+import { type CellReader, flag, name, names, namesCell, time, UnclearCell, wholeNumber } from "./cells.js";
 
-export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secret" | "limits">, CellReader> = {
+function listOf(read: (text: string) => unknown): CellReader {
+  return (cell) => (names(cell) as unknown[]).map((each) => (typeof each === "string" ? read(each) : each));
+}
+
+function limit(text: string): Limit {
+  const found = readLimit(text);
+  if (!found) throw new UnclearCell(`is not a list of limits, ${LIMIT_EXAMPLE}`);
+  return found;
+}
+
+export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secret">, CellReader> = {
   sku: name,
   stock: wholeNumber,
   shards: wholeNumber,
@@ -9,7 +21,8 @@ export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secr
   opensAt: time,
   closesAt: time,
   paused: flag,
-  pools: names,
+  pools: listOf(readPool),
+  limits: listOf(limit),
   unlimited: flag,
   poolOnly: flag,
   category: name,
@@ -18,3 +31,17 @@ export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secr
 
 /** An export has these too. They follow from sales, so an import passes over them. */
 export const FIGURES = ["available", "held", "sold"];
+
+/** What an export says of an item beyond what `items.create` takes. */
+export const FACT_READERS = { hasUnits: flag, allocatedFrom: name, allocated: wholeNumber };
+
+export const EXPORTED_COLUMNS = [...Object.keys(CELL_READERS), ...FIGURES, ...Object.keys(FACT_READERS)];
+
+export function rowOf(item: Item): object {
+  return {
+    ...item,
+    ...(item.unlimited && { stock: null, available: null }),
+    pools: namesCell(item.pools.map(poolText)),
+    limits: namesCell(item.limits.map(limitText)),
+  };
+}

@@ -1,10 +1,12 @@
+import { z } from "zod";
 import type { ImportedItem } from "../../features/items/import/import-items.js";
 import { createItemInput } from "../../features/items/inputs.js";
 import { groupBy } from "../../ledger/group-by.js";
-import { flag, name } from "./cells.js";
+import { name as nameRule, units } from "../../ledger/values.js";
+import { name } from "./cells.js";
 import { quote, readTable, type SheetFlags, type SheetKind } from "./columns.js";
 import { errorsOf, type FileError, gather, TooManyErrors } from "./file-errors.js";
-import { CELL_READERS, FIGURES } from "./item-cells.js";
+import { CELL_READERS, FACT_READERS, FIGURES } from "./item-cells.js";
 import { RowValues } from "./read-cells.js";
 import { readBytes } from "./read-file.js";
 
@@ -13,16 +15,18 @@ const MAX_ERRORS_OF_SKIPPED_ROW = 3;
 const MAX_PLACES = 10;
 const PLACE_OF_STOCK = /location|warehouse|source|store|site|depot|fulfil|channel|\bbin\b/i;
 
-type Field = keyof typeof CELL_READERS | "hasUnits";
+type Field = keyof typeof CELL_READERS | keyof typeof FACT_READERS;
 /** `places` are its cells that may say where the stock lies. */
 export type ItemRow = { number: number; input: ImportedItem; places: string[] };
 
 /** `rows` are those without `errors`. `repeats` has an error for each of them whose sku an earlier one has. */
 export type ItemSheet = { rows: ItemRow[]; errors: FileError[]; repeats: FileError[] };
 
+const FACTS = z.object({ hasUnits: z.boolean(), allocatedFrom: nameRule, allocated: units(0) }).partial();
+
 const ITEMS: SheetKind<Field> = {
-  readers: { ...CELL_READERS, hasUnits: flag },
-  required: [["sku"], ["stock"]],
+  readers: { ...CELL_READERS, ...FACT_READERS },
+  required: [["sku"], ["stock", "unlimited"]],
   passedOver: FIGURES,
   limit: { most: 100_000, noun: "item" },
 };
@@ -43,11 +47,16 @@ export async function readItems(file: string, flags: SheetFlags & { skipBadRows?
     const errors: FileError[] = [];
     eachRow((row) => {
       const cells = new RowValues(row, columns, kind);
-      const { hasUnits, ...values } = cells.values;
+      const { hasUnits, allocatedFrom, allocated, ...values } = cells.values;
+      const facts = cells.check(FACTS, { hasUnits, allocatedFrom, allocated });
       const checked = cells.check(createItemInput, values);
-      if (checked) {
-        const input = typeof hasUnits === "boolean" ? { ...checked, hasUnits } : checked;
-        rows.push({ number: row.number, input, places: placesIn(row.cells) });
+      if (checked && facts) {
+        const stated = Object.entries(facts).filter(([, value]) => value !== undefined);
+        rows.push({
+          number: row.number,
+          input: { ...checked, ...Object.fromEntries(stated) },
+          places: placesIn(row.cells),
+        });
       } else if (flags.skipBadRows) errors.push(...cells.errors.slice(0, MAX_ERRORS_OF_SKIPPED_ROW));
       else gather(errors, cells.errors);
     });

@@ -18,27 +18,38 @@ const STATES: Record<Item["state"], Label> = {
 
 const percent = (part: number, whole: number): string => `${(100 * part) / whole || 0}%`;
 
+/** From here on, what an unlimited item can sell may only reflect that its pools are unlimited too. */
+const PLENTY = 1_000_000;
+
 /** Why the state, or what can be bought, is not what the item's own figures suggest. */
-function poolNote({ state, paused, available, sellable }: Item): string | null {
+function poolNote({ state, paused, available, sellable, unlimited }: Item): string | null {
   if (state === "paused" && !paused) return "its pool is paused";
   if (state === "sold_out" && available > 0) return "its pool is sold out";
-  return state === "on_sale" && sellable < available ? `its pool leaves ${count(sellable)}` : null;
+  return state === "on_sale" && sellable < (unlimited ? PLENTY : available)
+    ? `its pool leaves ${count(sellable)}`
+    : null;
 }
 
 function Bars({ item }: { item: Item }): VNode {
-  const { shardStock, stock } = item;
+  // An unlimited item has no stock to draw.
+  const shown = item.unlimited ? { ...item, shardStock: [], available: 0, stock: item.sold + item.held } : item;
+  const { shardStock, stock } = shown;
   const fullest = Math.max(...shardStock);
   const dry = shardStock.filter((units) => units === 0).length;
   return (
     <div class="bars">
-      <div class="shards" role="img" aria-label={`${dry} of ${plural(shardStock.length, "shard")} are empty`}>
+      <div
+        class="shards"
+        role="img"
+        aria-label={item.unlimited ? "It never runs out" : `${dry} of ${plural(shardStock.length, "shard")} are empty`}
+      >
         {shardStock.map((units, shard) => (
           <i key={shard} title={`Shard ${shard}: ${count(units)}`} style={{ height: percent(units, fullest) }} />
         ))}
       </div>
       <div class="share">
         {(["sold", "held", "available"] as const).map((figure) => (
-          <i key={figure} class={figure} title={figure} style={{ width: percent(item[figure], stock) }} />
+          <i key={figure} class={figure} title={figure} style={{ width: percent(shown[figure], stock) }} />
         ))}
       </div>
     </div>
@@ -82,7 +93,7 @@ export function ItemRow({ item, isStale }: { item: Item; isStale: boolean }): VN
           isBusy={pause?.state === "pending"}
           onPress={() => act(pausing, toggle)}
         />
-        {!item.hasUnits && (
+        {!item.hasUnits && !item.unlimited && (
           <Confirmed
             subject={adding}
             text="Add stock"
@@ -103,7 +114,7 @@ export function ItemRow({ item, isStale }: { item: Item; isStale: boolean }): VN
       </p>
       <Outcome subject={isLatestAnAddition ? adding : pausing} isShown={isShown} />
       <dl class="figures">
-        <Figure label="Available">{count(item.available)}</Figure>
+        <Figure label="Available">{item.unlimited ? "Unlimited" : count(item.available)}</Figure>
         <Figure label="Held">{count(item.held)}</Figure>
         <Figure label="Sold">{count(item.sold)}</Figure>
       </dl>

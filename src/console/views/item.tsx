@@ -5,7 +5,7 @@ import { find, get, url } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { isRehearsal } from "../data/rehearsals.js";
 import { Card, Empty, Loaded } from "../parts/card.js";
-import { time } from "../parts/format.js";
+import { count, duration, time } from "../parts/format.js";
 import { ItemRow } from "./item-row.js";
 import { QueueRow } from "./queues.js";
 import { Seats } from "./seats.js";
@@ -24,12 +24,26 @@ async function nameOfQueue(sku: string): Promise<string | null> {
   return null;
 }
 
-function settingsOf({ perUserLimit, opensAt, closesAt, pools }: Item): string[] {
+function settingsOf({
+  perUserLimit,
+  opensAt,
+  closesAt,
+  pools,
+  poolOnly,
+  limits,
+  allocatedFrom,
+  allocated,
+}: Item): string[] {
+  const drawn = pools.map((pool) => (typeof pool === "string" ? pool : `${pool.quantity} × ${pool.sku}`));
   return [
     perUserLimit !== null && `${perUserLimit} for each user`,
+    ...limits.map(({ by, max, windowMs }) => `${max} for each ${by}${windowMs ? ` within ${duration(windowMs)}` : ""}`),
     opensAt && `opens ${time(opensAt)}`,
     closesAt && `closes ${time(closesAt)}`,
-    pools.length > 0 && `draws on ${pools.join(", ")}`,
+    pools.length > 0 && `draws on ${drawn.join(", ")}`,
+    poolOnly && "sold only through other items",
+    allocatedFrom && `allocated from ${allocatedFrom}`,
+    allocated > 0 && `${count(allocated)} allocated`,
   ].filter((words) => typeof words === "string");
 }
 

@@ -29,7 +29,7 @@ import { itemExists } from "./types.js";
 
 /** From the end of one pass to the start of the next. */
 export const HAND_BACK_PAUSE_MS = 400;
-const MAX_ALLOCATIONS = 500;
+export const MAX_ALLOCATIONS = 500;
 const TIMEOUT_MS = 10_000;
 
 export type AllocateResult = { ok: true; item: Item; source: Item; replayed: false } | Exclude<MoveResult, Moved>;

@@ -1,28 +1,32 @@
 import { StockgateError } from "../../../ledger/errors.js";
 import { isFailure } from "../../../ledger/failure.js";
 import type { ItemState } from "../../../ledger/item.js";
-import { toPoolUnits } from "../../../ledger/item.js";
+import { liveAllocationsOf, toPoolUnits } from "../../../ledger/item.js";
+import type { ItemRef } from "../../../ledger/routing.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import type { Session } from "../../../platform/mysql/session.js";
 import { transact } from "../../../platform/mysql/transaction.js";
-import { storeItems } from "../create-item.js";
 import type { CreateItemInput } from "../inputs.js";
 import { findItems } from "../item-queries.js";
 import type { NewItem } from "../new-item.js";
 import { toNewItem } from "../new-item.js";
+import { MAX_POOL_DEPTH } from "../pools.js";
 import { type SalesSince, salesSince } from "../sales-since.js";
 import type { StockCount } from "../stock-count.js";
 import { findLaterCounts } from "./count-times.js";
+import { Draft, inOrderOfDepth } from "./new-items.js";
 import { findSimilarSkus } from "./similar-skus.js";
 import { type PlannedChange, planChange } from "./sync-stock.js";
 
 const IMPORT_TIMEOUT_MS = 30 * 60_000;
 const ITEMS_AT_ONCE = 1000;
-/** Keeps a statement small where items have many shards. */
-const SHARDS_AT_ONCE = 16_000;
 
-/** An export says `hasUnits` of an item, without listing them. */
-export type ImportedItem = CreateItemInput & { hasUnits?: boolean };
+/** An export says `hasUnits` of an item, without listing them. Its `stock` leaves out what the item has `allocated`. */
+export type ImportedItem = CreateItemInput & {
+  hasUnits?: boolean | undefined;
+  allocatedFrom?: string | undefined;
+  allocated?: number | undefined;
+};
 
 export type ImportRules = {
   skipExisting?: boolean | undefined;
@@ -65,29 +69,30 @@ export async function planImport(
   rules: ImportRules,
 ): Promise<ImportPlan> {
   const skus = [...new Set(inputs.flatMap((input) => [input.sku, ...poolSkusOf(input)]))];
-  const stored = new Map<string, ItemState>();
-  for (let start = 0; start < skus.length; start += ITEMS_AT_ONCE) {
-    for (const state of await pool.one(findItems(skus.slice(start, start + ITEMS_AT_ONCE))))
-      stored.set(state.settings.sku, state);
-  }
+  const { stored, byId } = await readStored(pool, skus);
 
   const sales = rules.asOf ? await salesSince(pool, rules.asOf, [...stored.keys()]) : new Map<string, SalesSince>();
   // Figures and sales must be of one moment.
-  for (const [sku, { state }] of sales) stored.set(sku, state);
+  for (const [sku, { state }] of sales) {
+    stored.set(sku, state);
+    byId.set(state.settings.id, state);
+  }
   const laterCounts = rules.asOf ? await findLaterCounts(pool, [...stored.keys()], rules.asOf) : null;
 
-  const wanted = new Map(inputs.map((input, index) => [input.sku, { index, input, item: toNewItem(input) }]));
+  const wanted = new Map(inputs.map((input, index) => [input.sku, { index, input, item: toImported(input) }]));
   const similar = await findSimilarSkus(
     pool,
     [...wanted.keys()].filter((sku) => !stored.has(sku)),
   );
   const conflicts: Conflict[] = [];
   // Pools go first, so that a reader of the feed knows each before an item names it, and a skipped one is missed.
-  const poolsFirst = [...wanted.values()].sort(
-    (a, b) => Math.sign(a.item.pools.length) - Math.sign(b.item.pools.length),
+  const { ordered, tangled } = inOrderOfDepth(wanted, ({ input }) =>
+    stored.has(input.sku) ? [] : poolSkusOf(input).concat(input.allocatedFrom ?? []),
   );
+  const draft = new Draft(Array.from(byId.values(), ({ settings }) => settings));
   const plan: ImportPlan = { toCreate: [], toChange: [], existing: [], outdated: [], unknown: [], conflicts };
-  for (const { index, input, item } of poolsFirst) {
+  for (const entry of ordered) {
+    const { index, input, item } = entry;
     const state = stored.get(item.sku);
     const twin = similar.get(item.sku) ?? null;
     if (!state && rules.onlyExisting) {
@@ -95,15 +100,22 @@ export async function planImport(
       continue;
     }
     const countedAt = laterCounts?.get(item.sku);
-    if (countedAt) {
+    if (countedAt && !item.unlimited && !item.source) {
       plan.outdated.push({ index, sku: item.sku, countedAt });
       continue;
     }
+    const count = item.stock + (input.allocated ?? 0);
+    const allocations = state ? liveAllocationsOf(state.settings).flatMap(({ itemId }) => byId.get(itemId) ?? []) : [];
     const change =
-      state && rules.set && planChange(state, { figure: rules.set, count: item.stock }, sales.get(item.sku));
+      state &&
+      rules.set &&
+      !item.unlimited &&
+      !item.source &&
+      planChange(state, allocations, { figure: rules.set, count }, sales.get(item.sku));
     const faults = state
       ? differences(state, { input, item }, rules, Boolean(change))
       : obstacles(input, stored, wanted);
+    if (!state && faults.length === 0) faults.push(...(tangled.has(entry) ? [TANGLED] : faultsInMaking(item, draft)));
     if (twin !== null && !rules.allowSimilar) {
       const message = `"${item.sku}" would be a second item beside "${twin}". Spell them alike, or pass --allow-similar if they are two.`;
       faults.push({ field: "sku", message });
@@ -115,9 +127,56 @@ export async function planImport(
     }
     if (change) plan.toChange.push(change);
     else if (state) plan.existing.push(item.sku);
-    else plan.toCreate.push(item);
+    else {
+      plan.toCreate.push(item);
+      draft.accept(item);
+    }
   }
   return plan;
+}
+
+/** The source gets its id when it is stored. */
+function toImported(input: ImportedItem): NewItem {
+  const item = toNewItem(input);
+  return input.allocatedFrom ? { ...item, source: { itemId: 0, sku: input.allocatedFrom } } : item;
+}
+
+/** With their allocations and the pools of their pools. Only `byId` has those that are archived. */
+async function readStored(
+  pool: ConnectionPool,
+  skus: readonly string[],
+): Promise<{ stored: Map<string, ItemState>; byId: Map<number, ItemState> }> {
+  const [stored, byId] = [new Map<string, ItemState>(), new Map<number, ItemState>()];
+  async function read(refs: readonly ItemRef[]): Promise<void> {
+    for (let start = 0; start < refs.length; start += ITEMS_AT_ONCE) {
+      for (const state of await pool.one(findItems(refs.slice(start, start + ITEMS_AT_ONCE)))) {
+        byId.set(state.settings.id, state);
+        if (state.settings.ended !== "archived") stored.set(state.settings.sku, state);
+      }
+    }
+  }
+  await read(skus);
+  for (const { settings } of [...byId.values()]) {
+    const allocations = liveAllocationsOf(settings).map(({ itemId }) => itemId);
+    // In one snapshot with their source, since units move between them.
+    if (allocations.length > 0) await read([settings.id, ...allocations]);
+  }
+  for (let depth = 0; depth < MAX_POOL_DEPTH; depth++) {
+    const pools = [...byId.values()].flatMap(({ settings }) => settings.pools.map(({ itemId }) => itemId));
+    await read([...new Set(pools)].filter((id) => !byId.has(id)));
+  }
+  return { stored, byId };
+}
+
+const TANGLED: Fault = {
+  field: "pools",
+  message: `Its pools or its source lead round in a circle, or are more than ${MAX_POOL_DEPTH} deep.`,
+};
+
+function faultsInMaking(item: NewItem, draft: Draft): Fault[] {
+  const [inPools, inSource] = [draft.faultInPools(item), draft.faultInSource(item)];
+  if (inPools) return [{ field: "pools", message: `Pools ${inPools}.` }];
+  return inSource ? [{ field: "allocatedFrom", message: inSource }] : [];
 }
 
 /** Why a new item cannot be created. */
@@ -153,7 +212,21 @@ function differences(
   };
   const exists = `"${item.sku}" exists`;
   const hasUnits = existing.unitCount !== null;
-  const { units, hasUnits: saysUnits = units ? true : hasUnits, ...stated } = input;
+  const { units, hasUnits: saysUnits = units ? true : hasUnits, allocatedFrom, allocated: _, ...stated } = input;
+  if (existing.unlimited !== item.unlimited) {
+    const message = existing.unlimited
+      ? `"${item.sku}" is unlimited, so it has no stock.`
+      : `${exists}, and is not unlimited.`;
+    return [{ field: existing.unlimited ? "stock" : "unlimited", message }];
+  }
+  const source = existing.source?.sku;
+  if (allocatedFrom !== undefined && allocatedFrom !== source)
+    return [{ field: "allocatedFrom", message: `${exists}, and is no allocation of "${allocatedFrom}".` }];
+  // Only an export says what its row is. Any other count would be taken off the source's a second time.
+  if (source && !units && ((rules.set && !allocatedFrom) || existing.stock !== item.stock)) {
+    const message = `"${item.sku}" is an allocation, so its stock cannot be set. A count of "${source}" includes it.`;
+    return [{ field: "stock", message }];
+  }
   if (saysUnits !== hasUnits)
     return [{ field: "hasUnits", message: `${exists}, ${hasUnits ? "with" : "without"} named units.` }];
   if (units && existing.secret !== item.secret) {
@@ -187,19 +260,5 @@ export async function inOneImport(pool: ConnectionPool, work: (session: Session)
     if (!isFailure(error, "duplicate", "lock_wait", "deadlock")) throw error;
     const message = "Somebody else is creating or changing some of these items. Nothing was imported; try again.";
     throw new StockgateError("busy", message);
-  }
-}
-
-/** `onItems` is told how many are done in all, and `onUnits` how many more are. */
-export async function createItems(
-  session: Session,
-  items: readonly NewItem[],
-  { onItems, onUnits }: { onItems?: (done: number) => void; onUnits?: (written: number) => void },
-): Promise<void> {
-  const mostShards = items.reduce((most, item) => Math.max(most, item.shards), 1);
-  const step = Math.min(ITEMS_AT_ONCE, Math.floor(SHARDS_AT_ONCE / mostShards));
-  for (let start = 0; start < items.length; start += step) {
-    await storeItems(session, items.slice(start, start + step), onUnits);
-    onItems?.(Math.min(start + step, items.length));
   }
 }

@@ -11,7 +11,8 @@ import type { CreateItemInput } from "../inputs.js";
 import { type NewItem, toNewItem } from "../new-item.js";
 import { findUnitFigures, readUnits } from "../units.js";
 import { type Addition, addUnits } from "./add-units.js";
-import { createItems, inOneImport, planImport } from "./import-items.js";
+import { inOneImport, planImport } from "./import-items.js";
+import { createItems } from "./new-items.js";
 
 export type UnitsOfItem = CreateItemInput & { units: UnitInput[] };
 

@@ -2,14 +2,7 @@ import type { Engine } from "../../../engine/engine.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import type { NewItem } from "../new-item.js";
 import { noteCounts } from "./count-times.js";
-import {
-  createItems,
-  type ImportedItem,
-  type ImportPlan,
-  type ImportRules,
-  inOneImport,
-  planImport,
-} from "./import-items.js";
+import { type ImportedItem, type ImportPlan, type ImportRules, inOneImport, planImport } from "./import-items.js";
 import {
   importUnits,
   planUnitImport,
@@ -17,6 +10,7 @@ import {
   type UnitImportRules,
   type UnitsOfItem,
 } from "./import-units.js";
+import { createItems } from "./new-items.js";
 import { type PlannedChange, type Synced, type SyncTerms, syncStock } from "./sync-stock.js";
 
 type OnProgress = (done: number) => void;

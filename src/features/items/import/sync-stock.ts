@@ -13,33 +13,42 @@ const WAIT_MS = 30_000;
 
 /** `from` is the figure when the file was compared, and `to` is above `count`, less the sales since, by `short`. */
 export type StockChange = { sku: string; from: number; to: number; count: number; short: number };
-export type PlannedChange = StockChange & { shards: number; asOf: CountMoment | null };
+export type PlannedChange = StockChange & { shards: number; elsewhere: number; asOf: CountMoment | null };
 export type SyncTerms = { figure: StockCount["figure"]; actor: string | null; reason: string | null };
 /** A sync stops at its first `failure`. What it has done by then stays. */
 export type Synced = { done: StockChange[]; failure: string | null };
 
-/** Null if the item has that figure already, and is short of no earlier count. */
+const figuresOf = ({ shards }: ItemState): Figures => ({
+  available: sumOf(shards, "available"),
+  held: sumOf(shards, "held"),
+  sold: sumOf(shards, "sold"),
+});
+
+/** Null if the item has that figure already, and is short of no earlier count. Figures include what is `elsewhere`, in its allocations. */
 export function planChange(
-  { settings, shards }: ItemState,
+  state: ItemState,
+  allocations: readonly ItemState[],
   { figure, count }: StockCount,
   since?: SalesSince,
 ): PlannedChange | null {
-  const figures: Figures = {
-    available: sumOf(shards, "available"),
-    held: sumOf(shards, "held"),
-    sold: sumOf(shards, "sold"),
-  };
-  const from = figureOf(figures, figure);
+  const { settings } = state;
+  const figures = figuresOf(state);
+  const elsewhere =
+    figure === "stock"
+      ? settings.allocations.reduce((sum, { each }) => sum + each, 0)
+      : allocations.reduce((sum, each) => sum + figureOf(figuresOf(each), figure), 0);
+  const from = figureOf(figures, figure) + elsewhere;
   const left = count - (since?.sold ?? 0);
   if (from === left && settings.short === 0) return null;
-  const { short } = changeToReach({ figure, count: left }, figures);
+  const { short } = changeToReach({ figure, count: left - elsewhere }, figures);
   return {
     sku: settings.sku,
     from,
     to: left + short,
     count,
     short,
-    shards: settings.shards,
+    elsewhere,
+    shards: allocations.reduce((sum, each) => sum + each.settings.shards, settings.shards),
     asOf: since?.asOf ?? null,
   };
 }
@@ -53,13 +62,14 @@ export async function syncStock(
 ): Promise<Synced> {
   const synced: Synced = { done: [], failure: null };
   const idempotencyKey = randomUUID();
-  async function apply({ sku, from, count, asOf }: PlannedChange): Promise<void> {
+  async function apply({ sku, from, count, elsewhere, asOf }: PlannedChange): Promise<void> {
     const result = await submitCount(
       engine,
       { kind: "setStock", sku, idempotencyKey, count, asOf, ...terms },
       WAIT_MS,
     ).catch((error: unknown) => ({ ok: false as const, message: messageOf(error) }));
-    if (result.ok) synced.done.push({ sku, from, to: figureOf(result.item, terms.figure), count, short: result.short });
+    if (result.ok)
+      synced.done.push({ sku, from, to: figureOf(result.item, terms.figure) + elsewhere, count, short: result.short });
     else synced.failure ??= `"${sku}": ${result.message}`;
   }
   for (const batch of batchesOf(changes)) {
