@@ -48,6 +48,7 @@ export function addSheetFlags(command: Command): Command {
     .option("--ignore <column>", "leave a column out; repeat for more", collect)
     .option("--ignore-others", "leave out every column that is no field")
     .option("--allow-similar", "accept names that differ only in case, spaces or punctuation")
+    .option("--sheet <name>", "of a workbook that has several")
     .option("--encoding <name>", "such as windows-1252, gbk or shift_jis (default: UTF-8)", encoding);
 }
 

@@ -162,6 +162,8 @@ const pay = "update carts set state = 'paid' where id = ?";
 const addLine = "insert into cart_lines (cart_id, article_id, qty) values (1, ?, 1)";
 const addCart = "insert into carts values (?, 'open', now())";
 const lockCart = "select id from carts where id = ? for update";
+const lockShelf = "select qty from shelf where id = 7 for update";
+const countShelf = "update shelf set qty = 1 where article_id = 1994 and site = 1";
 const gate = "select id from scores where id = 1 for update";
 const [PRESENT, MISSING] = [7, 9007];
 
@@ -247,6 +249,8 @@ describe.each(LEVELS)("in %s, transactions are flagged if and only if they deadl
         [4, 3],
       ].map((ids) => ids.map((id) => withId(id)(sell))),
     ],
+    ["one row through two indexes", "crossed_order", [[lockShelf, countShelf], [countShelf]]],
+    ["one row through one index", null, [[countShelf, lockShelf], [countShelf]]],
     [
       "rows in one order",
       null,

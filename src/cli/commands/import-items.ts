@@ -10,6 +10,7 @@ import { parse } from "../../ledger/parse.js";
 import { time } from "../../ledger/values.js";
 import type { SheetFlags } from "../files/columns.js";
 import { byRow, type FileError } from "../files/file-errors.js";
+import type { Repeats } from "../files/merge-repeats.js";
 import { type ItemRow, readItems } from "../files/read-items.js";
 import { printErrors, refuseFile } from "../files/report-errors.js";
 import { startProgress } from "../progress.js";
@@ -24,6 +25,7 @@ type ImportOptions = JsonOption &
     dryRun?: boolean;
     skipExisting?: boolean;
     skipBadRows?: boolean;
+    repeats?: Repeats;
     set?: StockCount["figure"];
     new?: "create" | "skip";
     allowSimilar?: boolean;

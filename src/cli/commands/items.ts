@@ -50,10 +50,18 @@ export function addItemCommands(program: Command): void {
   addStockCommands(items);
   addMoveCommands(items);
 
-  addSheetFlags(items.command("import <file>").description("create the items in a CSV file, or apply its stock counts"))
+  addSheetFlags(
+    items.command("import <file>").description("create the items in a CSV file or workbook, or apply its stock counts"),
+  )
     .option("--dry-run", "only check the file, and show what would change")
     .option("--skip-existing", "pass over items that exist, even where the file differs")
     .option("--skip-bad-rows", "list the rows with errors, and import the rest")
+    .addOption(
+      new Option("--repeats <meaning>", "the rows of one sku each have the same total, or parts to sum").choices([
+        "same",
+        "sum",
+      ]),
+    )
     .addOption(
       new Option("--set <figure>", "set this figure of existing items to the file's stock")
         .choices(COUNTED_FIGURES)

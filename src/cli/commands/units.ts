@@ -8,7 +8,7 @@ export function addUnitCommands(program: Command): void {
 
   const importing = units
     .command("import <file>")
-    .description("create items from a CSV file of seats or codes, or from a pretix seating plan")
+    .description("create items from a CSV file or workbook of seats or codes, or from a pretix seating plan")
     .option("--dry-run", "only check the file")
     .option("--secret", "the ids are codes, which only their buyers may see")
     .option("--no-secret", "the ids have no places, but anybody may see them")
@@ -16,7 +16,7 @@ export function addUnitCommands(program: Command): void {
     .option("--restore", "also take in units that were removed, from this item or as codes from another")
     .option("--sku <sku>", "put every unit into this item")
     .option("--prefix <text>", "put this before each sku, such as friday-")
-    .option("--no-header", "the file is a plain list, with one id on each line")
+    .option("--no-header", "the file is a plain list, with one id on each line or in --column id=1")
     .addOption(new Option("--numbering <kind>", "which seat numbers are neighbours").choices(NUMBERINGS));
   addSettings(addSheetFlags(importing)).action(async (file, options) =>
     (await import("./import-units.js")).runUnitImport(file, options),

@@ -17,6 +17,9 @@ const ROUNDED_ADVICE = "is a long number that a spreadsheet has rounded. Format 
 
 export const narrow = (text: string): string => text.replace(/[！-～]/g, (wide) => wide.normalize("NFKC"));
 
+/** Spaces and accents that look alike must not part one section or row into two. */
+export const oneSpelling = (text: string): string => text.normalize().replace(/\p{Zs}+/gu, " ");
+
 export function wholeNumber(cell: string): number {
   const text = narrow(cell);
   const [, digits] = PLAIN.exec(text) ?? [];

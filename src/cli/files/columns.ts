@@ -7,7 +7,13 @@ const MAX_TITLES_SHOWN = 60;
 const MAX_QUOTED_CHARACTERS = 40;
 
 /** The flags of an import that say how to read its file. `column` has pairs of a field and a title. */
-export type SheetFlags = { ignore?: string[]; ignoreOthers?: boolean; column?: [string, string][]; encoding?: string };
+export type SheetFlags = {
+  ignore?: string[];
+  ignoreOthers?: boolean;
+  column?: [string, string][];
+  encoding?: string;
+  sheet?: string;
+};
 
 export type SheetKind<Field extends string> = {
   readers: Record<Field, CellReader>;
@@ -54,7 +60,10 @@ export function readTable<Field extends string>(
   return { ...sheet, columns };
 }
 
-function namedColumns<Field extends string>({ readers }: SheetKind<Field>, flags: SheetFlags): Map<Field, string> {
+export function namedColumns<Field extends string>(
+  { readers }: SheetKind<Field>,
+  flags: SheetFlags,
+): Map<Field, string> {
   const fields = Object.keys(readers) as Field[];
   const named = new Map<Field, string>();
   for (const [given, title] of flags.column ?? []) {
@@ -106,7 +115,7 @@ function explainNoHeader<Field extends string>(
   const missing = [...new Set(lackedBy(likeliest).map(firstOf))];
   const more = adviceOn?.(missing) ?? "";
   if (likeliest.some((title) => /[\0\ufffd]/.test(title)))
-    return `${start} Is this a CSV file? If it is not in UTF-8, name its encoding with --encoding.`;
+    return `${start} Is this a CSV file or an .xlsx workbook? If it is not in UTF-8, name its encoding with --encoding.`;
   if (likeliest.length === 0) return `${start} The file is empty there.`;
   // A single column is a list, which may be one of codes.
   const found = isSecret || likeliest.length < 2 ? "" : ` The titles found are ${listTitles(likeliest)}.`;

@@ -5,13 +5,16 @@ import { groupBy } from "../../ledger/group-by.js";
 import { name as nameRule, units } from "../../ledger/values.js";
 import { name } from "./cells.js";
 import { quote, readTable, type SheetFlags, type SheetKind } from "./columns.js";
-import { errorsOf, type FileError, gather, TooManyErrors } from "./file-errors.js";
+import { byRow, errorsOf, type FileError, gather, TooManyErrors } from "./file-errors.js";
 import { CELL_READERS, FACT_READERS, FIGURES } from "./item-cells.js";
+import { mergeRepeats, type Repeats } from "./merge-repeats.js";
 import { RowValues } from "./read-cells.js";
 import { readBytes } from "./read-file.js";
 
 const MAX_MIB = 32;
 const MAX_ERRORS_OF_SKIPPED_ROW = 3;
+const REPEATS_ADVICE =
+  "Pass --repeats sum if each row has a part of the stock, or --repeats same if each has all of it.";
 const MAX_PLACES = 10;
 const PLACE_OF_STOCK = /location|warehouse|source|store|site|depot|fulfil|channel|\bbin\b/i;
 
@@ -37,19 +40,24 @@ const FOREIGN_ITEMS: SheetKind<Field> = {
   readers: { ...ITEMS.readers, sku: (text) => name(text.replace(/^'(?=\d)/, "")) },
 };
 
-export async function readItems(file: string, flags: SheetFlags & { skipBadRows?: boolean }): Promise<ItemSheet> {
+export async function readItems(
+  file: string,
+  flags: SheetFlags & { skipBadRows?: boolean; repeats?: Repeats },
+): Promise<ItemSheet> {
   const kind = flags.ignoreOthers ? FOREIGN_ITEMS : ITEMS;
   const rows: ItemRow[] = [];
   try {
-    const { header, columns, eachRow } = readTable(await readBytes(file, MAX_MIB, flags.encoding), kind, flags);
+    const { header, columns, eachRow } = readTable(await readBytes(file, MAX_MIB, flags), kind, flags);
     const placeColumns = header.cells.flatMap((title, index) => (PLACE_OF_STOCK.test(title) ? index : []));
     const placesIn = (cells: string[]): string[] => placeColumns.slice(0, MAX_PLACES).map((at) => cells[at] ?? "");
     const errors: FileError[] = [];
+    const inBadRows = new Set<unknown>();
     eachRow((row) => {
       const cells = new RowValues(row, columns, kind);
       const { hasUnits, allocatedFrom, allocated, ...values } = cells.values;
       const facts = cells.check(FACTS, { hasUnits, allocatedFrom, allocated });
       const checked = cells.check(createItemInput, values);
+      if (!(checked && facts)) inBadRows.add(values.sku);
       if (checked && facts) {
         const stated = Object.entries(facts).filter(([, value]) => value !== undefined);
         rows.push({
@@ -63,6 +71,10 @@ export async function readItems(file: string, flags: SheetFlags & { skipBadRows?
     if (endsInTotal(rows)) {
       const message = "This row adds up those above it. Remove it, or move it up if it is an item.";
       errors.push({ row: rows.pop()?.number, column: "sku", message });
+    }
+    if (flags.repeats) {
+      const merged = mergeRepeats(rows, flags.repeats, inBadRows);
+      return { rows: merged.rows, errors: errors.concat(merged.errors).sort(byRow), repeats: [] };
     }
     return { rows, errors, repeats: findRepeats(rows, placesIn(header.cells)) };
   } catch (error) {
@@ -83,10 +95,14 @@ function findRepeats(rows: readonly ItemRow[], placeTitles: readonly string[]): 
       const at = places.findIndex((place, index) => place !== first.places[index]);
       const cause =
         at === -1
-          ? "A sku may have one row. If the file has a row for each warehouse, add them up or export only one."
+          ? "The file may have a row for each warehouse."
           : `The file has a row for each ${quote(placeTitles[at] ?? "")}, such as ${quote(first.places[at] ?? "")} and ` +
-            `${quote(places[at] ?? "")}. Add them up, or export only one.`;
-      return { row: number, column: "sku", message: `Row ${first.number} has "${sku}" too. ${cause}` };
+            `${quote(places[at] ?? "")}.`;
+      return {
+        row: number,
+        column: "sku",
+        message: `Row ${first.number} has "${sku}" too. ${cause} ${REPEATS_ADVICE}`,
+      };
     });
   });
 }

@@ -7,9 +7,13 @@ const MAX_BYTES_TO_HEADER = 256 * 1024;
 /** As many as a spreadsheet has. */
 const MAX_COLUMNS = 16_384;
 const MAX_ROW_BYTES = 1024 * 1024;
-const MAX_LINES = 2_000_000;
-const MAX_CELLS = 20_000_000;
-const DELIMITERS = [",", ";", "\t"];
+export const MAX_LINES = 2_000_000;
+export const MAX_CELLS = 20_000_000;
+const DELIMITERS = [",", ";", "\t", "|"];
+/** The end of a Markdown code block, or the rule under the titles of a Markdown table. */
+const MARKUP = /^(`{3,}|(:?-+:?\|)+:?-+:?)$/;
+const QUOTE_IN_LIST =
+  "A quotation mark opens this line and does not end it. If the file has columns, pass --column id=1.";
 const LENIENT: Options = {
   bom: true,
   record_delimiter: ["\r\n", "\n", "\r"],
@@ -48,13 +52,45 @@ export function readSheet(
   if (!header) return null;
   const { delimiter } = header;
   const options = delimiter === "\t" && isUnquoted(bytes) ? { delimiter, quote: false } : { delimiter };
-  return { header, eachRow: rowsBelow(header.number, bytes, options, limit) };
+  const isMarkup = ({ cells }: Row): boolean =>
+    (delimiter === "|" || cells[0]?.[0] === "`") && MARKUP.test(cells.filter(Boolean).join("|"));
+  const eachRow = rowsBelow(header.number, bytes, options, limit);
+  return { header, eachRow: (visit) => eachRow((row) => isMarkup(row) || visit(row)) };
 }
 
-/** The rows of a file without a header, cut at any separator. */
+/** The rows of a file without a header, cut at the separator that its first row has most of. All must be as long. */
+export function readColumns(bytes: Buffer, limit: RowLimit): EachRow {
+  refuseHugeSheet(bytes);
+  const [first] = topRows(bytes)
+    .filter(({ cells }) => cells.some(Boolean))
+    .sort((a, b) => a.number - b.number || b.cells.length - a.cells.length);
+  const eachRow = rowsBelow(0, bytes, { delimiter: first?.delimiter ?? "," }, limit);
+  const message = "It has not as many cells as the first row. Put a cell that holds a separator in quotation marks.";
+  return (visit) =>
+    eachRow((row) => {
+      if (row.cells.length !== first?.cells.length) throw new UnreadableFile({ row: row.number, message });
+      visit(row);
+    });
+}
+
+/** The lines of a plain list. Each is one cell, apart from the empty ones that a spreadsheet puts around it. */
 export function readList(bytes: Buffer, limit: RowLimit): EachRow {
   refuseHugeSheet(bytes);
-  return rowsBelow(0, bytes, { delimiter: DELIMITERS }, limit);
+  // U+FFFF is no character, so nothing is cut.
+  const eachLine = rowsBelow(0, bytes, { delimiter: "\uffff", quote: null }, limit);
+  return (visit) =>
+    eachLine(({ number, cells: parts }) => {
+      const line = parts.join("\uffff");
+      const start = line.search(/[^,;]/);
+      if (start === -1) return;
+      let end = line.length;
+      while (",;".includes(line.charAt(end - 1))) end -= 1;
+      const cell = line.slice(start, end).trim();
+      const text = unquote(cell);
+      if (cell[0] === '"' && text === cell) throw new UnreadableFile({ row: number, message: QUOTE_IN_LIST });
+      const empty = (length: number): string[] => Array(Math.min(length, MAX_COLUMNS)).fill("");
+      if (text !== "") visit({ number, cells: [...empty(start), text, ...empty(line.length - end)] });
+    });
 }
 
 function refuseHugeSheet(bytes: Buffer): void {

@@ -90,6 +90,7 @@ function judgeSearch(resolved: ResolvedSearch, accesses: ExplainedAccess[], isol
       mode: lock,
       origin: search.kind !== "select" && lock === "exclusive" ? "change" : "read",
       key: keyOfAccess(access),
+      index: found.index,
       isUnique,
       waits: search.waits,
       gap: isUnique && locksGaps(isolation) ? gap : undefined,

@@ -13,6 +13,8 @@ export type RowLock = {
   /** An "insert" makes a new row. A "duplicate" is the lock on a row that an insert finds in its place. */
   origin: "read" | "change" | "insert" | "duplicate" | "foreign key";
   key: RowKey;
+  /** The index through which it finds the rows. */
+  index?: string | null;
   /** It goes by a whole unique key. */
   isUnique: boolean;
   /** False with NOWAIT or SKIP LOCKED. */

@@ -23,6 +23,26 @@ export function checkTransactions(transactions: readonly (readonly Step[])[]): v
   for (const [position, steps] of orders.entries()) {
     for (const other of orders.slice(0, position)) checkCrossing(steps, other);
   }
+  for (const steps of transactions) checkIndexOrder(steps, transactions);
+}
+
+/** A lock through a secondary index takes its entry first, and then the row. Who has the row already goes the other way. */
+function checkIndexOrder(ours: readonly Step[], transactions: readonly (readonly Step[])[]): void {
+  for (const wanted of ours.filter(({ index, waits }) => waits && index && index !== "PRIMARY")) {
+    const earlier = before(wanted, ours).filter((step) => step.by !== wanted.by && mayShareRow(step, wanted));
+    const held = earlier.find(({ index }) => index);
+    if (!held || earlier.some(({ index }) => index === wanted.index)) continue;
+    for (const theirs of transactions) {
+      const their = theirs.find((step) => mayShareRow(step, wanted) && mayShareRow(step, held));
+      if (!their?.waits || their.index !== wanted.index || their.mode !== "exclusive") continue;
+      const gate = before(wanted, ours).find(
+        (our) => isGate(our) && before(their, theirs).some((step) => isGate(step) && mayShareRow(step, our)),
+      );
+      const message = `Its transaction locks rows of ${wanted.table.name} through ${held.index} (${placeOf(held, wanted)}) and then through ${wanted.index}, and ${placeOf(their, wanted)} goes through ${wanted.index} first. Run at once on one row, they deadlock.`;
+      const remedy = "Find a row through the same index each time that a transaction locks it.";
+      flag(wanted, { rule: "crossed_order", message, remedy }, gate);
+    }
+  }
 }
 
 /** Behind a gate the fault cannot happen as written, but the gate's value may be only an example. */

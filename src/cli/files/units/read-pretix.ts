@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../../ledger/errors.js";
 import { MAX_UNITS, name } from "../../../ledger/values.js";
+import { oneSpelling } from "../cells.js";
 import { countMarks } from "../count-marks.js";
 import { gather, tooLarge, UnreadableFile } from "../file-errors.js";
 import { ENCODING_ADVICE } from "../read-file.js";
@@ -11,6 +12,7 @@ const MAX_OBJECTS = 1_500_000;
 const MAX_VALUES = 5_000_000;
 /** On average. No object of a plan has half as many, and each new name of a field takes far more memory than a value. */
 const MAX_FIELDS_OF_OBJECT = 30;
+const MAX_NAME_BEFORE_NUMBER = 118;
 
 const text = z
   .union([z.string(), z.number()], "must be text")
@@ -63,15 +65,25 @@ export function readPretixPlan(bytes: Buffer, sku: string | undefined): UnitFile
     }
   }
 
+  const sectionOf = sectionNamer();
   // pretix's API wraps the plan.
   for (const [zone, zonePath, zoneAt] of each(ZONE, check(PLAN, json.layout ?? json, [])?.zones ?? [], "zones")) {
-    const section = zone.name ?? `Zone ${zoneAt + 1}`;
-    for (const [row, rowPath] of each(ROW, zone.rows, `${zonePath}.rows`)) {
+    const rows = [...each(ROW, zone.rows, `${zonePath}.rows`)];
+    const section = sectionOf(
+      oneSpelling(zone.name ?? `Zone ${zoneAt + 1}`),
+      rows.map(([row]) => row.row_number),
+      zoneAt,
+    );
+    for (const [row, rowPath] of rows) {
       if (units.length + row.seats.length > MAX_UNITS) throw tooLarge(MAX_UNITS, "unit");
       for (const [seat, path] of each(SEAT, row.seats, `${rowPath}.seats`)) {
         const along = (axis: "x" | "y"): number =>
           rounded([zone, row, seat].reduce((sum, level) => sum + (level.position?.[axis] ?? 0), 0));
-        const unit: FileUnit["unit"] = { id: seat.seat_guid, section, row: row.row_number ?? null };
+        const unit: FileUnit["unit"] = {
+          id: seat.seat_guid,
+          section,
+          row: row.row_number ? oneSpelling(row.row_number) : null,
+        };
         if (seat.position) Object.assign(unit, { x: along("x"), y: along("y") });
         const item = sku ?? seat.category;
         if (item) units.push({ sku: item, unit, seat: seat.seat_number ?? "", where: { path } });
@@ -80,6 +92,17 @@ export function readPretixPlan(bytes: Buffer, sku: string | undefined): UnitFile
     }
   }
   return { units, errors };
+}
+
+/** Zones of one name are one section, unless that would join two rows. The later zone then has its number added. */
+function sectionNamer(): (zone: string, rows: (string | undefined)[], zoneAt: number) => string {
+  const taken = new Set<string>();
+  return (zone, rows, zoneAt) => {
+    const keys = rows.map((row = "") => `${zone}\n${oneSpelling(row)}`);
+    const joinsRows = keys.some((key) => taken.has(key));
+    for (const key of keys) taken.add(key);
+    return joinsRows ? `${zone.slice(0, MAX_NAME_BEFORE_NUMBER)} (${zoneAt + 1})` : zone;
+  };
 }
 
 function parseJson(json: string): unknown {

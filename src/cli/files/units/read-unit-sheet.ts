@@ -3,21 +3,24 @@ import { unitInput } from "../../../features/seats/new-units.js";
 import { groupBy } from "../../../ledger/group-by.js";
 import { MAX_UNITS, name as nameRule } from "../../../ledger/values.js";
 import { UsageError } from "../../settings.js";
-import { decimal, flag, name, narrow, wholeNumber } from "../cells.js";
-import { readTable, type SheetFlags, type SheetKind, type Table } from "../columns.js";
+import { decimal, flag, name, narrow, oneSpelling, wholeNumber } from "../cells.js";
+import { namedColumns, readTable, type SheetFlags, type SheetKind, type Table } from "../columns.js";
 import { type FileError, gather } from "../file-errors.js";
 import { RowValues } from "../read-cells.js";
-import { readList } from "../read-sheet.js";
+import { readColumns, readList } from "../read-sheet.js";
 import { errorAt, type FileUnit, type UnitFile } from "./file-unit.js";
 import { findNotes, strayRowCheck } from "./stray-rows.js";
 
 export type UnitSheetFlags = SheetFlags & { sku?: string; secret?: boolean; header?: boolean; allowSimilar?: boolean };
 
 const LIMIT = { most: MAX_UNITS, noun: "unit" };
-/** Spaces and accents that look alike must not part one row into two. */
-const label = (text: string): string => name(text.normalize().replace(/\p{Zs}+/gu, " "));
-/** A spreadsheet may give a number decimals. */
-const seatNumber = (text: string): string => label(narrow(text).replace(/^(\d+)[.,]0{1,2}$/, "$1"));
+const label = (text: string): string => name(oneSpelling(text));
+
+/** A spreadsheet may give a number decimals, or an exponent. */
+function seatNumber(cell: string): string {
+  const text = narrow(cell).replace(/^(\d+)[.,]0{1,2}$/, "$1");
+  return label(/^\d([.,]\d+)?E\+0\d$/i.test(text) ? String(wholeNumber(text)) : text);
+}
 
 const READERS = {
   sku: name,
@@ -52,7 +55,8 @@ function kindFor({ sku, secret }: UnitSheetFlags): SheetKind<Field> {
 
 export function readUnitSheet(bytes: Buffer, flags: UnitSheetFlags): UnitFile {
   const kind = kindFor(flags);
-  const { header, columns, eachRow } = flags.header === false ? listOfIds(bytes) : readTable(bytes, kind, flags);
+  const { header, columns, eachRow } =
+    flags.header === false ? untitled(bytes, kind, flags) : readTable(bytes, kind, flags);
   if (flags.sku !== undefined && columns.includes("sku"))
     throw new UsageError("The file has a sku column. Leave out --sku, or pass --ignore sku as well.");
   const errors: FileError[] = [];
@@ -86,8 +90,24 @@ export function readUnitSheet(bytes: Buffer, flags: UnitSheetFlags): UnitFile {
   return { units, errors: errors.concat(findBlanks(units), misspelled) };
 }
 
-function listOfIds(bytes: Buffer): Omit<Table<Field>, "header"> & { header: null } {
-  return { header: null, columns: ["id"], eachRow: readList(bytes, LIMIT) };
+/** `--column` then takes numbers for titles. Without it, each line is an id. */
+function untitled(
+  bytes: Buffer,
+  kind: SheetKind<Field>,
+  flags: SheetFlags,
+): Omit<Table<Field>, "header"> & { header: null } {
+  const named = namedColumns(kind, flags);
+  if (named.size === 0) return { header: null, columns: ["id"], eachRow: readList(bytes, LIMIT) };
+  const numbers = [...named.values()];
+  if (!numbers.every((number) => /^[1-9]\d*$/.test(number)))
+    throw new UsageError("With --no-header, --column takes a column's number, as in --column id=1.");
+  const eachRow = readColumns(bytes, LIMIT);
+  return {
+    header: null,
+    columns: [...named.keys()],
+    eachRow: (visit) =>
+      eachRow((row) => visit({ ...row, cells: numbers.map((at) => row.cells[Number(at) - 1] ?? "") })),
+  };
 }
 
 const spelledTwice = (text: string | null | undefined, first: string | null | undefined): string =>

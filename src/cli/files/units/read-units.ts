@@ -11,10 +11,10 @@ const JSON_START = /^\s*\{\s*"/;
 
 export type UnitFileFlags = UnitSheetFlags & { numbering?: Numbering };
 
-/** Reads a CSV file or a pretix seating plan, and works out each seat's place. */
+/** Reads a CSV file, a workbook or a pretix seating plan, and works out each seat's place. */
 export async function readUnitFile(file: string, flags: UnitFileFlags): Promise<UnitFile> {
   try {
-    const bytes = await readBytes(file, MAX_MIB, flags.encoding);
+    const bytes = await readBytes(file, MAX_MIB, flags);
     const isPlan = /\.json$/i.test(file) || JSON_START.test(bytes.toString("utf8", 0, 1000));
     const { units, errors } = isPlan ? readPretixPlan(bytes, flags.sku) : readUnitSheet(bytes, flags);
     if (errors.length > 0) return { units, errors: errors.sort(byRow) };

@@ -43,6 +43,9 @@ export function strayRowCheck(header: Row | null): (row: Row) => FileError | nul
 
 /** A line such as "Valid until May" among codes. Where all are made of words, they are passphrases. */
 export function findNotes(codes: readonly FileUnit[]): FileError[] {
+  // Fields that every line joins alike, as in "user----pass word", make no sentence.
+  const [joint] = /[^\p{L}\p{M}\d\s]{2,}/u.exec(codes[0]?.unit.id ?? "") ?? [];
+  if (joint && codes.every(({ unit }) => unit.id.indexOf(joint) > 0)) return [];
   const having = (pattern: RegExp): FileUnit[] => codes.filter(({ unit }) => pattern.test(unit.id.normalize()));
   const worded = having(WORDS);
   const odd = ODD_AMONG_CODES.map(having).filter(({ length }) => length < codes.length / 2);
