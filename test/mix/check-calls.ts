@@ -1,3 +1,4 @@
+import { sourceOf } from "./choices.js";
 import { OPERATIONS } from "./operations.js";
 import { UNSURE } from "./shop.js";
 import { describeStep } from "./steps.js";
@@ -10,8 +11,9 @@ const typesOf = ({ call }) => OPERATIONS[call]?.events ?? [];
 const subjectOfEvent = ({ reservationId, sku, data }) => reservationId ?? sku ?? data.queue;
 
 /** Undefined for a `reserve` that was not answered. */
-function subjectOfStep({ id, reply, args: [first] }) {
-  return id ?? reply?.reservation?.id ?? first.sku ?? first.name ?? (typeof first === "string" ? first : undefined);
+function subjectOfStep({ id, reply, args: [first, second] }) {
+  const named = second?.sku ?? first.sku ?? first.from ?? first.name;
+  return id ?? reply?.reservation?.id ?? named ?? (typeof first === "string" ? first : undefined);
 }
 
 /** Holds what the calls were answered against what the feed says was done. */
@@ -54,12 +56,13 @@ function checkEventsHaveCauses(shop, steps) {
   }
 }
 
-/** Whether it is the work of a queue, a cancellation or a shortfall, or goes with the event before it. */
+/** Whether it is the work of a queue, a cancellation, a shortfall or an allocation, or goes with the event before it. */
 function needsNoCall({ events, carts }, at, steps) {
   const { type, reservationId, data } = events[at];
   const cart = carts.get(reservationId);
   const wasCalled = (call, first) => steps.some((step) => step.call === call && step.args[0] === first);
-  if (data.cancelled) return wasCalled("items.cancel", data.cancelled);
+  if (data.cancelled) return [data.cancelled, sourceOf(data.cancelled)].some((sku) => wasCalled("items.cancel", sku));
+  if (data.movedFrom || data.allocation) return true;
   if (type === "item.adjusted") return !data.set && data.short !== undefined;
   if (type === "item.updated") return events[at + 1]?.type === "item.reopened" && data.changes.paused === true;
   if (type === "reservation.held") return Boolean(cart.grantedBy);

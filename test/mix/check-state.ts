@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import { sourceOf } from "./choices.js";
 import { LIVE_STATES } from "./history.js";
 import { patiently } from "./stage.js";
 import { inOneLine } from "./steps.js";
@@ -23,10 +24,15 @@ export async function checkState(shop) {
   }
 }
 
-function workDue({ carts, queues, entries }) {
+function workDue(history) {
+  const { carts, queues, entries } = history;
   const soon = new Date(Date.now() + 1000).toISOString();
   const hold = [...carts.values()].find(({ status, expiresAt }) => status === "held" && expiresAt < soon);
   if (hold) return `A hold of ${hold.userId} has not expired.`;
+  const closed = history
+    .items()
+    .find(({ source, closesAt, available }) => source && closesAt && closesAt < soon && available > 0);
+  if (closed) return `${closed.sku} has not given its units back.`;
   const entry = [...entries.values()].find(
     ({ queue, state }) => queues.get(queue).hasEnded && ["waiting", "absent"].includes(state),
   );
@@ -35,7 +41,8 @@ function workDue({ carts, queues, entries }) {
 
 /** One that is `busy`, or that a `reopen` overtakes, may leave holds and sales. */
 function hasCancelRunItsCourse({ waves }, sku) {
-  const isCancel = ({ call, args }) => call === "items.cancel" && args[0] === sku && !args[1].dryRun;
+  const isCancel = ({ call, args }) =>
+    call === "items.cancel" && [sku, sourceOf(sku)].includes(args[0]) && !args[1].dryRun;
   const wave = waves.findLast((steps) => steps.some(isCancel));
   return wave.every((step) => (isCancel(step) ? step.outcome === "ok" : step.call !== "items.reopen"));
 }

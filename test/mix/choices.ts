@@ -2,10 +2,21 @@ import { Dice } from "../simulator/dice.js";
 import { inMs } from "./steps.js";
 
 const USERS = ["$ana", "$bo", "$cy", "$di", "$ed"];
-export const POOL = "$venue";
-const KINDS = { $venue: "pool", $mug: "plain", $cap: "plain", $day: "tier", $stalls: "seats", $voucher: "codes" };
+/** Each level's items may be made of those before it. */
+export const LEVELS = [
+  { $run: "run" },
+  { $venue: "pool" },
+  { $mug: "plain", $cap: "plain", $day: "tier", $stalls: "seats", $sunday: "seats", $voucher: "codes" },
+  { $child: "type", $bundle: "bundle" },
+];
+const KINDS = Object.assign({}, ...LEVELS);
 export const SKUS = Object.keys(KINDS);
 export const LONG_MS = 3_600_000;
+
+/** Two users share each card but the last. */
+export const cardOf = (userId) => `$card-${Math.floor(USERS.indexOf(userId) / 2)}`;
+/** An allocation's sku begins with its source's. */
+export const sourceOf = (sku) => sku.split("/")[0];
 
 /** Thrown where a step needs something that the shop does not have yet. */
 export const NOTHING_TO_CHOOSE = Symbol("nothing to choose");
@@ -79,7 +90,36 @@ export class Choices extends Dice {
 
   linesFor(userId) {
     const items = this.several(this.pick([1, 1, 3]), () => this.item((item) => this.history.sellsTo(userId, item)));
-    return [...new Map(items.map((item) => [item.sku, this.line(item)])).values()];
+    const lines = [...new Map(items.map((item) => [item.sku, this.line(item)])).values()];
+    if (this.chance(0.85)) return lines;
+    const anyOf = [...new Set([...this.several(2, () => this.item().sku), lines[0].sku])];
+    return lines.with(0, { anyOf, quantity: lines[0].quantity ?? 1 });
+  }
+
+  identitiesOf(userId, probability = 1) {
+    return this.maybe(probability, { identities: { card: cardOf(userId) } });
+  }
+
+  override() {
+    const override = [...new Set(this.several(3, () => this.pick(["queue", "times", "pause", "limits"])))];
+    return this.maybe(0.12, { override, actor: "boss" });
+  }
+
+  /** One unit of the cart. */
+  partOf({ lines }) {
+    const { sku, units } = this.pick(lines);
+    return units?.length && this.chance(0.5) ? { sku, units: [this.pick(units)] } : { sku, quantity: 1 };
+  }
+
+  /** What to allocate or move out of the item. */
+  someOf({ hasUnits, secret, unitIds }) {
+    const isNamed = hasUnits && !secret && unitIds.size > 0 && this.chance(0.5);
+    return isNamed ? { units: [this.pick([...unitIds])] } : { quantity: this.whole(1, 3) };
+  }
+
+  limits(probability) {
+    const window = this.maybe(0.5, { windowMs: this.pick([200, LONG_MS]) });
+    return this.maybe(probability, { limits: [{ by: this.pick(["user", "card"]), max: this.whole(3, 9), ...window }] });
   }
 
   seat(place = this.whole(1, 14)) {
@@ -92,14 +132,24 @@ export class Choices extends Dice {
 
   newItem(sku) {
     const stock = { stock: this.pick([2, 6, 20, 40]), shards: this.pick([1, 2, 4]) };
-    const pools = this.history.item(POOL) ? { pools: [POOL] } : {};
+    const madeOf = (...pools) => ({ pools: pools.filter((pool) => this.history.item(pool.sku ?? pool)) });
+    const pools = madeOf("$venue");
+    const parts = [
+      ["$mug", { sku: "$cap", quantity: 2 }],
+      ["$stalls", "$sunday"],
+      ["$mug", "$voucher"],
+    ];
     const byKind = {
-      pool: () => ({ ...stock, stock: 60 }),
+      run: () => ({ unlimited: true, poolOnly: true }),
+      pool: () => ({ ...stock, stock: 60, ...this.maybe(0.5, madeOf("$run")) }),
+      type: () => ({ unlimited: true, ...madeOf({ sku: "$stalls", quantity: this.whole(1, 2) }) }),
+      bundle: () => ({ unlimited: true, ...madeOf(...this.pick(parts)) }),
       plain: () => stock,
       tier: () => ({ ...stock, ...pools }),
       seats: () => ({ units: this.several(12, (at) => this.seat(at + 1)), ...this.maybe(0.5, pools) }),
       codes: () => ({ secret: true, units: this.codes(12) }),
     };
-    return { sku, ...byKind[KINDS[sku]](), ...this.maybe(0.25, { perUserLimit: this.whole(2, 8) }) };
+    const limits = { ...this.maybe(0.2, { perUserLimit: this.whole(2, 8) }), ...this.limits(0.3) };
+    return { sku, ...byKind[KINDS[sku]](), ...limits };
   }
 }

@@ -1,4 +1,5 @@
 import { booksFrom } from "../support/books-from-events.js";
+import { lapseInConservation, limitPassed, tally } from "./tallies.js";
 
 const ENTRY_MOVES = {
   joined: { from: [undefined, "done", "lapsed", "left"], to: "waiting" },
@@ -12,7 +13,13 @@ const ENTRY_MOVES = {
   left: { from: ["waiting", "absent", "granted"], to: "left" },
 };
 export const LIVE_STATES = ["waiting", "absent", "granted"];
-const KEEPS_STATUS = /\.(amended|extended|payment_added|paid_twice|paid_back|refunded)$/;
+const KEEPS_STATUS = /\.(amended|exchanged|transferred|extended|payment_added|paid_twice|paid_back|refunded)$/;
+
+function unitsByItem(lines) {
+  const units = new Map();
+  for (const { item, quantity } of lines) units.set(item, (units.get(item) ?? 0) + quantity);
+  return units;
+}
 
 /** What the feed says has happened in one shop. It reports each event that cannot follow those before it. */
 export class History {
@@ -28,12 +35,16 @@ export class History {
   #items = new Map();
   #eventsByName = [];
   #books = null;
+  /** What has left a shelf, or come back to it. */
+  #gone = [];
 
   constructor(report) {
     this.report = report;
   }
 
   add(event) {
+    const lapse = lapseInConservation(event, this.events.at(-1), this.carts.get(event.reservationId));
+    if (lapse) this.report("units are conserved", `Event ${event.id}, ${event.type}, ${lapse}.`);
     this.events.push(event);
     this.#books = null;
     const [subject, what] = event.type.split(".");
@@ -46,8 +57,12 @@ export class History {
   /** With its figures and settings, unless it is archived. */
   item(sku) {
     const item = this.#items.get(sku);
+    return item && !item.isArchived ? { ...this.#booksOf(item), ...item } : undefined;
+  }
+
+  #booksOf({ name }) {
     this.#books ??= booksFrom(this.#eventsByName);
-    return item && !item.isArchived ? { ...this.#books[item.name], ...item } : undefined;
+    return this.#books[name];
   }
 
   items() {
@@ -68,13 +83,17 @@ export class History {
   sellsTo(userId, item) {
     const isOpen = (each) => each?.available > 1 && !each.isCancelled && !each.paused && !each.closesAt;
     const letsIn = ({ name, grants }) => grants === "hold" || this.entries.get(name + userId)?.state === "granted";
-    return [item, ...item.pools.map((sku) => this.item(sku))].every(isOpen) && this.queuesOver(item).every(letsIn);
+    return (
+      !item.poolOnly &&
+      [item, ...item.pools.map((sku) => this.item(sku))].every(isOpen) &&
+      this.queuesOver(item).every(letsIn)
+    );
   }
 
   /** A guess too. */
   mayBeArchived(item) {
     const isFinished = item.isCancelled || item.paused || item.available === 0;
-    const isPool = this.items().some(({ pools }) => pools.includes(item.sku));
+    const isPool = this.items().some(({ pools, source }) => pools.includes(item.sku) || source?.sku === item.sku);
     return isFinished && item.held === 0 && !isPool && this.queuesOver(item).length === 0;
   }
 
@@ -96,76 +115,83 @@ export class History {
     if (!(mayBe ?? ["live", "cancelled"]).includes(state)) this.#outOfTurn(event, state);
 
     if (what === "created") {
-      const { pools, paused } = data;
-      const poolItems = pools.map((pool) => this.#items.get(pool));
-      this.#items.set(sku, { sku, name: `${sku} ${event.id}`, pools, poolItems, paused, unitIds: new Set() });
+      const own = data.pools.map((pool) => this.#items.get(pool.sku ?? pool));
+      const poolItems = [...new Set(own.flatMap((pool) => [pool, ...pool.poolItems]))];
+      const [pools, source] = [poolItems.map((pool) => pool.sku), this.#items.get(data.allocatedFrom)];
+      const made = { sku, name: `${sku} ${event.id}`, pools, poolItems, source, paused: data.paused };
+      this.#items.set(sku, { ...made, unitIds: new Set(), allocationItems: [] });
+      source?.allocationItems.push(this.#items.get(sku));
     }
     const item = this.#items.get(sku);
     if (!item) return;
     if (what === "cancelled" || what === "reopened") item.isCancelled = what === "cancelled";
     if (what === "archived") item.isArchived = true;
+    // A source's shelf has lost what is withdrawn from its allocations too.
+    if (data.delta < 0 && !("short" in data) && !data.allocation)
+      this.#noteGone(event, new Map([[item, -data.delta]]), 1);
     item.paused = data.changes?.paused ?? item.paused;
     const seatCount = what === "created" && data.hasUnits ? data.stock : 0;
     for (const id of data.added ?? Array.from({ length: seatCount }, (_, at) => `A-${at + 1}`)) item.unitIds.add(id);
     for (const id of data.removed ?? []) item.unitIds.delete(id);
-    const pools = item.poolItems.map(({ name }) => name);
-    this.#eventsByName.push({ ...event, sku: item.name, data: what === "created" ? { ...data, pools } : data });
+    this.#eventsByName.push({ ...event, sku: item.name });
     if (data.set) this.#checkCount(event);
   }
 
-  /** A count leaves its figure at what was counted, less what has been sold or withdrawn since, but for what it is short. */
+  #noteGone({ at: time }, unitsByItem, sign) {
+    for (const [item, units] of unitsByItem)
+      if (!item.isArchived) this.#gone.push({ item, time, at: this.events.length - 1, units: sign * units });
+  }
+
+  /**
+   * A count leaves the figure of an item and its allocations at what was counted, less what has been sold or withdrawn
+   * since, but for what it is short.
+   */
   #checkCount({ id, sku, data: { set, short } }) {
-    const { name, stock, available, held } = this.item(sku);
+    const family = [this.#items.get(sku), ...this.#items.get(sku).allocationItems];
     let expected = set.stock ?? set.unsold;
-    const createdAt = this.events.findLastIndex((event) => event.type === "item.created" && event.sku === sku);
-    for (const [at, { type, at: time, sku: adjusted, reservationId, data }] of set.asOf && "unsold" in set
-      ? this.events.entries()
-      : []) {
-      const isWithdrawal = type === "item.adjusted" && adjusted === sku && data.delta < 0 && !("short" in data);
-      if (isWithdrawal && at > createdAt) {
-        if (time >= set.asOf) expected += data.delta;
-        else if (at >= this.eventsBeforeWave) return;
-      }
-      const sign = type === "reservation.confirmed" ? 1 : type === "reservation.refunded" && data.restock ? -1 : 0;
-      for (const line of sign === 0 ? [] : data.lines) {
-        const item = this.carts.get(reservationId).items.get(line.sku);
-        if (![item, ...item.poolItems].some((each) => each.name === name)) continue;
-        if (time >= set.asOf) expected -= sign * line.quantity;
-        // It began before the count and may have committed after it, so either answer is right.
-        else if (at >= this.eventsBeforeWave) return;
-      }
+    for (const { item, time, at, units } of set.asOf && "unsold" in set ? this.#gone : []) {
+      if (!family.includes(item)) continue;
+      if (time >= set.asOf) expected -= units;
+      // It began before the count and may have committed after it, so either answer is right.
+      else if (at >= this.eventsBeforeWave) return;
     }
-    const found = ("stock" in set ? stock : available + held) - short;
+    const figureOf = ({ stock, available, held }) => ("stock" in set ? stock : available + held);
+    const found = family.reduce((sum, item) => sum + figureOf(this.#booksOf(item)), -short);
     if (found !== expected)
       this.report("a count is reached", `Event ${id} leaves ${sku} at ${found}, not ${expected}.`);
   }
 
   #onReservation(what, event) {
     const { reservationId: id, type, data } = event;
-    const cart = this.carts.get(id) ?? { id, status: null, lines: [], items: new Map() };
+    const cart = this.carts.get(id) ?? {
+      id,
+      status: null,
+      lines: [],
+      items: new Map(),
+      counted: new Map(),
+      createdAt: event.at,
+    };
     this.carts.set(id, cart);
     const isRepeat = data.status === cart.status && !KEEPS_STATUS.test(type);
     // A refund of codes and other units has an event for each, and both have the status from before it.
     const isRestOfRefund = what === "refunded" && cart.last?.type === type && cart.last.at === event.at;
-    if (isRepeat || (data.previousStatus !== cart.status && !isRestOfRefund)) this.#outOfTurn(event, cart.status);
+    const previousStatus = what === "received" ? null : data.previousStatus;
+    if (isRepeat || (previousStatus !== cart.status && !isRestOfRefund)) this.#outOfTurn(event, cart.status);
 
     // A line stays with the item that had its sku when it was taken.
-    const isNewCart = cart.status === null || what === "amended";
-    if (isNewCart) for (const { sku } of data.lines) cart.items.set(sku, this.#items.get(sku));
-    const hadUnits = ["held", "confirmed"].includes(cart.status);
-    if (["held", "confirmed"].includes(data.status) && (isNewCart || !hadUnits)) {
-      const drawnBy = (lines) =>
-        lines.flatMap(({ sku, quantity }) =>
-          Array(quantity)
-            .fill([cart.items.get(sku), ...cart.items.get(sku).poolItems])
-            .flat(),
-        );
-      const [before, after] = [drawnBy(hadUnits ? cart.lines : []), drawnBy(data.lines)];
-      const unitsOf = (item, drawn) => drawn.filter((each) => each === item).length;
-      for (const item of new Set(after))
-        if (unitsOf(item, after) > unitsOf(item, before)) this.#checkIsOnSale(item, event);
-    }
-    if (data.cancelled && !data.lines.some(({ sku }) => this.#drawsOn(cart.items.get(sku), data.cancelled)))
+    const isNewCart = cart.status === null || Boolean(data.previousLines);
+    const before = this.#withItems(cart, data.previousLines, data.previousPools);
+    const giver = this.carts.get(data.transferredFrom);
+    if (isNewCart) for (const { sku } of data.lines) cart.items.set(sku, (giver?.items ?? this.#items).get(sku));
+    const now = this.#withItems(cart, data.lines, data.pools);
+    const [unitsNow, unitsBefore] = [now, before].map(unitsByItem);
+    const taken = tally(cart, what, event, unitsNow, unitsBefore);
+    if (!giver) for (const item of taken) this.#checkIsOnSale(item, event);
+    if (what === "confirmed" || what === "exchanged") this.#noteGone(event, unitsNow, 1);
+    if (what === "exchanged") this.#noteGone(event, unitsBefore, -1);
+    if (what === "refunded" && data.restock) this.#noteGone(event, unitsNow, -1);
+    const touched = data.shares ?? data.lines;
+    if (data.cancelled && !touched.some(({ sku }) => this.#drawsOn(cart.items.get(sku), data.cancelled)))
       this.report("a cancellation touches only its item", `Event ${event.id} has nothing of ${data.cancelled}.`);
 
     if (isNewCart) cart.lines = data.lines;
@@ -175,25 +201,49 @@ export class History {
     Object.assign(cart, { userId: data.userId, status: data.status, expiresAt: data.expiresAt, last: event });
     this.#notePayBack(what, event);
 
-    const byName = (lines, items) => lines?.map((line) => ({ ...line, sku: items.get(line.sku).name }));
-    const pools = new Map(
-      [...cart.items.values()].flatMap(({ poolItems }) => poolItems.map((pool) => [pool.sku, pool])),
+    const byName = (some) => some.map(({ item, ...line }) => ({ ...line, sku: item.name }));
+    this.#eventsByName.push({
+      ...event,
+      data: { ...data, lines: byName(now), previousLines: byName(before), pools: [], previousPools: [] },
+    });
+    this.#books = null;
+    for (const item of what === "confirmed" ? unitsNow.keys() : taken)
+      this.#checkLimits(item, cart, event, taken.includes(item));
+  }
+
+  /** The lines and their pools in one list, each with its item. */
+  #withItems({ items }, lines = [], pools = []) {
+    const poolItems = [...items.values()].flatMap(({ poolItems }) => poolItems);
+    const poolOf = (sku) =>
+      poolItems.find((pool) => pool.sku === sku && !pool.isArchived) ?? poolItems.find((pool) => pool.sku === sku);
+    return [
+      ...lines.map((line) => ({ ...line, item: items.get(line.sku) })),
+      ...pools.map((pool) => ({ ...pool, item: poolOf(pool.sku) })),
+    ];
+  }
+
+  /** `perUserLimit` may have been lowered since a hold was made, and so is checked only when units are taken. */
+  #checkLimits(item, cart, { id, type, at }, isTaken) {
+    const { limits, perUserLimit } = this.#booksOf(item);
+    const all = isTaken && perUserLimit !== null ? [...limits, { by: "user", max: perUserLimit }] : limits;
+    const carts = [...this.carts.values()].filter(
+      ({ userId }) => userId.startsWith("$") && !this.usersBeingErased.has(userId),
     );
-    const lines = {
-      lines: byName(data.lines, cart.items),
-      previousLines: byName(data.previousLines, cart.items),
-      pools: byName(data.pools, pools),
-      previousPools: byName(data.previousPools, pools),
-    };
-    this.#eventsByName.push({ ...event, data: { ...data, ...lines } });
+    const limit = limitPassed(all, item, cart, carts, at);
+    if (limit)
+      this.report(
+        "no limit is ever passed",
+        `Event ${id}, ${type}, passes ${limit.max} of ${item.sku} by ${limit.by}.`,
+      );
   }
 
   #drawsOn(item, sku) {
     return item.sku === sku || item.pools.includes(sku);
   }
 
-  #checkIsOnSale({ sku, isCancelled, isArchived, paused }, { id, type }) {
-    const state = isArchived ? "an archived" : isCancelled ? "a cancelled" : paused ? "a paused" : null;
+  #checkIsOnSale({ sku, isCancelled, isArchived, paused }, { id, type, data }) {
+    const isPaused = paused && !data.override?.includes("pause");
+    const state = isArchived ? "an archived" : isCancelled ? "a cancelled" : isPaused ? "a paused" : null;
     if (state) this.report(`${state} item sells nothing`, `Event ${id}, ${type}, takes units of ${sku}.`);
   }
 

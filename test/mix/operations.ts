@@ -1,4 +1,4 @@
-import { NOTHING_TO_CHOOSE, SKUS } from "./choices.js";
+import { NOTHING_TO_CHOOSE, SKUS, sourceOf } from "./choices.js";
 import { LIVE_STATES } from "./history.js";
 import { CONSUMERS, WEBHOOK } from "./stage.js";
 import { inMs, LAST_READ, labelOfToken, REHEARSAL } from "./steps.js";
@@ -10,6 +10,12 @@ const anyQueue = (choose) => [choose.queue(() => true).name];
 const seatedItem = (choose) => [choose.item(({ hasUnits, secret }) => hasUnits && !secret).sku];
 const dryRun = (choose) => choose.maybe(0.1, { dryRun: true });
 const nothing = () => [];
+const newCartFor = (status) => (choose) => {
+  const { label, userId } = choose.cart(status);
+  const more = { ...choose.identitiesOf(userId, status === "held" ? 0.3 : 1), ...choose.override() };
+  return [label, { idempotencyKey: choose.fresh("cart"), lines: choose.linesFor(userId), ...more }];
+};
+const hasSpareUnits = ({ unlimited, isCancelled, available }) => !unlimited && !isCancelled && available > 1;
 
 /**
  * Every operation of the mix, by its name in the library.
@@ -28,17 +34,18 @@ export const OPERATIONS = {
     args(choose) {
       const userId = choose.user();
       const how = choose.chance(0.3) ? { confirm: true, paymentId: choose.fresh("pay") } : { holdMs: choose.lifeMs() };
-      return [{ userId, idempotencyKey: choose.fresh("order"), lines: choose.linesFor(userId), ...how }];
+      const more = { ...how, ...choose.identitiesOf(userId, how.confirm ? 1 : 0.5), ...choose.override() };
+      return [{ userId, idempotencyKey: choose.fresh("order"), lines: choose.linesFor(userId), ...more }];
     },
   },
   confirm: {
     weight: 10,
     takesOptions: true,
     events: ["reservation.confirmed"],
-    args: (choose) => [
-      (choose.chance(0.75) ? choose.cart("held", "expired") : choose.cart("released", "confirmed")).label,
-      { paymentId: choose.fresh("pay") },
-    ],
+    args(choose) {
+      const cart = choose.chance(0.75) ? choose.cart("held", "expired") : choose.cart("released", "confirmed");
+      return [cart.label, { paymentId: choose.fresh("pay"), ...choose.identitiesOf(cart.userId) }];
+    },
   },
   extend: {
     weight: 4,
@@ -53,9 +60,20 @@ export const OPERATIONS = {
     weight: 8,
     takesOptions: true,
     events: ["reservation.amended"],
+    args: newCartFor("held"),
+  },
+  exchange: { weight: 7, takesOptions: true, events: ["reservation.exchanged"], args: newCartFor("confirmed") },
+  transfer: {
+    weight: 5,
+    takesOptions: true,
+    events: ["reservation.transferred"],
+    invalid: /^lines|toUserId/,
     args(choose) {
-      const { label, userId } = choose.cart("held");
-      return [label, { idempotencyKey: choose.fresh("amend"), lines: choose.linesFor(userId) }];
+      const cart = choose.cart("confirmed");
+      const toUserId = choose.user((userId) => userId !== cart.userId);
+      const what = choose.maybe(0.6, { lines: [choose.partOf(cart)] });
+      const more = { ...what, ...choose.identitiesOf(toUserId), ...choose.override() };
+      return [cart.label, { idempotencyKey: choose.fresh("gift"), toUserId, ...more }];
     },
   },
   release: {
@@ -68,12 +86,14 @@ export const OPERATIONS = {
     weight: 8,
     takesOptions: true,
     events: ["reservation.refunded"],
+    invalid: /^lines/,
     args(choose) {
-      const { label, lines } = choose.cart("confirmed", "refund_due");
-      const { sku, units } = choose.pick(lines);
-      const line = units?.length && choose.chance(0.5) ? { sku, units: [choose.pick(units)] } : { sku, quantity: 1 };
-      const what = choose.chance(0.4) ? { all: true } : { lines: [line] };
-      return [label, { idempotencyKey: choose.fresh("refund"), ...what, ...choose.maybe(0.3, { restock: false }) }];
+      const cart = choose.cart("confirmed", "refund_due");
+      const what = choose.chance(0.4) ? { all: true } : { lines: [choose.partOf(cart)] };
+      return [
+        cart.label,
+        { idempotencyKey: choose.fresh("refund"), ...what, ...choose.maybe(0.3, { restock: false }) },
+      ];
     },
   },
 
@@ -97,6 +117,31 @@ export const OPERATIONS = {
     events: ["item.created"],
     args: (choose) => [choose.newItem(choose.among(SKUS, (sku) => !choose.history.item(sku)))],
   },
+  "items.allocate": {
+    weight: 5,
+    events: ["item.created"],
+    invalid: /^sku/,
+    args(choose) {
+      const source = choose.item((item) => hasSpareUnits(item) && !item.source);
+      const sku = `${source.sku}/${choose.pick(["house", "flash"])}`;
+      const settings = { ...choose.maybe(0.4, { closesAt: inMs(200) }), ...choose.limits(0.2) };
+      return [source.sku, { sku, ...choose.someOf(source), ...settings, ...choose.override() }];
+    },
+  },
+  "items.move": {
+    weight: 5,
+    events: ["item.adjusted"],
+    invalid: /^(from|to|units)/,
+    args(choose) {
+      const from = choose.item(hasSpareUnits);
+      const isAlike = ({ sku, hasUnits, unlimited }) =>
+        hasUnits || from.hasUnits ? sourceOf(sku) === sourceOf(from.sku) : !unlimited;
+      const to = choose.item((item) => item.sku !== from.sku && isAlike(item)).sku;
+      return [
+        { idempotencyKey: choose.fresh("move"), from: from.sku, to, ...choose.someOf(from), ...choose.override() },
+      ];
+    },
+  },
   "items.update": {
     weight: 6,
     invalid: /opensAt|closesAt/,
@@ -119,9 +164,9 @@ export const OPERATIONS = {
   "items.adjust": {
     weight: 6,
     events: ["item.adjusted"],
-    invalid: /^add/,
+    invalid: /^add|delta/,
     args(choose) {
-      const { sku, hasUnits, secret, unitIds } = choose.item(({ isCancelled }) => !isCancelled);
+      const { sku, hasUnits, secret, unitIds } = choose.item((item) => !item.isCancelled && !item.unlimited);
       const idempotencyKey = choose.fresh("adjust");
       if (!hasUnits) return [sku, { idempotencyKey, delta: choose.pick([-2, -1, 1, 3, 10]) }];
       if (secret) return [sku, { idempotencyKey, add: choose.codes(4) }];
@@ -135,7 +180,7 @@ export const OPERATIONS = {
     mayMakeNoEvent: true,
     invalid: /stock|unsold|asOf/,
     args: (choose) => [
-      choose.item(({ hasUnits }) => !hasUnits).sku,
+      choose.item(({ hasUnits, unlimited, source }) => !hasUnits && !unlimited && !source).sku,
       {
         idempotencyKey: choose.fresh("count"),
         [choose.pick(["stock", "unsold"])]: choose.pick([0, 2, 10, 30]),
@@ -169,7 +214,8 @@ export const OPERATIONS = {
       const { history } = choose;
       const grants = choose.pick(["hold", "hold", "turn"]);
       if (history.openQueues().length >= 2) throw NOTHING_TO_CHOOSE;
-      const isFree = (item) => !item.isCancelled && !history.queuesOver(item).some((queue) => queue.grants === grants);
+      const isFree = (item) =>
+        !item.isCancelled && !item.poolOnly && !history.queuesOver(item).some((queue) => queue.grants === grants);
       const settings = {
         grantMs: choose.lifeMs(),
         ...choose.maybe(0.25, { drawAt: choose.time() }),

@@ -1,5 +1,5 @@
 import { Dice } from "../simulator/dice.js";
-import { Choices, NOTHING_TO_CHOOSE, POOL, SKUS } from "./choices.js";
+import { Choices, LEVELS, NOTHING_TO_CHOOSE } from "./choices.js";
 import { OPERATIONS } from "./operations.js";
 import { WAYS } from "./shop.js";
 import { GATEWAYS } from "./stage.js";
@@ -15,8 +15,7 @@ export function* planWaves(seed, shop) {
   const nextChoices = () => new Choices(dice.whole(0, 2 ** 24), shop, ++stepCount);
   const create = (sku) => ({ call: "items.create", args: [nextChoices().newItem(sku)], gateway: 0 });
 
-  yield [create(POOL)];
-  yield SKUS.filter((sku) => sku !== POOL).map(create);
+  for (const level of LEVELS) yield Object.keys(level).map(create);
   while (stepCount < CALLS_IN_A_SHOP) {
     yield Array.from({ length: dice.whole(2, 10) }, () => planStep(nextChoices(), keyed));
     if (dice.chance(0.08)) yield [{ call: "wait", args: [], gateway: 0 }];

@@ -59,6 +59,7 @@ export class Shop {
     if (INNER_NAME.test(text)) return this.report("events have only the names that were given", text);
     if (!text.includes(this.prefix)) return;
     if (text.includes(`${this.prefix}code-`)) this.report("no event has a secret code", text);
+    if (text.includes(`${this.prefix}card-`)) this.report("no event has an identity", text);
     const local = this.#toLocal(event);
     const { queue, userId, reservationId } = local.data;
     if (event.type === "entry.granted" && reservationId) this.#labelled.set(labelOfGrant(queue, userId), reservationId);
@@ -142,6 +143,7 @@ export class Shop {
     if (problem) this.report(`${call} passes`, `${args[0]}: ${problem.message}`);
     if (!reply?.ok) return;
     if (call === "reserve") this.#labelled.set(labelOfOrder(args[0].idempotencyKey), reply.reservation.id);
+    if (call === "transfer") this.#labelled.set(labelOfOrder(args[1].idempotencyKey), reply.received.id);
     if (call === "rehearsals.begin") this.#labelled.set(REHEARSAL, reply.item.sku);
     if (call === "queues.join") this.#labelled.set(labelOfToken(args[0], args[1].userId), reply.entry.token);
   }
