@@ -23,7 +23,10 @@ export function toItem({ settings, stock, shards }: ItemState, now: string): Ite
     poolOnly: settings.poolOnly,
     limits: settings.limits.map((limit) => ({ ...limit })),
     allocatedFrom: settings.source?.sku ?? null,
-    allocated: settings.allocations.reduce((sum, { each }) => sum + each, 0),
+    allocated: Math.max(
+      0,
+      settings.allocations.reduce((sum, { each }) => sum + each, 0),
+    ),
     allocations: liveAllocationsOf(settings).map(({ sku }) => sku),
     category: settings.category,
     maxHoldMs: settings.maxHoldMs,
@@ -119,7 +122,7 @@ export type ItemSettings = Pick<
   /** Its own, without their pools. */
   pools: readonly Draw[];
   source: { itemId: number; sku: string } | null;
-  /** `each` is how many units each has. Those that have been archived are one entry, with the id 0. */
+  /** `each` is what each has got from it, less what it has given back. One entry, with the id 0, has what archived ones sold. */
   allocations: readonly Draw[];
   /** The queues that have it as an item or as a pool. */
   queues: string[];
@@ -217,3 +220,7 @@ export const toPoolUnits = (pool: string | Units): Units =>
 
 export const liveAllocationsOf = ({ allocations }: ItemSettings): Draw[] =>
   allocations.filter(({ itemId }) => itemId > 0);
+
+/** What the item's archived allocations have sold. */
+export const retiredUnitsOf = ({ allocations }: ItemSettings): number =>
+  allocations.find(({ itemId }) => itemId === 0)?.each ?? 0;

@@ -18,6 +18,7 @@ import { planCacheOf } from "../seats/plan-cache.js";
 import { poolsOf } from "./change-item.js";
 import type { Move, Moved, MoveResult } from "./commands/move.js";
 import { storeItems } from "./create-item.js";
+import { relativesOf } from "./family.js";
 import type { AllocateInput, MoveInput } from "./inputs.js";
 import { MAX_UNITS_ADJUSTED } from "./inputs.js";
 import { bySku } from "./item-reads.js";
@@ -111,22 +112,27 @@ export async function allocate(
 export async function moveStock(pool: ConnectionPool, engine: Engine, input: MoveInput): Promise<MoveResult> {
   const { idempotencyKey, from, to, quantity, units } = input;
   const pools = new Map([...(await poolsOf(pool, engine, from)), ...(await poolsOf(pool, engine, to))]);
+  const relatives = await relativesOf(engine, to, from);
   const some = { quantity: quantity ?? (units as string[]).length, units: units ?? null };
   const result = await engine.submit(
-    { kind: "move", sku: from, also: [to], idempotencyKey, ...some, by: byOf(input) },
+    { kind: "move", sku: from, also: [to, ...relatives], idempotencyKey, ...some, by: byOf(input) },
     DEFAULT_WAIT_MS,
   );
   return result.ok ? { ...result, from: withPools(result.from, pools), to: withPools(result.to, pools) } : result;
 }
 
 const findDue = select(
-  sql`select sku, source_id as sourceId from ${items} force index (sg_items_source)
-    where source_id is not null and live_sku is not null and closes_at <= utc_timestamp(3)
-      and exists (select 1 from ${shards} where item_id = id and available > 0) limit 1000`,
+  sql`select sku, source_id as sourceId from ${items} as allocation force index (sg_items_source)
+    where source_id is not null and live_sku is not null
+      and (closes_at <= utc_timestamp(3) or (select short from ${items} where id = allocation.source_id) > 0)
+      and exists (select 1 from ${shards} where item_id = allocation.id and available > 0) limit 1000`,
   (row: { sku: string; sourceId: number }) => row,
 );
 
-/** Gives the free units of closed allocations back to their sources. What it has to skip, the next pass finds again. */
+/**
+ * Gives back the free units of closed allocations, and those that a source is short of. What it has to skip, the next
+ * pass finds again.
+ */
 export async function handBack(pool: ConnectionPool, engine: Engine, signal: AbortSignal): Promise<void> {
   for (let hasMore = true; hasMore && !signal.aborted; ) {
     const results = await Promise.allSettled(

@@ -13,6 +13,7 @@ import { readClock } from "../../platform/mysql/query.js";
 import type { Reopen } from "./commands/reopen.js";
 import type { SetStock } from "./commands/set-stock.js";
 import type { Update } from "./commands/update.js";
+import { relativesOf } from "./family.js";
 import type { AdjustInput, SetStockInput, UpdateItemInput } from "./inputs.js";
 import { findItems, findTiers } from "./item-queries.js";
 import { bySku } from "./item-reads.js";
@@ -88,10 +89,11 @@ export async function adjustItem(
   const pools = await poolsOf(pool, engine, sku);
   const { idempotencyKey, delta, add, remove } = input;
   if (add) await refuseWhileUnitsArrive(pool, sku, add);
+  const also = add ? await relativesOf(engine, sku) : [];
   const common = { sku, idempotencyKey, reason: input.reason ?? null, by: byOf(input) };
   const result = await (delta
     ? engine.submit({ kind: "adjust", ...common, delta }, DEFAULT_WAIT_MS)
-    : engine.submit({ kind: "adjustUnits", ...common, add: add ?? [], remove: remove ?? [] }, DEFAULT_WAIT_MS));
+    : engine.submit({ kind: "adjustUnits", ...common, also, add: add ?? [], remove: remove ?? [] }, DEFAULT_WAIT_MS));
   return result.ok ? { ...result, item: withPools(result.item, pools) } : result;
 }
 

@@ -82,7 +82,7 @@ export class CallerRounds {
       const { found } = await this.reads.peek(NO_SHARDS, [{ index: RESERVATIONS, keys }]);
       const stored = found[0]?.rows[0] as StoredReservation | undefined;
       if (!stored) return unknownReservation();
-      call.takesUnits = change.kind === "amend" || stored.status === "expired";
+      call.takesUnits = change.kind === "amend" || change.kind === "exchange" || stored.status === "expired";
       return this.play(call, changeOf(stored, change));
     });
   }

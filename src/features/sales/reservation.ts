@@ -1,5 +1,5 @@
 import type { NewEvent } from "../../ledger/events.js";
-import type { Draw, Units } from "../../ledger/item.js";
+import type { Claim, Draw, Units } from "../../ledger/item.js";
 import type { Reservation, ReservationLine, ReservationStatus } from "./types.js";
 
 /**
@@ -62,6 +62,13 @@ export function poolUnitsOf(lines: readonly StoredLine[]): Units[] | undefined {
   return Array.from(totals, ([sku, quantity]) => ({ sku, quantity }));
 }
 
+/** The same without archived pools, whose skus may be other items' by now. */
+export function livePoolUnitsOf(lines: readonly StoredLine[], claims: readonly Claim[]): Units[] | undefined {
+  const isInUse = ({ itemId }: Draw): boolean =>
+    claims.some(({ item }) => item.id === itemId && item.ended !== "archived");
+  return poolUnitsOf(lines.map((line) => ({ ...line, pools: line.pools?.filter(isInUse) })));
+}
+
 export function toReservation(stored: StoredReservation): Reservation {
   const reservation: Reservation = {
     id: stored.id,
@@ -108,7 +115,7 @@ export function liveLines(lines: readonly StoredLine[]): StoredLine[] {
   });
 }
 
-export function countedLines({ lines }: StoredReservation): StoredLine[] {
+export function countedLines({ lines }: Pick<StoredReservation, "lines">): StoredLine[] {
   return lines.map((line) => ({ ...line, quantity: countedQuantityOf(line) }));
 }
 

@@ -16,6 +16,7 @@ import { planIn, seatingOf } from "../../seats/seating.js";
 import { UNIT_STATES, UNITS } from "../../seats/tables.js";
 import type { CannotSeat, Unit, UnitStates } from "../../seats/types.js";
 import { unitsRefusal } from "../../seats/types.js";
+import { clashInFamily } from "../family.js";
 import { MAX_UNITS_ADJUSTED } from "../inputs.js";
 import type { OnStock } from "../keyed.js";
 import { adjustmentKeyOf, adjustOnce, wantRequest } from "../keyed.js";
@@ -38,7 +39,7 @@ export const adjustUnits: CommandRules<AdjustUnits, AdjustResult> = {
   },
 
   readsNext(rows, { add }, claims, view) {
-    for (const { item } of claims) {
+    for (const { item } of claims.slice(0, 1)) {
       for (const { id } of add) {
         const ordinal = planIn(view, item.id)?.ordinalOf(id);
         if (ordinal !== undefined) rows.want(UNITS, { itemId: item.id, ordinal });
@@ -51,7 +52,13 @@ export const adjustUnits: CommandRules<AdjustUnits, AdjustResult> = {
     if (ledger.wholeStockOf(claims).item.unitCount === null)
       return invalidRequest(add.length > 0 ? "add" : "remove", "is only for an item with units");
     const request = hash("sha256", JSON.stringify([toUnits(add, 0), remove]));
-    return adjustOnce(ledger, command, claims, request, (stock) => addAndRemove(ledger, stock, command));
+    return adjustOnce(
+      ledger,
+      command,
+      claims,
+      request,
+      (stock) => clashInFamily(ledger, "add", add, stock.item, claims) ?? addAndRemove(ledger, stock, command),
+    );
   },
 };
 

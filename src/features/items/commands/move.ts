@@ -19,6 +19,7 @@ import { seatingOf } from "../../seats/seating.js";
 import { CODES, UNITS } from "../../seats/tables.js";
 import type { Unit } from "../../seats/types.js";
 import { unitsRefusal } from "../../seats/types.js";
+import { clashInFamily } from "../family.js";
 import { MAX_UNITS_ADJUSTED } from "../inputs.js";
 import type { RequestKey } from "../keyed.js";
 import { decideOnce, wantRequest } from "../keyed.js";
@@ -35,7 +36,7 @@ declare module "../../../ledger/rulebook.js" {
   }
 }
 
-/** From `sku` to the one item in `also`. Without a `quantity`, a closed allocation hands back what it has. */
+/** From `sku` to the first item in `also`. Without a `quantity`, an allocation hands back what is due. */
 export type Move = OnItem & {
   kind: "move";
   idempotencyKey: string | null;
@@ -84,7 +85,7 @@ export const move: CommandRules<Move, MoveResult> = {
     });
     let moved = 0;
     const first = (): MoveResult | StockgateError => {
-      const result = refusalToMove(ledger, from, to, command) ?? moveUnits(ledger, from, to, command);
+      const result = refusalToMove(ledger, from, to, command) ?? moveUnits(ledger, from, to, command, claims);
       if (typeof result !== "number") return result;
       moved = result;
       return done(moved, false);
@@ -144,19 +145,30 @@ function moveUnits(
   from: Stock,
   to: Stock,
   command: Move,
+  claims: readonly Claim[],
 ): number | Exclude<MoveResult, Moved> | StockgateError {
   const { closesAt } = from.item;
-  if (command.quantity === null && !(closesAt !== null && closesAt <= ledger.now)) return 0;
-  const seats = from.item.unitCount === null ? null : moveSeats(ledger, from, to, command);
+  if (command.quantity === null && !(closesAt !== null && closesAt <= ledger.now))
+    return shiftStock(ledger, from, to, Math.min(from.available, to.item.short));
+  const seats = from.item.unitCount === null ? null : moveSeats(ledger, from, to, command, claims);
   if (seats && !Array.isArray(seats)) return seats;
-  const count = seats?.length ?? command.quantity ?? from.available;
+  const ids = from.item.secret ? undefined : seats?.map(({ id }) => id);
+  return shiftStock(ledger, from, to, seats?.length ?? command.quantity ?? from.available, ids);
+}
+
+const areRelated = ({ item: a }: Stock, { item: b }: Stock): boolean =>
+  (a.source?.itemId ?? a.id) === (b.source?.itemId ?? b.id);
+
+/** The figures and events of a move. Returns `count`. */
+export function shiftStock(ledger: Ledger, from: Stock, to: Stock, count: number, ids?: string[]): number {
   if (count === 0) return 0;
-  const isInFamily = noteAllocation(from, to, count) || noteAllocation(to, from, -count);
+  const isInFamily = areRelated(from, to);
+  noteAllocation(from, to, count);
+  noteAllocation(to, from, -count);
   from.adjust(-count);
   to.adjust(count);
   // As for any withdrawal, a count that was taken before this must not put the units back.
   if (!isInFamily) from.writtenOff += count;
-  const ids = from.item.secret ? undefined : seats?.map(({ id }) => id);
   const data = { reason: null, allocation: isInFamily || undefined };
   ledger.events.push(
     { type: "item.adjusted", sku: from.item.sku, data: { ...data, delta: -count, movedTo: to.item.sku, removed: ids } },
@@ -166,18 +178,17 @@ function moveUnits(
   return count;
 }
 
-/** Keeps a source's record of what its allocation has. Returns whether the two are such a pair. */
-function noteAllocation(source: Stock, { item: { id, sku, source: own } }: Stock, units: number): boolean {
-  if (own?.itemId !== source.item.id) return false;
+/** Keeps a source's record of what its allocation has, if the two are such a pair. */
+function noteAllocation(source: Stock, { item: { id, sku, source: own } }: Stock, units: number): void {
+  if (own?.itemId !== source.item.id) return;
   const { allocations } = source.item;
-  const each = Math.max(0, (allocations.find(({ itemId }) => itemId === id)?.each ?? 0) + units);
+  const each = (allocations.find(({ itemId }) => itemId === id)?.each ?? 0) + units;
   const all = new Map(allocations.map((allocation) => [allocation.itemId, allocation])).set(id, {
     itemId: id,
     sku,
     each,
   });
   source.update({ ...source.item, allocations: [...all.values()] });
-  return true;
 }
 
 function moveSeats(
@@ -185,6 +196,7 @@ function moveSeats(
   from: Stock,
   to: Stock,
   command: Move,
+  claims: readonly Claim[],
 ): Unit[] | Exclude<MoveResult, Moved> | StockgateError {
   const [giving, taking, { sku, id: itemId, secret }] = [
     seatingOf(ledger, from.item),
@@ -205,7 +217,9 @@ function moveSeats(
   if (!ordinals.every((ordinal) => ledger.rows.has(UNITS, { itemId, ordinal })))
     return busy("The item's units were changed meanwhile.");
   const units = ordinals.map((ordinal) => ledger.rows.find(UNITS, { itemId, ordinal }) as Unit);
-  const clash = clashIn("units", units, taking.present);
+  const clash =
+    clashIn("units", units, taking.present) ??
+    (areRelated(from, to) ? null : clashInFamily(ledger, "units", units, to.item, claims));
   if (clash) return clash;
   if (secret) {
     for (const { id } of units) {

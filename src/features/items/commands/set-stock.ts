@@ -1,18 +1,19 @@
 import type { CommandRules } from "../../../ledger/command.js";
 import type { StockgateError } from "../../../ledger/errors.js";
 import { invalidRequest } from "../../../ledger/errors.js";
-import { liveAllocationsOf, sumOf } from "../../../ledger/item.js";
+import { liveAllocationsOf, retiredUnitsOf, sumOf } from "../../../ledger/item.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import type { Stock } from "../../../ledger/stock.js";
 import { MAX_STOCK } from "../../../ledger/values.js";
 import type { OnStock } from "../keyed.js";
 import { adjustmentKeyOf, decideOnce, wantRequest } from "../keyed.js";
 import type { CountMoment, StockCount } from "../stock-count.js";
-import { changeToReach } from "../stock-count.js";
+import { changeToReach, figureOf } from "../stock-count.js";
 import { ITEMS, type StoredItem } from "../tables.js";
 import type { SetStockResult } from "../types.js";
 import { adjustmentKeyReused } from "../types.js";
 import { tooMuchStock } from "./adjust.js";
+import { shiftStock } from "./move.js";
 
 export type SetStock = OnStock &
   StockCount & { kind: "setStock"; asOf?: CountMoment | null | undefined; actor: string | null; reason: string | null };
@@ -65,16 +66,18 @@ function applyCount(
   const takenAt = asOf && asOf.at < ledger.now ? asOf.at : ledger.now;
   if (asOf && stored.countedAt && asOf.at < stored.countedAt)
     return invalidRequest("asOf", `is before the item's latest count, taken at ${stored.countedAt}, which stands`);
-  const shortBefore = stock.item.short;
   const allocations = liveAllocationsOf(stock.item).map(({ itemId }) => ledger.stocks.get(itemId) as Stock);
-  const elsewhere =
-    figure === "stock"
-      ? stock.toItem(ledger.now).allocated
-      : allocations.reduce(
-          (sum, each) => sum + each.available + sumOf(each.shards, "held"),
-          asOf ? soldAfter(ledger, asOf, [stock, ...allocations]) : 0,
-        );
-  const { delta, short } = changeToReach({ figure, count: count - elsewhere }, stock.toItem(ledger.now));
+  const ownCount = (): StockCount => {
+    const gone =
+      figure === "stock" ? retiredUnitsOf(stock.item) : asOf ? soldAfter(ledger, asOf, [stock, ...allocations]) : 0;
+    const elsewhere = allocations.reduce((sum, each) => sum + figureOf(each.toItem(ledger.now), figure), gone);
+    return { figure, count: count - elsewhere };
+  };
+  const change = (): { delta: number; short: number } => changeToReach(ownCount(), stock.toItem(ledger.now));
+  // An allocation must not go on selling units that are not there.
+  let lacking = change().short;
+  for (const each of allocations) lacking -= shiftStock(ledger, each, stock, Math.min(each.available, lacking));
+  const [{ delta, short }, shortBefore] = [change(), stock.item.short];
   if (stock.total + delta > MAX_STOCK) return tooMuchStock(figure);
   if (delta !== 0) stock.adjust(delta);
   stock.setShort(short, figure, takenAt);

@@ -1,6 +1,6 @@
 import type { CommandRules } from "../../../ledger/command.js";
 import type { Draw } from "../../../ledger/item.js";
-import { type ItemSettings, liveAllocationsOf, type Shard, sumOf } from "../../../ledger/item.js";
+import { type ItemSettings, liveAllocationsOf, retiredUnitsOf, type Shard, sumOf } from "../../../ledger/item.js";
 import type { UnknownItem } from "../../../ledger/refusals.js";
 import { type StillLive, stillLive, unknownItem } from "../../../ledger/refusals.js";
 import type { OnItem } from "../../../ledger/routing.js";
@@ -27,10 +27,10 @@ export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], n
 }
 
 /** What it has sold stays out of its source's stock. */
-function retireAllocation(source: Stock, retiredId: number): void {
-  const isRetired = ({ itemId }: Draw): boolean => itemId === 0 || itemId === retiredId;
+function retireAllocation(source: Stock, retired: Stock): void {
+  const isRetired = ({ itemId }: Draw): boolean => itemId === 0 || itemId === retired.item.id;
   const { allocations } = source.item;
-  const each = allocations.filter(isRetired).reduce((sum, allocation) => sum + allocation.each, 0);
+  const each = retiredUnitsOf(source.item) + retired.total;
   source.update({
     ...source.item,
     allocations: [...allocations.filter((one) => !isRetired(one)), { itemId: 0, sku: "", each }],
@@ -63,7 +63,7 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
       // It sells no more, and has no sku under which a shortfall could be reported as paid off.
       if (how === "archived") stock.setShort(0);
       ledger.events.push({ type: `item.${how}`, sku, data: { closesAt, allocatedFrom: item.source?.sku } });
-      if (how === "archived" && claims[1]) retireAllocation(ledger.stockOf(claims[1].item), item.id);
+      if (how === "archived" && claims[1]) retireAllocation(ledger.stockOf(claims[1].item), stock);
     }
     for (const queue of queuesOver(ledger.rows, claims)) {
       if (!queues.includes(queue.name) || hasEnded(queue, now)) continue;

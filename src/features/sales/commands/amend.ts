@@ -16,7 +16,7 @@ import type { OnReservation } from "../on-reservation.js";
 import { changed, changeOnce, FORWARDED, onReservation, requestKeyOf } from "../on-reservation.js";
 import { invalidState } from "../refusals.js";
 import type { StoredLine, StoredReservation } from "../reservation.js";
-import { liveLines, liveQuantityOf, poolUnitsOf, toEventLines, withUnits } from "../reservation.js";
+import { countedLines, liveLines, livePoolUnitsOf, liveQuantityOf, toEventLines, withUnits } from "../reservation.js";
 import { addIdentities, identitiesNewTo, moveUnits, report, updateReservation } from "../reservation-changes.js";
 import { returnUnits, takeUnits } from "../seat-lines.js";
 import { hasChoice, linesToTake, surplusOf } from "../taking.js";
@@ -89,6 +89,7 @@ function replaceCart(
   const { status, state, done } = WAYS[command.kind];
   if (stored.status !== status) return invalidState(stored, done);
   const [{ userId }, previous, skips] = [stored, liveLines(stored.lines), command.by?.override];
+  if (previous.length === 0) return invalidState(stored, `${done}, since it has no units left`);
   const before = claimsAmong(userId, previous, claims);
   // An item that stays in the cart takes what it took before, whatever its pools have become.
   const wanted = command.newLines.map((line) => {
@@ -107,9 +108,11 @@ function replaceCart(
   if (!Array.isArray(lines)) return lines;
   const after = claimsAmong(userId, lines, claims);
   const more = surplusOf(after, before);
+  const allLines = withHistory(lines, stored.lines);
+  const counted = claimsAmong(userId, countedLines({ lines: allLines }), claims).filter(({ units }) => units > 0);
   const refusal =
     refusalToReplace(stored, previous, lines, more) ??
-    (skips?.includes("limits") ? null : refusalByLimits(ledger, added, after));
+    (skips?.includes("limits") ? null : refusalByLimits(ledger, added, counted));
   if (refusal) return refusal;
   const isSame = isSameCart(previous, lines) && lines.every((line) => hasSameUnits(line, previous));
   if (isSame && !command.metadata && added.length === 0) return changed(stored, true);
@@ -121,12 +124,15 @@ function replaceCart(
   takeUnits(ledger, lines, after);
   if (isWatched(more)) ledger.watcher.onWin(ledger, stored, more);
   updateReservation(ledger, stored, {
-    lines: withHistory(lines, stored.lines),
+    lines: allLines,
     firstLines: stored.firstLines ?? stored.lines,
     metadata: command.metadata ?? stored.metadata,
     passesLimits: stored.passesLimits || Boolean(skips?.includes("limits")),
   });
-  const [now, then] = [lines, previous].map((some) => ({ lines: toEventLines(some), pools: poolUnitsOf(some) }));
+  const [now, then] = [lines, previous].map((some) => ({
+    lines: toEventLines(some),
+    pools: livePoolUnitsOf(some, claims),
+  }));
   report(ledger, done, stored, status, { ...now, previousLines: then?.lines, previousPools: then?.pools });
   if (isWatched(claims)) ledger.watcher.onChange(ledger, stored, claims);
   return changed(stored, false);

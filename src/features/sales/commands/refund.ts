@@ -1,7 +1,7 @@
 import type { StockgateError } from "../../../ledger/errors.js";
 import { type By, byOf } from "../../../ledger/events.js";
 import { groupBy } from "../../../ledger/group-by.js";
-import type { Claim, Draw } from "../../../ledger/item.js";
+import type { Claim } from "../../../ledger/item.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import type { RefusalOf } from "../../../ledger/refusals.js";
 import { claimsAmong } from "../../../ledger/routing.js";
@@ -14,7 +14,7 @@ import type { OnReservation } from "../on-reservation.js";
 import { changed, changeOnce, FORWARDED, onReservation, requestKeyOf } from "../on-reservation.js";
 import { invalidState, refusalAbout } from "../refusals.js";
 import type { StoredReservation } from "../reservation.js";
-import { countedQuantityOf, poolUnitsOf, type StoredLine, toEventLines } from "../reservation.js";
+import { countedQuantityOf, livePoolUnitsOf, type StoredLine, toEventLines } from "../reservation.js";
 import { moveUnits, report, updateReservation, writeOff } from "../reservation-changes.js";
 import { returnUnits } from "../seat-lines.js";
 import { nextStatus, unitStateOf } from "../transitions.js";
@@ -85,10 +85,7 @@ export function refundLines(
       returnUnits(ledger, lines, claims, isRestocked);
     }
     const shown = toEventLines(lines).map(({ refunded: _refunded, ...line }) => line);
-    // The sku of an archived pool may be another item's by now.
-    const isInUse = ({ itemId }: Draw): boolean =>
-      claims.some(({ item }) => item.id === itemId && item.ended !== "archived");
-    const pools = poolUnitsOf(lines.map((line) => ({ ...line, pools: line.pools?.filter(isInUse) })));
+    const pools = livePoolUnitsOf(lines, claims);
     report(ledger, "refunded", stored, from, { lines: shown, pools, restock: isRestocked });
   }
   return changed(stored, false);
