@@ -6,8 +6,9 @@ const KEYS = [
   { name: "ann", role: "admin", key: "admin-".repeat(6) },
   { name: "sam", role: "support", key: "support-".repeat(6) },
   { name: "web", role: "shop", key: "shop-".repeat(6) },
+  { name: "bea", role: "staff", key: "staff-".repeat(6) },
 ];
-const [ADMIN, SUPPORT, SHOP] = KEYS;
+const [ADMIN, SUPPORT, SHOP, STAFF] = KEYS;
 
 const open = useBrowser();
 const world = useWorld();
@@ -22,7 +23,7 @@ async function enter(page, label, text) {
 async function openAs({ key }, view, settings = {}) {
   const { address } = await serveConsole(world, { keys: { keys: KEYS } });
   const console = await open(address, view, settings);
-  await enter(console.page, "Admin or support key", key);
+  await enter(console.page, "Admin, staff or support key", key);
   return console;
 }
 
@@ -113,12 +114,12 @@ test("it shows nothing without a key, keeps the key to itself, and offers suppor
   await world.gateway.queues.create({ name: "gate", skus: [sku], grants: "turn" });
   const { page, urls, text, link, expectUsable } = await openAs({ key: "ключ" }, `item?sku=${sku}`);
   await text("main").toContain("That key is not known.");
-  await enter(page, "Admin or support key", SHOP.key);
+  await enter(page, "Admin, staff or support key", SHOP.key);
   await text("main").toContain("A shop's key cannot open the console.");
   expect(await page.content()).not.toContain(sku);
   await expectUsable("sign-in");
 
-  await enter(page, "Admin or support key", SUPPORT.key);
+  await enter(page, "Admin, staff or support key", SUPPORT.key);
   await text("body").toMatch(/sam, read only.*Sold out.*gate/);
   for (const [tab, shown] of [
     ["Its orders", "Refund due"],
@@ -150,4 +151,25 @@ test("a second payment is listed until it is marked as paid back", async () => {
   expect(await focused()).toBe("Mark paid back: pi_second");
   const { payments } = await world.gateway.reservations.toPayBack();
   expect(payments.map(({ paymentId }) => paymentId)).not.toContain("pi_second");
+});
+
+test("staff may settle a season's share and refund what was not given away, but not change an item", async () => {
+  const { items, transfer } = world.gateway;
+  const [fri, sat] = [await world.item(5), await world.item(5)];
+  await items.create({ sku: "season", unlimited: true, pools: [fri, sat] });
+  const id = await world.hold("season", "gil", { quantity: 3, confirm: true, paymentId: "pi_season" });
+  await transfer(id, { idempotencyKey: "gift", toUserId: "hal", lines: [{ sku: "season", quantity: 1 }] });
+  await items.cancel(sat);
+  const { page, text, card, rowOf, button, link } = await openAs(STAFF, "payments");
+  await text(rowOf("pi_season")).toContain(`3 × season (the share of ${sat})`);
+  await button("Mark paid back: pi_season").click();
+  await button("It is paid back").click();
+  await text(rowOf("pi_season")).toContain("Marked as paid back.");
+  await link("pi_season").click();
+  await button("Refund: the order of gil").click();
+  await button("Refund the order").click();
+  await text(card("Order")).toContain("Refunded 2 units.");
+  await link("Sale").click();
+  await text("main").toContain(fri);
+  expect(await page.getByRole("button").count()).toBe(0);
 });

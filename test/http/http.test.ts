@@ -64,7 +64,7 @@ describe("routes", () => {
     expect(await request("GET", `/v1/items?sku=${sku}&limit=5`)).toMatchObject({ status: 400 });
   });
 
-  test("a sale is changed, extended, refunded and looked up, and only the admin key may do more than extend", async () => {
+  test("a sale is changed, extended, refunded and looked up, and a shop key may not change items, refund or read the feed", async () => {
     const { request } = await serve(KEYS);
     const sku = await world.item(5);
     const id = await world.hold(sku, "route user", { quantity: 2, paymentId: "a+b c" });
@@ -107,7 +107,7 @@ describe("routes", () => {
       status: "refunded",
       limit: "1",
     });
-    expect((await asAdmin("GET", `/v1/reservations?${query}`)).body).toMatchObject({
+    expect((await request("GET", `/v1/reservations?${query}`, undefined, bearer(KEYS.apiKey))).body).toMatchObject({
       reservations: [{ id }],
       next: null,
     });

@@ -12,6 +12,7 @@ import { UsageError } from "../settings.js";
 import { type JsonOption, reservationTable, showOne, showPage, showResult } from "../show.js";
 import { printJson } from "../terminal.js";
 import { everyPage, withGateway } from "../with-gateway.js";
+import { addSalesCommand } from "./sales.js";
 import { addSupportCommands } from "./support.js";
 
 const COLUMNS = [
@@ -109,6 +110,7 @@ export function addReservationCommands(program: Command): void {
     .description("write a CSV row for each line of each reservation, by default to standard output")
     .action(exportAll);
 
+  addSalesCommand(program);
   addSupportCommands(reservations);
   for (const command of reservations.commands) command.option("--json", "print the result as JSON");
 }

@@ -45,7 +45,7 @@ function showSales({ json, csv, sku, ...query }: Flags): Promise<void> {
       return exportRows({ noun: "row", pages: pages(), columns, rowsOf }, csv === true ? undefined : csv, !!json);
     }
     if (json) return printJson({ rows });
-    const head = [`start (${clock.resolvedOptions().timeZone})`, "sku", ...FIGURES];
+    const head = [`start (${query.timeZone ?? "UTC"})`, "sku", ...FIGURES];
     const cellsOf = (row: SalesRow): (string | number)[] => [
       localOf(row),
       row.sku,

@@ -20,6 +20,12 @@ function historyTable(events: readonly Event[]): string {
   );
 }
 
+function owedIn({ lines }: Pick<PayBack, "lines">): string {
+  return lines
+    .map(({ sku, quantity, cancelled, share }) => `${quantity} × ${sku}${share ? ` (the share of ${cancelled})` : ""}`)
+    .join(", ");
+}
+
 function showMatch({ matchedBy, reservation, history, toPayBack }: Match): string {
   const owed = toPayBack.map(({ paymentId, cause }) =>
     printable(`To pay back: ${paymentId ?? "its payment"} (${cause})`),
@@ -30,9 +36,9 @@ function showMatch({ matchedBy, reservation, history, toPayBack }: Match): strin
 
 function payBackTable(payments: readonly PayBack[]): string {
   return table(
-    ["payment", "cause", "since", "reservation", "user", "lines"],
-    payments.map(({ paymentId, cause, since, reservation }) => {
-      return [paymentId ?? "", cause, since, reservation.id, reservation.userId, linesOf(reservation)];
+    ["payment", "cause", "since", "reservation", "user", "owed for"],
+    payments.map(({ paymentId, cause, since, reservation, lines }) => {
+      return [paymentId ?? "", cause, since, reservation.id, reservation.userId, owedIn({ lines })];
     }),
   );
 }

@@ -3,7 +3,6 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { get, type Problem, setKey } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { Pill } from "../parts/card.js";
-import { MayAct } from "../parts/controls.js";
 import { Brand, type Caller, Shell } from "./shell.js";
 
 /** Null if the key is not known. */
@@ -21,7 +20,7 @@ function SignIn({ problem, onKey }: { problem: string; onKey(key: string): void 
     <form class="card sign-in" onSubmit={submit}>
       <h2>This console needs a key</h2>
       <label>
-        Admin or support key <input ref={input} type="password" autocomplete="off" required />
+        Admin, staff or support key <input ref={input} type="password" autocomplete="off" required />
       </label>
       <p class="quiet">The page forgets it when you leave or reload.</p>
       <p class="outcome bad" role="alert">
@@ -39,11 +38,7 @@ export function App(): VNode {
   const [tries, setTries] = useState(0);
   const { data: caller, stale } = usePoll(`key ${tries}`, 5000, readCaller);
   if (caller && caller.role !== "shop") {
-    return (
-      <MayAct.Provider value={caller.role === "admin"}>
-        <Shell caller={caller} />
-      </MayAct.Provider>
-    );
+    return <Shell caller={caller} />;
   }
   const tryKey = (key: string): void => {
     setKey(key);

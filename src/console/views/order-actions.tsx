@@ -5,7 +5,7 @@ import { url } from "../data/api.js";
 import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
 import { plural } from "../parts/format.js";
 
-const leftOf = ({ quantity, refunded }: ReservationLine): number => quantity - refunded;
+const leftOf = ({ quantity, refunded, transferred = 0 }: ReservationLine): number => quantity - refunded - transferred;
 
 function refundOf(id: string, lines: ReservationLine[], form: FormData): Action | string {
   const wanted = lines

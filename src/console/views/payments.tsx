@@ -23,8 +23,11 @@ const CAUSES: Record<PayBack["cause"], Label> = {
 
 const keyOf = ({ reservation, paymentId }: PayBack): string => `payment ${reservation.id} ${paymentId}`;
 
+const describeOwed = (line: PayBack["lines"][number]): string =>
+  describeLines([line]) + (line.share ? ` (the share of ${line.cancelled})` : "");
+
 function PaymentRow({ payment, isDue }: { payment: PayBack; isDue: boolean }): VNode {
-  const { paymentId, cause, since, reservation } = payment;
+  const { paymentId, cause, since, reservation, lines } = payment;
   const name = paymentId ?? `The payment of ${reservation.userId}`;
   const settle = (form: FormData): Action => ({
     method: "POST",
@@ -57,7 +60,7 @@ function PaymentRow({ payment, isDue }: { payment: PayBack; isDue: boolean }): V
       <Outcome subject={keyOf(payment)} />
       <dl class="figures wide">
         <Figure label="User">{reservation.userId}</Figure>
-        <Figure label="Order">{describeLines(reservation.lines)}</Figure>
+        <Figure label="Owed for">{lines.map(describeOwed).join(", ")}</Figure>
         <Figure label="Since">{time(since)}</Figure>
       </dl>
     </div>

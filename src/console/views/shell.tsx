@@ -5,6 +5,7 @@ import { get, type Problem } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { useFleet, type Watch } from "../data/watch-fleet.js";
 import { Card, Empty, type Label, Pill } from "../parts/card.js";
+import { MayAct } from "../parts/controls.js";
 import { ConsumersView, needsAttention, useConsumers } from "./consumers.js";
 import { FleetView } from "./fleet.js";
 import { ItemView } from "./item.js";
@@ -16,16 +17,16 @@ import { QueuesView } from "./queues.js";
 import { SaleView } from "./sale.js";
 import type { ViewProps } from "./view.js";
 
-export type Caller = { name: string; role: "shop" | "support" | "admin" };
+export type Caller = { name: string; role: "shop" | "support" | "staff" | "admin" };
 
-/** By address. One with `under` has no tab of its own. */
-const VIEWS = new Map<string, { title: string; View(props: ViewProps): VNode; under?: string }>([
+/** By address. One with `under` has no tab of its own. Only an admin may act, unless it says `staffActs`. */
+const VIEWS = new Map<string, { title: string; View(props: ViewProps): VNode; under?: string; staffActs?: true }>([
   ["", { title: "Sale", View: SaleView }],
   ["item", { title: "Item", View: ItemView, under: "" }],
   ["queues", { title: "Queues", View: QueuesView }],
   ["orders", { title: "Orders", View: OrdersView }],
-  ["order", { title: "Order", View: OrderView, under: "orders" }],
-  ["payments", { title: "To pay back", View: PaymentsView }],
+  ["order", { title: "Order", View: OrderView, under: "orders", staffActs: true }],
+  ["payments", { title: "To pay back", View: PaymentsView, staffActs: true }],
   ["consumers", { title: "Consumers", View: ConsumersView }],
   ["fleet", { title: "Gateways", View: FleetView }],
   ["locks", { title: "Locks", View: LocksView }],
@@ -107,7 +108,9 @@ export function Shell({ caller }: { caller: Caller }): VNode {
       </nav>
       <main ref={main} tabIndex={-1}>
         {current ? (
-          <current.View query={query} watch={watch} />
+          <MayAct.Provider value={caller.role === "admin" || (caller.role === "staff" && !!current.staffActs)}>
+            <current.View query={query} watch={watch} />
+          </MayAct.Provider>
         ) : (
           <Card title="Not found">
             <Empty>The console has no view at this address.</Empty>
