@@ -55,7 +55,7 @@ test.each(recipes.map((recipe) => [recipe.split("\n")[0], recipe]))(
   },
 );
 
-const EXAMPLES = ["examples/shop/main.js"];
+const EXAMPLES = ["examples/shop/main.js", "examples/theatre/main.js", "examples/drop/main.js"];
 
 test.each(EXAMPLES)("%s prints what its comments say", async (path) => {
   const ended = await start(process.execPath, [path], envOf((await emptyDatabase()).urls), { cwd: ROOT }).ended;
