@@ -21,8 +21,9 @@ Environment:
                        PEM file of your own authority; _CERT and _KEY name a client certificate
   STOCKGATE_TLS_CERT, STOCKGATE_TLS_KEY
                        PEM files with which to serve HTTPS
-  HOST, PORT           where to listen (127.0.0.1 and 8080)
-  STOCKGATE_KEYS       bearer keys as name:role:key, comma-separated; the roles are shop, support and admin
+  HOST, PORT           where to listen (127.0.0.1 and 8080); a worker listens only if PORT is set
+  STOCKGATE_DRAIN_MS   how long serve goes on after SIGTERM, unready (5000, or 0 on loopback)
+  STOCKGATE_KEYS       bearer keys as name:role:key, comma-separated; the roles are shop, support, staff and admin
   STOCKGATE_PUBLIC_PORT, STOCKGATE_PUBLIC_HOST
                        where to serve only the page of a buyer in a queue, with no key
   STOCKGATE_PUBLIC_ORIGINS

@@ -147,7 +147,7 @@ test("a second payment is listed until it is marked as paid back", async () => {
   await expectUsable("payments");
   await button("Mark paid back: pi_second").click();
   await button("It is paid back").click();
-  await text(rowOf("pi_second")).toContain("No longer on this page Marked as paid back.");
+  await text(rowOf("pi_second")).toContain("Paid back Marked as paid back.");
   expect(await focused()).toBe("Mark paid back: pi_second");
   const { payments } = await world.gateway.reservations.toPayBack();
   expect(payments.map(({ paymentId }) => paymentId)).not.toContain("pi_second");

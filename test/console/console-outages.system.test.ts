@@ -65,7 +65,7 @@ test.each(["idle", "selling"])("while %s, it says which server has gone, and rec
   await untilAllIsWell();
 
   await servers.mysql.kill();
-  await text(".servers").toBe("MySQL is away Redis is up Not selling");
+  await text(".servers").toBe("MySQL takes no writes Redis is up Not selling");
   await text(card("Items")).toContain("Stale");
   await soon(() => figureOf("won")).toBe(0);
   if (mode === "selling") await expectUsable("outage");

@@ -57,7 +57,7 @@ test("a map of 50,000 seats darkens as they sell, and draws only those that chan
   const { address, gateway } = await serveConsole(world);
   await gateway.items.create({ sku: "stadium", units: seatsOf(20, 50, 50) });
   const { page, text, card, urls, soon, expectUsable } = await open(address, "item?sku=stadium");
-  await text(".legend").toBe("50,000 free 0 held or sold");
+  await text(".legend").toBe("50,000 free 0 not on sale");
   await soon(() => page.locator("canvas.seats").getAttribute("width")).not.toBeNull();
   expect(await darkPixelsIn(page)).toBe(0);
 
@@ -70,12 +70,12 @@ test("a map of 50,000 seats darkens as they sell, and draws only those that chan
     context.fillRect = (...box) => fillRect(...box) || window.drawn++;
   });
   await together(10, (user) => gateway.reserve(order("stadium", user, { quantity: 50 })));
-  await text(".legend").toBe("49,460 free 540 held or sold");
+  await text(".legend").toBe("49,460 free 540 not on sale");
   await soon(() => page.evaluate(() => window.drawn)).toBe(500);
   await expectUsable("stadium");
 
   await page.getByLabel("Section").selectOption("Block 1");
-  await text(".legend").toBe("1,960 free 540 held or sold");
+  await text(".legend").toBe("1,960 free 540 not on sale");
   await page.locator("canvas.seats").hover();
   await text(card("Seats")).toMatch(/S1-\d+-\d+ · Block 1 · row \d+ · free/);
   expect(urls.filter((url) => url.endsWith("/units"))).toHaveLength(1);
@@ -100,7 +100,7 @@ test("a queue shows its length and why it waits, and its limit can be changed", 
     /Too few units are free waiting list The limit is now 9. Waiting 2 .* Let in 4 Limit 9/,
   );
   await link("door").click();
-  await text(".legend").toBe("10 free 80 held or sold");
+  await text(".legend").toBe("10 free 80 not on sale");
   await expectUsable("dark-queue");
 });
 

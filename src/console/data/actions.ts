@@ -6,6 +6,8 @@ import { readAgain } from "./poll.js";
 export type Action = Omit<Request, "idempotencyKey"> & {
   /** It must not happen twice, so it gets a key, and until it has a sure answer it is only sent again as it was. */
   once?: true;
+  /** The text of the button whose dialog asked for it. */
+  via?: string;
   /** What to say while it is under way, and once it is done. */
   words: [pending: string, done: string];
 };
@@ -16,6 +18,8 @@ export type Attempt = {
   message: string;
   /** When it was asked for. */
   at: number;
+  /** A reading has shown its effect. */
+  wasShown?: true;
 };
 
 /** By subject, such as one item's row. They outlive dialogs and views, so that no outcome is lost with one. */

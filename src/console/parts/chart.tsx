@@ -5,6 +5,7 @@ import type { Moment } from "../data/traffic.js";
 import type { Point } from "../data/watch-fleet.js";
 
 const LEAST_SPAN_SECONDS = 15;
+const SECONDS_STEPS = [5, 10, 15, 30, 60, 90, 120];
 const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
 
 export const colour = (name: string): string => getComputedStyle(document.body).getPropertyValue(name);
@@ -27,7 +28,7 @@ function optionsFor(format: (value: number) => string): UPlot.Options {
   return {
     width: 0,
     height: 0,
-    padding: [10, 24, 0, 0],
+    padding: [10, 28, 0, 0],
     legend: { show: false },
     cursor: { show: false },
     scales: {
@@ -35,7 +36,14 @@ function optionsFor(format: (value: number) => string): UPlot.Options {
       y: { range: (_, _least, most) => [0, Math.max(5, most * 1.15)] },
     },
     axes: [
-      { ...axis, size: 22, space: 90, grid: { show: false }, values: (_, ticks) => ticks.map(clock) },
+      {
+        ...axis,
+        size: 22,
+        space: 70,
+        incrs: SECONDS_STEPS,
+        grid: { show: false },
+        values: (_, ticks) => ticks.map(clock),
+      },
       { ...axis, size: 54, grid, incrs: WHOLE_STEPS, values: (_, ticks) => ticks.map(format) },
     ],
     series: [{}, { ...line("--second"), dash: [5, 3] }, { ...line("--first"), fill: () => `${colour("--first")}1a` }],

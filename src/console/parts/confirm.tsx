@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useContext, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type Action, act, useAttempt } from "../data/actions.js";
-import { ActionButton, MayAct, Outcome } from "./controls.js";
+import { ActionButton, type Needs, Outcome, useMay } from "./controls.js";
 
 type Props = {
   /** Of the attempt, for an `Outcome` beside the button. */
@@ -9,6 +9,7 @@ type Props = {
   /** The button's text, and what it acts on. */
   text: string;
   of: string;
+  needs?: Needs;
   title: string;
   /** The text of the button that goes ahead. */
   confirm: string;
@@ -19,13 +20,17 @@ type Props = {
   children?: ComponentChildren;
 };
 
-function Dialog({ subject, title, confirm, actionOf, children, onClose }: Props & { onClose(): void }): VNode {
+function Dialog({ subject, text, title, confirm, actionOf, children, onClose }: Props & { onClose(): void }): VNode {
   const [dialog, id, attempt] = [useRef<HTMLDialogElement>(null), useId(), useAttempt(subject)];
   const [mistake, setMistake] = useState("");
   const [hasTried, setHasTried] = useState(false);
   // The form is as it was when the operator read it, whatever is read meanwhile.
   const [opened] = useState({ children, actionOf });
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    dialog.current?.showModal();
+    // Typing replaces a figure, and does not add to its digits.
+    if (document.activeElement instanceof HTMLInputElement) document.activeElement.select();
+  }, []);
   const isPending = attempt?.state === "pending";
   const unsettled = attempt?.action.once && (isPending || attempt.state === "in_doubt") ? attempt.action : null;
 
@@ -35,7 +40,7 @@ function Dialog({ subject, title, confirm, actionOf, children, onClose }: Props 
     setMistake(typeof action === "string" ? action : "");
     if (typeof action === "string") return;
     setHasTried(true);
-    if (await act(subject, action)) dialog.current?.close();
+    if (await act(subject, { ...action, via: text })) dialog.current?.close();
   }
 
   return (
@@ -72,10 +77,13 @@ function Dialog({ subject, title, confirm, actionOf, children, onClose }: Props 
 /** A button whose action is confirmed in a dialog. */
 export function Confirmed(props: Props): VNode | null {
   const [isOpen, setOpen] = useState(false);
-  if (!useContext(MayAct)) return null;
+  const attempt = useAttempt(props.subject);
+  if (!useMay(props.needs)) return null;
+  // What is in doubt can be tried again, even if it has left nothing to do.
+  const isOff = props.isPossible === false && !(attempt?.state === "in_doubt" && attempt.action.via === props.text);
   return (
     <>
-      <ActionButton text={props.text} of={props.of} isBusy={props.isPossible === false} onPress={() => setOpen(true)} />
+      <ActionButton text={props.text} of={props.of} needs={props.needs} isBusy={isOff} onPress={() => setOpen(true)} />
       {isOpen && <Dialog {...props} onClose={() => setOpen(false)} />}
     </>
   );

@@ -7,21 +7,28 @@ import type { Query } from "../data/api.js";
 /** Longer than a double click, and than it takes to notice a change. */
 const SETTLE_MS = 600;
 
-export const MayAct = createContext(false);
+/** The least role that may do something. */
+export type Needs = "staff" | "admin";
 
-type ButtonProps = { text: string; of: string; isBusy?: boolean; onPress(): void };
+export const CallerRole = createContext("support");
+
+export function useMay(needs: Needs = "admin"): boolean {
+  return ["admin", needs].includes(useContext(CallerRole));
+}
+
+type ButtonProps = { text: string; of: string; needs?: Needs; isBusy?: boolean; onPress(): void };
 
 /**
  * Only for a role that may change things. It is never `disabled`, which would lose the focus. When its text changes it
  * rests for a moment, so that a click meant for Pause cannot land on Resume.
  */
-export function ActionButton({ text, of, isBusy, onPress }: ButtonProps): VNode | null {
+export function ActionButton({ text, of, needs, isBusy, onPress }: ButtonProps): VNode | null {
   const [settled, setSettled] = useState(text);
   useEffect(() => {
     const timer = setTimeout(() => setSettled(text), SETTLE_MS);
     return () => clearTimeout(timer);
   }, [text]);
-  if (!useContext(MayAct)) return null;
+  if (!useMay(needs)) return null;
   const isOff = isBusy || settled !== text;
   // A double click's second half would land on whatever a dialog had covered.
   const press = ({ detail }: MouseEvent): unknown => isOff || detail > 1 || onPress();
@@ -47,6 +54,9 @@ export function Outcome({ subject, isShown }: OutcomeProps): VNode {
   useEffect(() => {
     if (shown && attempt?.state === "in_doubt") note(subject, asDone(attempt));
     else if (shown && attempt?.state === "refused") note(subject, undefined);
+    else if (shown && attempt?.state === "done") attempt.wasShown = true;
+    // Somebody has undone it since, so it must not come back when the readings stop.
+    else if (shown === false && attempt?.wasShown) note(subject, undefined);
   });
   const message = attempt?.state === "done" && shown === false ? "" : attempt?.message;
   return (
@@ -83,14 +93,21 @@ export function OnwardPager({ view, query, next }: Onward): VNode {
   );
 }
 
-type SearchProps = { label: string; value: string; maxLength: number; onSearch(text: string): void };
+type SearchProps = {
+  label: string;
+  value: string;
+  maxLength: number;
+  isCleared?: boolean;
+  onSearch(text: string): void;
+};
 
-export function SearchBox({ label, value, maxLength, onSearch }: SearchProps): VNode {
+export function SearchBox({ label, value, maxLength, isCleared, onSearch }: SearchProps): VNode {
   const [text, setText] = useState(value);
   useEffect(() => setText(value), [value]);
   const submit = (event: Event): void => {
     event.preventDefault();
     onSearch(text.trim());
+    if (isCleared) setText("");
   };
   return (
     <form class="search" onSubmit={submit}>

@@ -50,9 +50,26 @@ function paint(context: CanvasRenderingContext2D, scene: Scene, free: Uint8Array
   fill("--seat-taken", false, 0);
 }
 
-type Props = { units: Unit[]; seats: number[]; free: Uint8Array; label: string };
+function markPicked(
+  context: CanvasRenderingContext2D,
+  { layout, pitch, left, top }: Scene,
+  isPicked: (index: number) => boolean,
+): void {
+  context.fillStyle = colour("--held");
+  for (const { index, x, y } of layout.spots) {
+    if (!isPicked(index)) continue;
+    context.beginPath();
+    context.arc(left + (x + 0.42) * pitch, top + (y + 0.42) * pitch, Math.max(2, pitch / 3), 0, 2 * Math.PI);
+    context.fill();
+  }
+}
 
-export function SeatCanvas({ units, seats, free, label }: Props): VNode {
+/** The ids of the seats that the operator has chosen. */
+export type Picking = { picked: readonly string[]; onPick(id: string): void };
+
+type Props = { units: Unit[]; seats: number[]; free: Uint8Array; label: string; picking?: Picking };
+
+export function SeatCanvas({ units, seats, free, label, picking }: Props): VNode {
   const canvas = useRef<HTMLCanvasElement>(null);
   const painted = useRef<{ scene: Scene; free: Uint8Array; ink: string } | null>(null);
   const [size, setSize] = useState<Size | null>(null);
@@ -72,15 +89,23 @@ export function SeatCanvas({ units, seats, free, label }: Props): VNode {
   useEffect(() => {
     const [context, last, ink] = [canvas.current?.getContext("2d"), painted.current, colour("--seat-taken")];
     if (!context || !scene) return;
-    paint(context, scene, free, last?.scene === scene && last.ink === ink ? last.free : null);
+    paint(context, scene, free, last?.scene === scene && last.ink === ink && !picking ? last.free : null);
+    const picked = new Set(picking?.picked);
+    if (picked.size > 0) markPicked(context, scene, (index) => picked.has(units[index]?.id ?? ""));
     painted.current = { scene, free, ink };
-  }, [scene, free, colour("--seat-taken")]);
+  }, [scene, free, colour("--seat-taken"), picking?.picked]);
 
-  function point({ offsetX, offsetY }: PointerEvent): void {
-    if (!scene) return;
+  function seatAt({ offsetX, offsetY }: MouseEvent): number | undefined {
+    if (!scene) return undefined;
     const { layout, pitch, left, top } = scene;
     const [atX, atY] = [(offsetX * devicePixelRatio - left) / pitch, (offsetY * devicePixelRatio - top) / pitch];
-    setPointed(layout.spots.find(({ x, y }) => atX >= x && atX < x + 1 && atY >= y && atY < y + 1)?.index);
+    return layout.spots.find(({ x, y }) => atX >= x && atX < x + 1 && atY >= y && atY < y + 1)?.index;
+  }
+
+  const point = (event: PointerEvent): void => setPointed(seatAt(event));
+  function pick(event: MouseEvent): void {
+    const seat = units[seatAt(event) ?? -1];
+    if (seat) picking?.onPick(seat.id);
   }
 
   const unit = pointed === undefined ? undefined : units[pointed];
@@ -96,6 +121,7 @@ export function SeatCanvas({ units, seats, free, label }: Props): VNode {
         height={size?.height}
         onPointerMove={point}
         onPointerDown={point}
+        onClick={pick}
       />
       <p class="quiet line">
         {where

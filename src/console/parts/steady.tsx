@@ -9,6 +9,8 @@ type Props<Entry> = {
   /** For entries that others have pushed off the page: tells which are shown, and gives those as they are now. */
   onShown?(entries: readonly Entry[]): void;
   pushedOff?: readonly Entry[];
+  /** A new entry does not wait, but is added at the end, where it moves no other. */
+  grows?: boolean;
   children(entry: Entry): ComponentChildren;
 };
 
@@ -17,12 +19,14 @@ type Props<Entry> = {
  * waits, and one that has gone stays, faded. Give it a new `key` when the operator asks for others.
  */
 export function SteadyList<Entry>(props: Props<Entry>): VNode {
-  const { class: name, entries, keyOf, empty, onShown, pushedOff = [], children } = props;
+  const { class: name, entries, keyOf, empty, onShown, pushedOff = [], grows, children } = props;
   const list = useRef<HTMLUListElement>(null);
   const shown = useRef(entries);
   const fresh = new Map([...pushedOff, ...entries].map((entry) => [keyOf(entry), entry]));
   const isHeld = shown.current.length > 0 && list.current?.matches(":hover, :has(:focus-visible, dialog)");
-  shown.current = isHeld ? shown.current.map((entry) => fresh.get(keyOf(entry)) ?? entry) : entries;
+  const keys = new Set(shown.current.map(keyOf));
+  const added = grows ? entries.filter((entry) => !keys.has(keyOf(entry))) : [];
+  shown.current = isHeld ? [...shown.current.map((entry) => fresh.get(keyOf(entry)) ?? entry), ...added] : entries;
   onShown?.(shown.current);
   return (
     <ul ref={list} class={name}>

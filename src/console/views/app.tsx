@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { get, type Problem, setKey } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { Pill } from "../parts/card.js";
+import { CallerRole } from "../parts/controls.js";
 import { Brand, type Caller, Shell } from "./shell.js";
 
 /** Null if the key is not known. */
@@ -38,7 +39,11 @@ export function App(): VNode {
   const [tries, setTries] = useState(0);
   const { data: caller, stale } = usePoll(`key ${tries}`, 5000, readCaller);
   if (caller && caller.role !== "shop") {
-    return <Shell caller={caller} />;
+    return (
+      <CallerRole.Provider value={caller.role}>
+        <Shell caller={caller} />
+      </CallerRole.Provider>
+    );
   }
   const tryKey = (key: string): void => {
     setKey(key);

@@ -7,13 +7,14 @@ import { time } from "../parts/format.js";
 import { type Column, Table } from "../parts/table.js";
 import { describeLines } from "./orders.js";
 
-type Told = { lines?: { sku: string; quantity: number }[]; restock?: boolean } & Partial<
+type Told = { lines?: { sku: string; quantity: number; units?: string[] }[]; restock?: boolean } & Partial<
   Record<"paymentId" | "expiresAt" | "actor" | "reason", string | null>
 >;
 
 function detailsOf({ lines, paymentId, expiresAt, restock }: Told): string {
   return [
     lines && describeLines(lines),
+    lines?.flatMap(({ units = [] }) => units).join(", "),
     paymentId && `payment ${paymentId}`,
     expiresAt && `until ${time(expiresAt)}`,
     restock !== undefined && (restock ? "back on sale" : "not back on sale"),

@@ -16,6 +16,8 @@ const STATES: Record<Item["state"], Label> = {
   closed: ["plain", "Closed"],
 };
 
+export const stateOf = ({ state, cancelledAt }: Item): Label => (cancelledAt ? ["bad", "Cancelled"] : STATES[state]);
+
 const percent = (part: number, whole: number): string => `${(100 * part) / whole || 0}%`;
 
 /** From here on, what an unlimited item can sell may only reflect that its pools are unlimited too. */
@@ -93,7 +95,7 @@ export function ItemRow({ item, isStale }: { item: Item; isStale: boolean }): VN
           isBusy={pause?.state === "pending"}
           onPress={() => act(pausing, toggle)}
         />
-        {!item.hasUnits && !item.unlimited && (
+        {!item.hasUnits && !item.unlimited && !item.cancelledAt && (
           <Confirmed
             subject={adding}
             text="Add stock"
@@ -110,7 +112,7 @@ export function ItemRow({ item, isStale }: { item: Item; isStale: boolean }): VN
         )}
       </div>
       <p class="state line">
-        <Pill label={STATES[item.state]} /> <small>{poolNote(item) ?? item.category}</small>
+        <Pill label={stateOf(item)} /> <small>{poolNote(item) ?? item.category}</small>
       </p>
       <Outcome subject={isLatestAnAddition ? adding : pausing} isShown={isShown} />
       <dl class="figures">

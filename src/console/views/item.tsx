@@ -76,6 +76,18 @@ export function ItemView({ watch, query }: ViewProps): VNode {
                 {queue && <QueueRow key={queue.name} queue={queue} isStale={stale !== null} />}
                 <p class="quiet line">
                   <a href={linkTo("orders", { sku })}>Its orders</a>
+                  {!isRehearsal(sku) && (
+                    <>
+                      {" "}
+                      · <a href={linkTo("box-office", { sku })}>Box office</a>
+                    </>
+                  )}
+                  {queue && (
+                    <>
+                      {" "}
+                      · <a href={linkTo("entries", { queue: queue.name })}>Queue entries</a>
+                    </>
+                  )}
                   {settingsOf(found).map((words) => ` · ${words}`)}
                 </p>
               </>

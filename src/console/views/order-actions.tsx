@@ -5,15 +5,10 @@ import { url } from "../data/api.js";
 import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
 import { plural } from "../parts/format.js";
 
-const leftOf = ({ quantity, refunded, transferred = 0 }: ReservationLine): number => quantity - refunded - transferred;
+import { chosenLines, LineField, leftOf } from "./order-lines.js";
 
 function refundOf(id: string, lines: ReservationLine[], form: FormData): Action | string {
-  const wanted = lines
-    .map(({ sku, units }, at) => {
-      const given = form.getAll(`line ${at}`).map(String);
-      return units ? { sku, quantity: given.length, units: given } : { sku, quantity: Number(given[0]) };
-    })
-    .filter(({ quantity }) => quantity > 0);
+  const wanted = chosenLines(lines, form);
   const total = wanted.reduce((sum, { quantity }) => sum + quantity, 0);
   if (total === 0) return "Choose at least one unit.";
   return {
@@ -23,27 +18,6 @@ function refundOf(id: string, lines: ReservationLine[], form: FormData): Action 
     once: true,
     words: [`Refunding ${plural(total, "unit")}…`, `Refunded ${plural(total, "unit")}.`],
   };
-}
-
-function LineField({ line, name }: { line: ReservationLine; name: string }): VNode {
-  if (!line.units) {
-    return (
-      <label>
-        Units of {line.sku}
-        <input name={name} type="number" min={0} max={leftOf(line)} defaultValue={leftOf(line)} required />
-      </label>
-    );
-  }
-  return (
-    <fieldset>
-      <legend>Seats of {line.sku}</legend>
-      {line.units.map((unit) => (
-        <label key={unit} class="check">
-          <input name={name} type="checkbox" value={unit} defaultChecked /> {unit}
-        </label>
-      ))}
-    </fieldset>
-  );
 }
 
 /** Offered only where it has an effect. */
@@ -65,7 +39,7 @@ function RestockField({ status, lines }: Pick<Reservation, "status" | "lines">):
 export function OrderActions({ order, subject }: { order: Reservation; subject: string }): VNode {
   const { id, userId, status } = order;
   const lines = order.lines.filter((line) => leftOf(line) > 0);
-  const shared = { subject, of: `the order of ${userId}` };
+  const shared = { subject, of: `the order of ${userId}`, needs: "staff" } as const;
   const release = (): Action => ({
     method: "POST",
     path: url`v1/reservations/${id}/release`,

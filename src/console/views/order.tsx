@@ -10,7 +10,8 @@ import { count, time } from "../parts/format.js";
 import { type Column, Table } from "../parts/table.js";
 import { History } from "./history.js";
 import { OrderActions } from "./order-actions.js";
-import { STATUSES } from "./orders.js";
+import { OrderChanges } from "./order-changes.js";
+import { statusOf } from "./orders.js";
 import type { ViewProps } from "./view.js";
 
 /** Secret codes are dropped as they arrive, so that no part of the view can show one. */
@@ -20,7 +21,7 @@ async function readOrder(id: string): Promise<Reservation | null> {
 }
 
 const LINES: Column<ReservationLine>[] = [
-  ["Item", ({ sku }) => <a href={linkTo("item", { sku })}>{sku}</a>],
+  ["Item", ({ sku, archived }) => (archived ? `${sku} (archived)` : <a href={linkTo("item", { sku })}>{sku}</a>)],
   ["Seats", ({ units }) => units?.join(", ") || "–"],
   ["Units", ({ quantity }) => count(quantity), "number"],
   ["Refunded", ({ refunded }) => count(refunded), "number"],
@@ -37,14 +38,23 @@ function Details({ order }: { order: Reservation }): VNode {
         </a>
         <OrderActions order={order} subject={subject} />
         <p class="state line">
-          <Pill label={STATUSES[order.status]} />
+          <Pill label={statusOf(order)} />
         </p>
-        <Outcome subject={subject} />
+        <Outcome
+          subject={subject}
+          isShown={({ path }) => (path.endsWith("/release") ? order.status === "released" : undefined)}
+        />
       </div>
+      <OrderChanges order={order} />
       <dl class="facts">
         <Figure label="Id">{id}</Figure>
         <Figure label="Payment">{order.paymentId ?? "–"}</Figure>
         {order.secondPayments && <Figure label="Second payments">{order.secondPayments.join(", ")}</Figure>}
+        {order.transferredFrom && (
+          <Figure label="Transferred from">
+            <a href={linkTo("order", { id: order.transferredFrom })}>{order.transferredFrom}</a>
+          </Figure>
+        )}
         <Figure label="Created">{time(order.createdAt)}</Figure>
         {order.expiresAt ? (
           <Figure label="Held until">{time(order.expiresAt)}</Figure>

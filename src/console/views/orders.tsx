@@ -11,7 +11,7 @@ import type { ViewProps } from "./view.js";
 
 const PAGE_SIZE = 20;
 
-export const STATUSES: Record<Reservation["status"], Label> = {
+const STATUSES: Record<Reservation["status"], Label> = {
   held: ["warn", "Held"],
   confirmed: ["good", "Confirmed"],
   released: ["plain", "Released"],
@@ -20,17 +20,32 @@ export const STATUSES: Record<Reservation["status"], Label> = {
   refunded: ["plain", "Refunded"],
 };
 
+export function statusOf({ status, lines }: Pick<Reservation, "status" | "lines">): Label {
+  if (status !== "confirmed") return STATUSES[status];
+  if (lines.some(({ refunded, without }) => refunded > 0 || without)) return ["good", "Partly refunded"];
+  if (lines.every(({ quantity, transferred }) => transferred === quantity)) return ["plain", "Transferred"];
+  return lines.some(({ transferred }) => transferred) ? ["good", "Partly transferred"] : STATUSES[status];
+}
+
 export const describeLines = (lines: readonly { sku: string; quantity: number }[]): string =>
   lines.map(({ sku, quantity }) => `${count(quantity)} × ${sku}`).join(", ");
 
-function OrderRow({ order: { id, userId, status, lines, createdAt, paymentId } }: { order: Reservation }): VNode {
+type Listed = Reservation & { matchedBy?: string[] };
+
+const FIELDS: Record<string, string> = { userId: "user", idempotencyKey: "key", paymentId: "payment" };
+
+function OrderRow({ order: { id, userId, status, lines, createdAt, paymentId, matchedBy } }: { order: Listed }): VNode {
   return (
     <div class="row order">
       <a class="name" href={linkTo("order", { id })} title={id}>
         {describeLines(lines)}
       </a>
       <p class="state line">
-        <Pill label={STATUSES[status]} /> <small>{time(createdAt)}</small>
+        <Pill label={statusOf({ status, lines })} />{" "}
+        <small>
+          {time(createdAt)}
+          {matchedBy && ` · found by its ${matchedBy.map((field) => FIELDS[field] ?? field).join(" and ")}`}
+        </small>
       </p>
       <dl class="figures wide">
         <Figure label="User">{userId}</Figure>
@@ -47,7 +62,11 @@ async function readOrders({ q, sku, status, after }: ViewProps["query"]): Promis
   if (sku) return get("v1/reservations", { sku, status, after, order: "newest", limit: PAGE_SIZE });
   if (!q) return null;
   const { matches, more } = await get<Matches>("v1/support/search", { q });
-  return { reservations: matches.map(({ reservation }) => reservation), next: null, more };
+  return {
+    reservations: matches.map(({ reservation, matchedBy }) => ({ ...reservation, matchedBy })),
+    next: null,
+    more,
+  };
 }
 
 export function OrdersView({ query }: ViewProps): VNode {

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import type { PayBack, PayBackPage } from "stockgate";
-import type { Action } from "../data/actions.js";
+import { type Action, useAttempt } from "../data/actions.js";
 import { linkTo } from "../data/address.js";
 import { get, url } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
@@ -29,6 +29,7 @@ const describeOwed = (line: PayBack["lines"][number]): string =>
 function PaymentRow({ payment, isDue }: { payment: PayBack; isDue: boolean }): VNode {
   const { paymentId, cause, since, reservation, lines } = payment;
   const name = paymentId ?? `The payment of ${reservation.userId}`;
+  const isSettled = useAttempt(keyOf(payment))?.state === "done";
   const settle = (form: FormData): Action => ({
     method: "POST",
     path: url`v1/reservations/${reservation.id}/settle`,
@@ -43,6 +44,7 @@ function PaymentRow({ payment, isDue }: { payment: PayBack; isDue: boolean }): V
       <div class="buttons">
         <Confirmed
           subject={keyOf(payment)}
+          needs="staff"
           text="Mark paid back"
           of={name}
           title={`${name}: has it been paid back?`}
@@ -55,7 +57,7 @@ function PaymentRow({ payment, isDue }: { payment: PayBack; isDue: boolean }): V
         </Confirmed>
       </div>
       <p class="state line">
-        <Pill label={isDue ? CAUSES[cause] : ["plain", "No longer on this page"]} />
+        <Pill label={isDue ? CAUSES[cause] : ["plain", isSettled ? "Paid back" : "No longer on this page"]} />
       </p>
       <Outcome subject={keyOf(payment)} />
       <dl class="figures wide">

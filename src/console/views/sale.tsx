@@ -3,6 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { Item, ItemPage } from "stockgate";
 import { go, linkTo } from "../data/address.js";
 import { find, get, url } from "../data/api.js";
+import { findItems } from "../data/items.js";
 import { usePoll } from "../data/poll.js";
 import type { Watch } from "../data/watch-fleet.js";
 import { Card, Loaded } from "../parts/card.js";
@@ -13,6 +14,7 @@ import { Traffic } from "./traffic.js";
 import type { ViewProps } from "./view.js";
 
 const PAGE_SIZE = 10;
+const MAX_NEAREST = 5;
 
 /** The page that starts at `from`, and the first item of the next. Empty if there is no such item. */
 async function readPage(from: string): Promise<Item[]> {
@@ -22,10 +24,33 @@ async function readPage(from: string): Promise<Item[]> {
   return first ? [first, ...items] : [];
 }
 
-async function findItems(skus: string[]): Promise<Item[]> {
-  if (skus.length === 0) return [];
-  const { items } = await get<{ items: (Item | null)[] }>(`v1/items?${skus.map((sku) => url`sku=${sku}`).join("&")}`);
-  return items.filter((item) => item !== null);
+/** The skus that stand next to this one, however it is cased. Those that start with it come first. */
+async function nearestSkus(sku: string): Promise<string[]> {
+  const spellings = [...new Set([sku, sku.toLowerCase(), sku.toUpperCase()])];
+  const pages = await Promise.all(
+    spellings.flatMap((each) =>
+      ["after", "before"].map((side) => get<ItemPage>("v1/items", { [side]: each, limit: 3 })),
+    ),
+  );
+  const found = [...(await findItems(spellings)), ...pages.flatMap(({ items }) => items)].map((item) => item.sku);
+  const shared = (other: string): number =>
+    [...`${sku.toLowerCase()}\n`].findIndex((letter, at) => [...other.toLowerCase()][at] !== letter);
+  return [...new Set(found)].sort((a, b) => shared(b) - shared(a)).slice(0, MAX_NEAREST);
+}
+
+function Nearest({ sku }: { sku: string }): VNode {
+  const skus = usePoll(sku, null, () => nearestSkus(sku)).data ?? [];
+  return (
+    <p class="empty">
+      {skus.length > 0 && "The nearest:"}
+      {skus.map((from) => (
+        <span key={from}>
+          {" "}
+          <a href={linkTo("", { from })}>{from}</a>
+        </span>
+      ))}
+    </p>
+  );
 }
 
 async function linkToPrevious(from: string): Promise<string | null> {
@@ -39,7 +64,7 @@ function InDemand({ watch: { skus, members } }: { watch: Watch }): VNode {
   return (
     <div class="demand">
       <span class="quiet">In demand</span>
-      <SteadyList class="chips" entries={skus} keyOf={(sku) => sku} empty="Nothing lately">
+      <SteadyList class="chips" grows entries={skus} keyOf={(sku) => sku} empty="Nothing lately">
         {(sku) => (
           <a class={active.has(sku) ? "active" : ""} href={linkTo("item", { sku })} title={sku}>
             {sku}
@@ -84,6 +109,7 @@ export function SaleView({ watch, query: { from = "" } }: ViewProps): VNode {
               </SteadyList>
             )}
           </Loaded>
+          {from && page.data?.[0].length === 0 && <Nearest sku={from} />}
         </div>
       </Card>
     </>

@@ -6,21 +6,21 @@ import { usePoll } from "../data/poll.js";
 import { sectionsOf } from "../data/seat-layout.js";
 import { Card, Empty, Loaded } from "../parts/card.js";
 import { count } from "../parts/format.js";
-import { isFree, SeatCanvas } from "../parts/seat-canvas.js";
+import { isFree, type Picking, SeatCanvas } from "../parts/seat-canvas.js";
 
-type Choice = { section: string | undefined; onSection(section: string): void };
+type Choice = { section: string | undefined; onSection(section: string): void; picking?: Picking };
 
 /** The browser keeps these replies, and asks by their ETags whether they have changed. */
 const revalidated = <Reply,>(path: string): Promise<Reply> => send({ path, cache: "no-cache" });
 
-function SeatMap({ units, bits, section, onSection }: Choice & { units: Unit[]; bits: string }): VNode {
+function SeatMap({ units, bits, section, onSection, picking }: Choice & { units: Unit[]; bits: string }): VNode {
   const free = useMemo(() => Uint8Array.from(atob(bits), (byte) => byte.charCodeAt(0)), [bits]);
   const sections = useMemo(() => [...sectionsOf(units)].filter(([name]) => name), [units]);
   const chosen = sections.find(([name]) => name === section);
   const seats = useMemo(() => chosen?.[1] ?? [...units.keys()], [chosen, units]);
   const freeIn = (indexes: number[]): number => indexes.reduce((sum, index) => sum + Number(isFree(free, index)), 0);
   const freeNow = useMemo(() => freeIn(seats), [seats, free]);
-  const [freeText, takenText] = [`${count(freeNow)} free`, `${count(seats.length - freeNow)} held or sold`];
+  const [freeText, takenText] = [`${count(freeNow)} free`, `${count(seats.length - freeNow)} not on sale`];
   return (
     <>
       <div class="tools">
@@ -41,7 +41,13 @@ function SeatMap({ units, bits, section, onSection }: Choice & { units: Unit[]; 
           <span class="taken">{takenText}</span>
         </p>
       </div>
-      <SeatCanvas units={units} seats={seats} free={free} label={`Seat map: ${freeText}, ${takenText}`} />
+      <SeatCanvas
+        units={units}
+        seats={seats}
+        free={free}
+        picking={picking}
+        label={`Seat map: ${freeText}, ${takenText}`}
+      />
     </>
   );
 }

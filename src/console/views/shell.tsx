@@ -5,8 +5,9 @@ import { get, type Problem } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { useFleet, type Watch } from "../data/watch-fleet.js";
 import { Card, Empty, type Label, Pill } from "../parts/card.js";
-import { MayAct } from "../parts/controls.js";
+import { BoxOfficeView } from "./box-office.js";
 import { ConsumersView, needsAttention, useConsumers } from "./consumers.js";
+import { EntriesView } from "./entries.js";
 import { FleetView } from "./fleet.js";
 import { ItemView } from "./item.js";
 import { LocksView } from "./locks.js";
@@ -14,19 +15,23 @@ import { OrderView } from "./order.js";
 import { OrdersView } from "./orders.js";
 import { PaymentsView } from "./payments.js";
 import { QueuesView } from "./queues.js";
+import { ReportView } from "./report.js";
 import { SaleView } from "./sale.js";
 import type { ViewProps } from "./view.js";
 
 export type Caller = { name: string; role: "shop" | "support" | "staff" | "admin" };
 
-/** By address. One with `under` has no tab of its own. Only an admin may act, unless it says `staffActs`. */
-const VIEWS = new Map<string, { title: string; View(props: ViewProps): VNode; under?: string; staffActs?: true }>([
+/** By address. One with `under` has no tab of its own.  */
+const VIEWS = new Map<string, { title: string; View(props: ViewProps): VNode; under?: string }>([
   ["", { title: "Sale", View: SaleView }],
   ["item", { title: "Item", View: ItemView, under: "" }],
+  ["box-office", { title: "Box office", View: BoxOfficeView, under: "" }],
   ["queues", { title: "Queues", View: QueuesView }],
+  ["entries", { title: "Entries", View: EntriesView, under: "queues" }],
   ["orders", { title: "Orders", View: OrdersView }],
-  ["order", { title: "Order", View: OrderView, under: "orders", staffActs: true }],
-  ["payments", { title: "To pay back", View: PaymentsView, staffActs: true }],
+  ["order", { title: "Order", View: OrderView, under: "orders" }],
+  ["payments", { title: "To pay back", View: PaymentsView }],
+  ["report", { title: "Report", View: ReportView }],
   ["consumers", { title: "Consumers", View: ConsumersView }],
   ["fleet", { title: "Gateways", View: FleetView }],
   ["locks", { title: "Locks", View: LocksView }],
@@ -56,7 +61,7 @@ function Servers({ watch: { stale, members } }: { watch: Watch }): VNode {
   if (!stale && breaker !== undefined && (ready.stale || ready.data !== undefined)) {
     const isUp = ready.data && !ready.stale;
     labels = [
-      isUp ? ["good", "MySQL is up"] : ["bad", "MySQL is away"],
+      isUp ? ["good", "MySQL is up"] : ["bad", "MySQL takes no writes"],
       breaker ? (breaker.open ? ["bad", "Redis is away"] : ["good", "Redis is up"]) : ["plain", "No Redis"],
       isUp ? ["good", "Live"] : ["bad", "Not selling"],
     ];
@@ -108,9 +113,7 @@ export function Shell({ caller }: { caller: Caller }): VNode {
       </nav>
       <main ref={main} tabIndex={-1}>
         {current ? (
-          <MayAct.Provider value={caller.role === "admin" || (caller.role === "staff" && !!current.staffActs)}>
-            <current.View query={query} watch={watch} />
-          </MayAct.Provider>
+          <current.View query={query} watch={watch} />
         ) : (
           <Card title="Not found">
             <Empty>The console has no view at this address.</Empty>
