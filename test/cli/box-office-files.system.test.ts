@@ -68,3 +68,13 @@ test("a count of a source includes its allocations, and neither those nor an unl
   expect(await soldOf("tv", "tv-flash")).toEqual([0, 5]);
   expect((await items.get("tv")).stock).toBe(60);
 });
+
+test("an import cannot bring back a seat that an allocation has", async () => {
+  const { items } = other.gateway;
+  await items.create({ sku: "hall", units: [{ id: "A-1", row: "A", place: 1 }] });
+  await items.allocate("hall", { sku: "hall-house", units: ["A-1"] });
+  const file = await saved("sku,id,row,place\nhall,A-1,A,1\n");
+  const { stderr } = await runCli(["units", "import", file, "--add", "--restore"], envOf(other.urls));
+  expect(stderr).toContain("is an allocation or has some");
+  await other.expectBooks("hall", { stock: 0 });
+});

@@ -41,7 +41,7 @@ test("an order is found in four ways, and is refunded once, after a confirmation
   await expectUsable("search");
 
   await link("3 × stalls").click();
-  await text(card("History")).toMatch(/held 3 × stalls.*confirmed 3 × stalls · payment pi_7/);
+  await text(card("History")).toMatch(/held 3 × stalls.*confirmed 3 × stalls · seat-1, seat-2, seat-3 · payment pi_7/);
   await button("Refund: the order of ada").click();
   await page.keyboard.press("Escape");
   await button("Refund: the order of ada").click();

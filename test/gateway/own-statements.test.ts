@@ -16,7 +16,7 @@ const wallets = mysqlTable("wallets", { id: int("id").primaryKey(), state: varch
 
 const LOCKING = /^(update|delete|insert|replace)\b|\bfor (update|share)\b|\block in share mode\b/i;
 const LOCK_FREE =
-  /^(close|fleet|lockWaits|stats|consumers\.list|webhooks\.listSetAside|queues\.(get|list|audit|entry|entryByToken)|items\.(get|getMany|list|audit|units|availability)|reservations\.(get|list))$/;
+  /^(close|fleet|lockWaits|stats|consumers\.list|webhooks\.listSetAside|queues\.(get|list|audit|entry|entries|entryByToken)|items\.(get|getMany|list|audit|units|availability)|reservations\.(get|list))$/;
 
 const won = async (call) => expect(await call).toMatchObject({ ok: true });
 const sold = async (gateway, sku) => (await gateway.reserve(order(sku, "buyer", { confirm: true }))).reservation.id;

@@ -29,7 +29,7 @@ async function nearestSkus(sku: string): Promise<string[]> {
   const spellings = [...new Set([sku, sku.toLowerCase(), sku.toUpperCase()])];
   const pages = await Promise.all(
     spellings.flatMap((each) =>
-      ["after", "before"].map((side) => get<ItemPage>("v1/items", { [side]: each, limit: 3 })),
+      ["after", "before"].map((side) => get<ItemPage>("v1/items", { [side]: each, limit: PAGE_SIZE })),
     ),
   );
   const found = [...(await findItems(spellings)), ...pages.flatMap(({ items }) => items)].map((item) => item.sku);

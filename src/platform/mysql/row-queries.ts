@@ -53,10 +53,10 @@ export const given = (values: readonly Values[], rows: readonly AnyRow[]): strin
 /** A column that is the same in all rows is sent once, which spares both this process and MySQL's parser. */
 export const sourceOf = ({ column, constant }: Values): string => constant ?? `given.${column}`;
 
-/** The `from` of a select of these values by `sourceOf`. A lone row needs none, which spares MySQL a temporary table. */
+/** The `from` of a select of these values by `sourceOf`. A lone row needs no table, which spares MySQL a temporary table. */
 export function fromGiven(values: readonly Values[], rows: readonly AnyRow[]): string {
   const varying = values.filter(({ constant }) => constant === null);
-  return varying.length === 0 ? "" : `from ${given(varying, rows)}`;
+  return varying.length === 0 ? "from dual" : `from ${given(varying, rows)}`;
 }
 
 /** The stored rows with these rows' keys, as `stored_row`. `more` are other values to have beside each, in `given`. */

@@ -42,3 +42,11 @@ test("a limit for a time lets the buyer in again, and an override passes it", as
   await sell("ann", one(sku), { override: ["limits"], actor: "boss", reason: "A regular." });
   expect(await soldOf(sku)).toEqual([3]);
 });
+
+test("an override does not cover what the buyer adds to the hold afterwards", async () => {
+  const sku = await create(BY_CARD);
+  const { reservation } = await reserve("ann", one(sku), { override: ["limits"] });
+  await world.gateway.amend(reservation.id, { ...newKey(), lines: [{ sku, quantity: 5 }] });
+  const paid = await world.gateway.confirm(reservation.id, { paymentId: "ann", identities: { card: "x" } });
+  expect(paid).toMatchObject({ code: "refund_due" });
+});

@@ -1,6 +1,7 @@
 import type { Engine } from "../../../engine/engine.js";
 import { playAlone } from "../../../engine/play-alone.js";
 import { StockgateError } from "../../../ledger/errors.js";
+import { liveAllocationsOf } from "../../../ledger/item.js";
 import { DEFAULT_WAIT_MS } from "../../../ledger/values.js";
 import type { Session } from "../../../platform/mysql/session.js";
 import type { Unit } from "../../seats/types.js";
@@ -28,6 +29,14 @@ export async function addUnits(
   }
 
   const items = engine.catalog.learn(await session.one(findItems(additions.map(({ sku }) => sku))));
+  for (const { sku, secret } of additions) {
+    const item = items.get(sku);
+    // Only `items.adjust` locks the relatives, and so can tell that none of them has the seat.
+    if (item && !secret && (item.source || liveAllocationsOf(item).length > 0)) {
+      const message = `"${sku}" is an allocation or has some, so add its seats with \`items adjust\`. Nothing was imported.`;
+      throw new StockgateError("invalid_request", message);
+    }
+  }
   const routed = additions.map(({ itemId, sku, units }) =>
     engine.route({ kind: "countUnitsIn", sku, itemId, units }, items),
   );

@@ -127,7 +127,7 @@ function replaceCart(
     lines: allLines,
     firstLines: stored.firstLines ?? stored.lines,
     metadata: command.metadata ?? stored.metadata,
-    passesLimits: stored.passesLimits || Boolean(skips?.includes("limits")),
+    passesLimits: Boolean(skips?.includes("limits")),
   });
   const [now, then] = [lines, previous].map((some) => ({
     lines: toEventLines(some),
