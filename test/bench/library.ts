@@ -126,6 +126,8 @@ async function importItems({ build, urls }) {
 export const zipfCarts = (database, load) =>
   withGateway(database, {}, async (gateway) => {
     await importItems(database);
+    // Until its statistics catch up with the import, MySQL plans as for empty tables.
+    await database.sql("analyze table sg_items, sg_shards");
     // An item's first sale reads its settings and sets its counter. What is measured is the sale from then on.
     await drive({ callers: load.callers, visits: ITEMS, untilMs: Number.POSITIVE_INFINITY }, async (item) =>
       won(await gateway.reserve({ ...order(`first-${item}`, [`item-${item}`]), waitMs: 30_000 })),

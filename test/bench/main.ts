@@ -47,10 +47,20 @@ const onBuild = (build) => (name) => ({ name, ...DESIGNS[name], build });
 const warming = (first) => (design) =>
   design.name === first ? { ...design, load: { ...design.load, warmUpMs: 2500 } } : design;
 
+/** A fault of the other commit cannot be mended here. Its row then has no ratio, and counts as missed. */
+const mayFail = (design) => ({
+  ...design,
+  run: (...args) =>
+    design.run(...args).catch((error) => {
+      console.error(`${design.title} failed at ${against}: ${error.message}`);
+      return { perSecond: 0 };
+    }),
+});
+
 /** Each design beside its twin on the other commit, so that both meet the machine at the same pace. */
 async function runBesideOther(urls, names, adapt = (design) => design) {
   const builds = [THIS_BUILD, await buildRef(against)];
-  const pairs = names.map((name) => builds.map((build) => adapt(onBuild(build)(name))));
+  const pairs = names.map((name) => builds.map((build) => adapt(onBuild(build)(name)))).map(([ours, theirs]) => [ours, mayFail(theirs)]);
   const figures = await runInTurn(urls, pairs.flat(), { runs, scale });
   return Object.fromEntries(names.map((name, index) => [name, figures.slice(2 * index, 2 * index + 2)]));
 }

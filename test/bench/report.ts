@@ -28,7 +28,7 @@ export function printTargets(targets, other) {
     const [ours, theirs] = pair.map((figures) => figures[figure]);
     const isMissed = reach !== undefined && !(theirs > 0 && ours / theirs >= reach);
     const verdict = isMissed ? "no" : "yes";
-    const ratios = [ours / theirs, reach, aim].map(asRatio);
+    const ratios = [theirs ? ours / theirs : undefined, reach, aim].map(asRatio);
     return { isMissed, cells: [title, shown(ours), shown(theirs), ...ratios, reach ? verdict : ""] };
   });
   printRows([["Work", "Per second", other, "Ratio", "Target", "Aim", "Target met"], ...rows.map(({ cells }) => cells)]);
