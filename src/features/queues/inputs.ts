@@ -59,7 +59,7 @@ export const joinInput = fields({ userId, lines: list(line, 1, 10).nullish(), id
 
 export const listEntriesQuery = fields({
   state: z.enum(ENTRY_STATES, `must be one of ${ENTRY_STATES.join(", ")}`).nullish(),
-  after: text(/^\d{1,16}_\d{1,5}_[\w-]{1,700}$/, CURSOR_RULE).nullish(),
+  after: text(/^\d{1,16}_\d{1,5}_[A-Za-z0-9_-]{1,700}$/, CURSOR_RULE).nullish(),
   limit: pageSize.nullish(),
 });
 
