@@ -60,7 +60,9 @@ const mayFail = (design) => ({
 /** Each design beside its twin on the other commit, so that both meet the machine at the same pace. */
 async function runBesideOther(urls, names, adapt = (design) => design) {
   const builds = [THIS_BUILD, await buildRef(against)];
-  const pairs = names.map((name) => builds.map((build) => adapt(onBuild(build)(name)))).map(([ours, theirs]) => [ours, mayFail(theirs)]);
+  const pairs = names
+    .map((name) => builds.map((build) => adapt(onBuild(build)(name))))
+    .map(([ours, theirs]) => [ours, mayFail(theirs)]);
   const figures = await runInTurn(urls, pairs.flat(), { runs, scale });
   return Object.fromEntries(names.map((name, index) => [name, figures.slice(2 * index, 2 * index + 2)]));
 }
