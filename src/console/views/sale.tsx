@@ -32,7 +32,8 @@ async function nearestSkus(sku: string): Promise<string[]> {
       ["after", "before"].map((side) => get<ItemPage>("v1/items", { [side]: each, limit: PAGE_SIZE })),
     ),
   );
-  const found = [...(await findItems(spellings)), ...pages.flatMap(({ items }) => items)].map((item) => item.sku);
+  const exact = await Promise.all(spellings.map((each) => find<Item>(url`v1/items/${each}`)));
+  const found = [...exact, ...pages.flatMap(({ items }) => items)].flatMap((item) => item?.sku ?? []);
   const shared = (other: string): number =>
     [...`${sku.toLowerCase()}\n`].findIndex((letter, at) => [...other.toLowerCase()][at] !== letter);
   return [...new Set(found)].sort((a, b) => shared(b) - shared(a)).slice(0, MAX_NEAREST);

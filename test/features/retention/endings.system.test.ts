@@ -205,7 +205,9 @@ describe("erase", () => {
     ]);
     await amend(id, { idempotencyKey: "SECRET-amend", lines: [{ sku: show, quantity: 3 }] });
     expect(await users.erase(user)).toMatchObject({ code: "invalid_state" });
-    await Promise.all([confirm(id, { paymentId: "pay" }), confirm(neighbour)]);
+    // An event is set aside only once a later one has shown that the endpoint works.
+    await confirm(id, { paymentId: "pay" });
+    await confirm(neighbour);
     await expect.poll(async () => (await webhooks.listSetAside("hook")).setAside).toHaveLength(1);
     await sender.close();
     const partial = { idempotencyKey: "SECRET-refund", ...cart(show) };
