@@ -3,7 +3,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const CONSOLE = "console";
-const BUNDLED = ["preact", "uplot"];
+const BUNDLED = ["csv-stringify", "preact", "uplot"];
 const FOR_BROWSERS = { format: "esm", target: "es2023", bundle: true, minify: true };
 
 rmSync("dist", { recursive: true, force: true });
