@@ -144,7 +144,9 @@ export async function readView(
   const { shards, found, now } = await tx.read(wanted, rows.takeReads(), locking);
   rows.load(found);
   const view = { rulebook, now, shards, rows, plans };
-  for (declareNextReads(view, commands); rows.hasUnread; declareNextReads(view, commands)) {
+  // An item that a command was routed by may have gone since, with all its rows.
+  const current = commands.filter(checkVersions(view, wanted));
+  for (declareNextReads(view, current); rows.hasUnread; declareNextReads(view, current)) {
     rows.load((await tx.read(NO_SHARDS, rows.takeReads(), locking)).found);
   }
   return view;

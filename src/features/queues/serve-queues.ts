@@ -1,9 +1,9 @@
 import type { Engine } from "../../engine/engine.js";
-import { NO_SHARDS, readView } from "../../engine/round.js";
+import { readView } from "../../engine/round.js";
 import type { Routed } from "../../ledger/command.js";
 import { decide } from "../../ledger/decide.js";
 import { toStockgateError } from "../../ledger/failure.js";
-import { sumOf } from "../../ledger/item.js";
+import { allShardsOf, sumOf } from "../../ledger/item.js";
 import { madeUpRandom } from "../../ledger/random.js";
 import type { Read } from "../../ledger/tables.js";
 import type { Grant } from "./commands/grant.js";
@@ -90,7 +90,8 @@ async function findDue(engine: Engine, queues: readonly StoredQueue[]): Promise<
   const unlocked = {
     read: async (_: unknown, reads: readonly Read[]) => ({ ...(await store.read([], reads)), shards }),
   };
-  const view = await readView(unlocked, routed, NO_SHARDS, "none", { rulebook, plans: await catalog.plansFor(routed) });
+  const wanted = allShardsOf(items.map((item) => item.settings));
+  const view = await readView(unlocked, routed, wanted, "none", { rulebook, plans: await catalog.plansFor(routed) });
   const { answers } = decide(view, routed, madeUpRandom());
   return routed.filter((each) => Object(answers.get(each)).changed).map(({ command }) => command);
 }

@@ -64,3 +64,19 @@ test("a seat cannot be added to an item while its allocation or its source has i
   expect(await add(house, "A-5")).toMatchObject({ ok: true });
   expect(await stockOf(fri, house)).toEqual([3, 2]);
 });
+
+test("the jobs hand back an allocation that has the sku of a pruned one", async () => {
+  const { items, prune } = world.gateway;
+  await world.open({ jobs: true });
+  const [stalls, sku] = [await create({ units: hall(1, 4) }), crypto.randomUUID()];
+  async function allocateAndClose() {
+    const closesAt = new Date().toISOString();
+    expect(await items.allocate(stalls, { sku, quantity: 1, closesAt })).toMatchObject({ ok: true });
+    await expect.poll(() => stockOf(stalls, sku)).toEqual([4, 0]);
+  }
+  await allocateAndClose();
+  await items.archive(sku);
+  const { items: pruned } = await prune({ before: new Date().toISOString(), allowRecent: true });
+  expect(pruned).toBeGreaterThan(0);
+  await allocateAndClose();
+});
