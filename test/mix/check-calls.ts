@@ -68,7 +68,8 @@ function needsNoCall({ events, carts }, at, steps) {
   if (type === "reservation.held") return Boolean(cart.grantedBy);
   if (type === "reservation.released")
     return Boolean(cart.releasedFrom) && wasCalled("queues.leave", cart.releasedFrom);
-  const before = events[at - 1];
+  // A write-off can lower a shortfall between a refund's two events.
+  const before = events.slice(0, at).findLast((event) => event.type !== "item.adjusted");
   const isLikeBefore = before?.type === type && before.reservationId === reservationId;
   return type === "reservation.refunded" && isLikeBefore && before.data.restock !== data.restock;
 }

@@ -210,6 +210,7 @@ export const OPERATIONS = {
   "queues.create": {
     weight: 4,
     events: ["queue.created"],
+    invalid: /^skus$/,
     args(choose) {
       const { history } = choose;
       const grants = choose.pick(["hold", "hold", "turn"]);
@@ -239,8 +240,10 @@ export const OPERATIONS = {
     weight: 14,
     args(choose) {
       const { name, grants, skus } = choose.queue();
-      const lines = choose.several(skus.length, () => choose.item(({ sku }) => skus.includes(sku)));
-      const wanted = [...new Set(lines)].filter(({ sku }) => skus.includes(sku)).map((item) => choose.line(item));
+      const items = choose.several(skus.length, () => choose.item(({ sku }) => skus.includes(sku)));
+      const wanted = skus
+        .flatMap((sku) => items.find((item) => item.sku === sku) ?? [])
+        .map((item) => choose.line(item));
       if (wanted.length === 0) throw NOTHING_TO_CHOOSE;
       return [name, { userId: choose.user(), ...(grants === "hold" && { lines: wanted }) }];
     },

@@ -58,8 +58,13 @@ export const BUGS = {
   },
   "never sweep again where a row was locked": {
     file: "features/sales/expire-holds.ts",
-    text: "private readonly lockedHomes = new Set<string>();",
-    becomes: "private get lockedHomes() { return (this.engine.lockedHomes ??= new Set()); }",
+    text: "const answered = this.submit(hold, PATIENT_WAIT_MS).then(() => underWay.delete(hold.id));",
+    becomes: `const locked = (this.engine.locked ??= new Set());
+      if (locked.has(hold.id)) continue;
+      const answered = this.submit(hold, PATIENT_WAIT_MS).then((result) => {
+        if (result?.code === "busy") locked.add(hold.id);
+        underWay.delete(hold.id);
+      });`,
   },
   "sweep too seldom": {
     file: "features/sales/expire-holds.ts",
