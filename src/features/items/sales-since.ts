@@ -47,13 +47,9 @@ export function salesSince(
       const families = groupBy(figures, ({ familyId }) => familyId);
       for (const state of states) {
         const family = families.get(state.settings.id) ?? [];
-        const soldOf = ({ sku }: Gone): number => soldBySku.get(sku) ?? 0;
-        const gone = Object.fromEntries(family.map((each) => [each.id, each.gone - soldOf(each)]));
-        found.set(state.settings.sku, {
-          sold: family.reduce((sum, each) => sum + soldOf(each), 0),
-          asOf: { at, gone },
-          state,
-        });
+        const sold = family.reduce((sum, { sku }) => sum + (soldBySku.get(sku) ?? 0), 0);
+        const gone = family.reduce((sum, each) => sum + each.gone, -sold);
+        found.set(state.settings.sku, { sold, asOf: { at, itemId: state.settings.id, gone }, state });
       }
     }
     return found;
@@ -61,10 +57,10 @@ export function salesSince(
 }
 
 /** An item's family is itself and its allocations. */
-type Gone = { familyId: number; id: number; sku: string; gone: number };
+type Gone = { familyId: number; sku: string; gone: number };
 
 function findGone(skus: readonly string[]): Query<Gone[]> {
-  const figures = sql`item.id, item.sku, cast(item.written_off as signed) + (select sum(sold) from ${shards} where item_id = item.id) as gone`;
+  const figures = sql`item.sku, cast(item.written_off as signed) + (select sum(sold) from ${shards} where item_id = item.id) as gone`;
   return select(
     sql`select item.id as familyId, ${figures} from ${items} as item where live_sku in (${list(skus)})
       union all select source.id, ${figures} from ${items} as source straight_join ${items} as item on item.source_id = source.id

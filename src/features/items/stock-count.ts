@@ -17,5 +17,5 @@ export function changeToReach({ figure, count }: StockCount, item: Figures): { d
   return { delta: Math.max(0, count - promised) - item.available, short: Math.max(0, promised - count) };
 }
 
-/** When a count was taken, and by item how many units had by then been sold or withdrawn and not come back. */
-export type CountMoment = { at: string; gone: Record<number, number> };
+/** When a count was taken, and how many units the item and its allocations had by then sold or withdrawn for good. */
+export type CountMoment = { at: string; itemId: number; gone: number };

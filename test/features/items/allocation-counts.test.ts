@@ -53,6 +53,20 @@ test("an allocation does not go on selling units that a count has not found", as
   expect(await soldOf(tv, flash)).toEqual([0, 0]);
 });
 
+test("a count takes off what an allocation has sold since, though that is archived during the count", async () => {
+  const tv = await create({ stock: 100 });
+  const flash = await allocate(tv, { quantity: 20 });
+  const asOf = (await sell("ann", [{ sku: flash, quantity: 20 }])).createdAt;
+  const other = await world.open();
+  const results = await world.race(
+    tv,
+    () => other.items.archive(flash),
+    () => count(tv, { unsold: 100, asOf }),
+  );
+  expect(results).toMatchObject([{ ok: true }, { ok: true }]);
+  expect(await stockOf(tv)).toEqual([80]);
+});
+
 test("a seat cannot be added to an item while its allocation or its source has it", async () => {
   const fri = await create({ units: hall(1, 4) });
   const house = await allocate(fri, { units: ["A-1"] });

@@ -94,8 +94,8 @@ function applyCount(
 }
 
 /** With withdrawals, less what refunds have restocked. An item that has taken over the sku meanwhile has made all its sales since. */
-function soldAfter({ rows }: Ledger, { gone }: CountMoment, stocks: readonly Stock[]): number {
+function soldAfter({ rows }: Ledger, { itemId, gone }: CountMoment, stocks: readonly Stock[]): number {
   const goneNow = ({ item, shards, writtenOff }: Stock): number =>
     sumOf(shards, "sold") + writtenOff + (rows.find(ITEMS, item)?.writtenOff ?? 0);
-  return stocks.reduce((sum, stock) => sum + goneNow(stock) - (gone[stock.item.id] ?? 0), 0);
+  return stocks.reduce((sum, stock) => sum + goneNow(stock), stocks[0]?.item.id === itemId ? -gone : 0);
 }

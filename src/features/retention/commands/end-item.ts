@@ -1,6 +1,7 @@
 import type { CommandRules } from "../../../ledger/command.js";
 import type { Draw } from "../../../ledger/item.js";
 import { type ItemSettings, liveAllocationsOf, retiredUnitsOf, type Shard, sumOf } from "../../../ledger/item.js";
+import type { Ledger } from "../../../ledger/ledger.js";
 import type { UnknownItem } from "../../../ledger/refusals.js";
 import { type StillLive, stillLive, unknownItem } from "../../../ledger/refusals.js";
 import type { OnItem } from "../../../ledger/routing.js";
@@ -26,8 +27,9 @@ export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], n
   return isFinished ? null : stillLive(`"${sku}" still has units to sell. Pause, close or cancel it first.`);
 }
 
-/** What it has sold stays out of its source's stock. */
-function retireAllocation(source: Stock, retired: Stock): void {
+/** What it has sold stays out of its source's stock, and a count that is under way still finds it gone. */
+function retireAllocation({ rows }: Ledger, source: Stock, retired: Stock): void {
+  source.writtenOff += retired.total + retired.writtenOff + (rows.find(ITEMS, retired.item) as StoredItem).writtenOff;
   const isRetired = ({ itemId }: Draw): boolean => itemId === 0 || itemId === retired.item.id;
   const { allocations } = source.item;
   const each = retiredUnitsOf(source.item) + retired.total;
@@ -63,7 +65,7 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
       // It sells no more, and has no sku under which a shortfall could be reported as paid off.
       if (how === "archived") stock.setShort(0);
       ledger.events.push({ type: `item.${how}`, sku, data: { closesAt, allocatedFrom: item.source?.sku } });
-      if (how === "archived" && claims[1]) retireAllocation(ledger.stockOf(claims[1].item), stock);
+      if (how === "archived" && claims[1]) retireAllocation(ledger, ledger.stockOf(claims[1].item), stock);
     }
     for (const queue of queuesOver(ledger.rows, claims)) {
       if (!queues.includes(queue.name) || hasEnded(queue, now)) continue;
