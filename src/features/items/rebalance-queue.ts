@@ -12,8 +12,9 @@ const ITEM_JOB = "item";
 const SCAN_EVERY_MS = 15_000;
 const SEND_PAUSE_MS = 200;
 const LAST_SEND_MS = 200;
-/** Longer than a worker's blocking read, which BullMQ ends after 10 s. */
-const DEAD_SOCKET_MS = 12_000;
+/** The longest that a worker's blocking read lasts. */
+export const JOB_WAIT_SECONDS = 1;
+const DEAD_SOCKET_MS = JOB_WAIT_SECONDS * 1000 + 3000;
 
 export type RebalanceJob = { sku?: string };
 

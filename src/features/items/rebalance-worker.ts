@@ -3,7 +3,14 @@ import { type Job, Worker } from "bullmq";
 import type { Logger } from "../../platform/logger.js";
 import type { RedisLink } from "../../platform/redis/link.js";
 import { startSweep } from "../../platform/repeat.js";
-import { jobOptions, openJobClient, QUEUE_NAME, type RebalanceJob, type RebalanceQueue } from "./rebalance-queue.js";
+import {
+  JOB_WAIT_SECONDS,
+  jobOptions,
+  openJobClient,
+  QUEUE_NAME,
+  type RebalanceJob,
+  type RebalanceQueue,
+} from "./rebalance-queue.js";
 import type { RebalanceResult } from "./types.js";
 
 const SCHEDULE_CHECK_PAUSE_MS = 2000;
@@ -14,6 +21,13 @@ export type RebalanceWork = {
   findSkusRunningLow(): Promise<string[]>;
   rebalance(sku: string): Promise<RebalanceResult>;
 };
+
+/** A worker that is closed while Redis is away keeps its process alive until its wait for a job is up. */
+class BrieflyWaitingWorker extends Worker<RebalanceJob> {
+  protected override getBlockTimeout(blockUntil: number): number {
+    return Math.min(super.getBlockTimeout(blockUntil), JOB_WAIT_SECONDS);
+  }
+}
 
 type Redis = { link: RedisLink; queue: RebalanceQueue };
 
@@ -36,7 +50,7 @@ export function startRebalanceWorker(redis: Redis, work: RebalanceWork, logger: 
 
   const runWorker = async (stopping: AbortSignal): Promise<void> => {
     const [client, prefix] = [openJobClient(link.target), link.keys.jobsPrefix];
-    const worker = new Worker<RebalanceJob>(QUEUE_NAME, runJob, {
+    const worker = new BrieflyWaitingWorker(QUEUE_NAME, runJob, {
       ...jobOptions(client, prefix),
       // Jobs mostly wait for a round that they share, and a blocked item must not take the only place.
       concurrency: 32,

@@ -1,4 +1,5 @@
 import { eventually, insist, sleep, times, until } from "../helpers.js";
+import { untilRedisIsBackAtWork } from "./redis.js";
 
 const HOUR_MS = 3_600_000;
 const LOCK = /narrow-\d+.*for update/s;
@@ -134,6 +135,15 @@ export const GATEWAY_FAULTS = {
   ...atSteps("gateway-killed", killed, Object.keys(STEPS)),
   ...atSteps("gateway-frozen", frozen, ["with-the-rows", "after-writing", "before-commit"]),
   "sigterm-in-a-rush": terminated,
+  "sigterm-without-redis": async (stage) => {
+    const { victim } = stage.pickVictim();
+    await stage.redis.kill();
+    await stage.stallSince(Date.now());
+    stage.measure("time to exit, ms", await stopGently(stage, victim), { under: 5000 });
+    await stage.redis.start();
+    await victim.start();
+    await untilRedisIsBackAtWork(stage);
+  },
   "clock-an-hour-ahead": clockOff(HOUR_MS),
   "clock-an-hour-behind": clockOff(-HOUR_MS),
 };

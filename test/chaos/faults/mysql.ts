@@ -113,7 +113,9 @@ export const MYSQL_FAULTS = {
     const { victim } = stage.pickVictim();
     const [from, freed] = [Date.now(), stage.excuse("holds")];
     victim.proxies.mysql.blackHole();
-    await sleep(100);
+    // It may sell through an owner meanwhile, so only a read of its own shows that it has replaced its connections.
+    const canRead = async () => (await victim.send("GET", "/v1/items/narrow")).status === 200;
+    await until("the gateway reads again", canRead);
     stage.measure("longest stall, ms", await stage.stallSince(from), { under: 7000 });
     freed();
   },

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { insist, sleep, times, until } from "../helpers.js";
 
 const STALL = { under: 2000 };
-/** The rebalancer's connections take 12 s to give up on a silent Redis, counted from their next command. */
+/** The rebalancer's connections take 4 s to give up on a silent Redis, counted from their next command. */
 const BACK_AT_WORK = { under: 20_000 };
 
 /** Shows each of Redis's three jobs being done again, by every gateway. Returns the milliseconds that this took. */
