@@ -13,6 +13,9 @@ import type { Services } from "./services.js";
 
 /** The longest that a round may keep other items waiting for one item's gate or rows. */
 export const BRIEF_WAIT_MS = 100;
+/** In a crowd, a round that waits behind another lane's takes longer than that, and is not blocked. */
+const MOST_WAIT_FOR_OWN_MS = 300;
+const HOLD_FADES_TO = 0.8;
 const MAX_CONNECTION_FAILURES = 3;
 const PARTS_AFTER_A_HANG = 16;
 const MAX_STALE_ROUTES = 5;
@@ -164,7 +167,9 @@ export class RoundPlayer {
     inHand: Pick<RoundOptions, "pass" | "plans">,
     terms: Terms,
   ): Promise<Round> {
-    const { rowWaitMs, blockedItemId, mayGuess } = terms;
+    const { blockedItemId, mayGuess } = terms;
+    const forOwnMs = blockedItemId === null ? Math.min(2 * this.services.recent.holdMs, MOST_WAIT_FOR_OWN_MS) : 0;
+    const rowWaitMs = terms.rowWaitMs + Math.floor(forOwnMs);
     let [calls, guess] = [all, mayGuess && this.newcomers.areExpected(all)];
     for (;;) {
       const round = await playRound(this.services, calls, {
@@ -231,7 +236,9 @@ export class RoundPlayer {
   private report(calls: readonly Call[], end: RoundReport["end"], startedAt: number, decidedAt: number | null): void {
     const now = this.services.clock.now();
     const holdMs = decidedAt === null ? null : now - decidedAt;
-    this.services.observer.onRound({ calls, end, waitMs: (decidedAt ?? now) - startedAt, holdMs });
+    const { recent, observer } = this.services;
+    recent.holdMs = Math.max(end === "committed" ? (holdMs ?? 0) : 0, recent.holdMs * HOLD_FADES_TO);
+    observer.onRound({ calls, end, waitMs: (decidedAt ?? now) - startedAt, holdMs });
   }
 }
 

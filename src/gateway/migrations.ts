@@ -245,4 +245,12 @@ export const MIGRATIONS: readonly Migration[] = [
       "\nALTER TABLE `sg_queues` ADD `title` text CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;",
     ],
   },
+  {
+    id: 1798801986139,
+    hash: "25f07c38b73037bd0843dc2bd51f4dc7a1894ac813a314c27bab4fb03ff01a26",
+    statements: [
+      'ALTER TABLE `sg_queues` ADD `wakes_at` datetime(3) GENERATED ALWAYS AS (case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = \'turn\', \'{"counts":{"waiting":0,"absent":0,"granted":0,%\', \'{"counts":{"waiting":0,%\') then ends_at else created_at end) VIRTUAL;',
+      "\nCREATE INDEX `sg_queues_wakes` ON `sg_queues` (`wakes_at`);",
+    ],
+  },
 ];

@@ -1,13 +1,5 @@
 import { Engine } from "../engine/engine.js";
 import type { Ports } from "../engine/ports.js";
-import { INDEX_PAUSE_MS, IndexJob } from "../features/feed/index-job.js";
-import { HAND_BACK_PAUSE_MS, handBack } from "../features/items/allocations.js";
-import { findSkusRunningLow, rebalanceItem } from "../features/items/rebalance.js";
-import { type RebalanceWork, startRebalanceWorker } from "../features/items/rebalance-worker.js";
-import { sweepKeys } from "../features/locks/named-keys.js";
-import { findActiveQueues } from "../features/queues/find-active-queues.js";
-import { QUEUES_PAUSE_MS, serveQueues } from "../features/queues/serve-queues.js";
-import { expireHolds, SWEEP_PAUSE_MS } from "../features/sales/expire-holds.js";
 import { PlanCache } from "../features/seats/plan-cache.js";
 import { CleanUp } from "../platform/clean-up.js";
 import { RollCall } from "../platform/metrics/fleet.js";
@@ -20,8 +12,7 @@ import { Writers } from "../platform/mysql/user/writers.js";
 import type { Context } from "../platform/operations/operation.js";
 import { redisPorts } from "../platform/redis/ports.js";
 import { checkRedisTarget } from "../platform/redis/target.js";
-import { startSweep } from "../platform/repeat.js";
-import { createContext, INDEX_BUILDERS } from "./create-context.js";
+import { createContext } from "./create-context.js";
 import { guardLogger } from "./guard-logger.js";
 import { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
@@ -33,6 +24,7 @@ import { checkReadiness } from "./readiness.js";
 import { RULEBOOK } from "./rulebook.js";
 import type { Consume } from "./start-feed.js";
 import { startFeed } from "./start-feed.js";
+import { startJobs } from "./start-jobs.js";
 import { startLocks } from "./start-locks.js";
 import { startRedis } from "./start-redis.js";
 import { systemClock, systemRandom } from "./system-ports.js";
@@ -50,8 +42,6 @@ export type Parts<Schema extends AnySchema> = {
   isReady(): Promise<boolean>;
   stop(): Promise<void>;
 };
-
-const KEY_SWEEP_PAUSE_MS = 10_000;
 
 /** Opens and wires everything behind a gateway. If a step fails, what was opened is closed again. */
 export async function startParts<Schema extends AnySchema>(options: GatewayOptions): Promise<Parts<Schema>> {
@@ -107,49 +97,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
     };
     const locks = startLocks<Schema>(options.locks ?? {}, surroundings);
 
-    if (options.jobs ?? true) {
-      cleanUp.add(
-        startSweep((signal) => expireHolds(engine, signal), {
-          name: "The expiry sweep",
-          pauseMs: SWEEP_PAUSE_MS,
-          logger,
-        }),
-      );
-      cleanUp.add(
-        startSweep((signal) => sweepKeys(pools.reads, signal), {
-          name: "The sweep of lock keys",
-          pauseMs: KEY_SWEEP_PAUSE_MS,
-          logger,
-        }),
-      );
-      cleanUp.add(
-        startSweep((signal) => serveQueues(engine, signal, () => pools.rounds.one(findActiveQueues)), {
-          name: "The job of the queues",
-          pauseMs: QUEUES_PAUSE_MS,
-          logger,
-        }),
-      );
-      const indexJob = new IndexJob(pools.reads, INDEX_BUILDERS, systemClock);
-      cleanUp.add(
-        startSweep((signal) => indexJob.run(signal), {
-          name: "The job of the lookups",
-          pauseMs: INDEX_PAUSE_MS,
-          logger,
-        }),
-      );
-      cleanUp.add(
-        startSweep((signal) => handBack(pools.reads, engine, signal), {
-          name: "The hand-back of allocations",
-          pauseMs: HAND_BACK_PAUSE_MS,
-          logger,
-        }),
-      );
-      const work: RebalanceWork = {
-        findSkusRunningLow: () => calls.read(() => findSkusRunningLow(pools.reads)),
-        rebalance: (sku) => calls.write(() => rebalanceItem(pools.reads, engine, sku)),
-      };
-      if (redis) cleanUp.add(startRebalanceWorker(redis, work, logger));
-    }
+    if (options.jobs ?? true) startJobs({ engine, pools, redis, calls, logger, cleanUp });
     const feed = await startFeed<Schema>(options, { pools, installationId, logger, calls, cleanUp });
     // Closing must not wait for work that takes minutes.
     const closing = new AbortController();

@@ -146,11 +146,9 @@ export class Rows {
   writes(): Write[] {
     return [...this.changes].flatMap(([table, { inserted, updated, saved, removed, added }]): Write[] => {
       const [savedRows, addedRows] = [[...saved.values()], [...added.values()]];
-      const isChanged = (column: string): boolean => {
-        for (const [row, before] of updated) if (row[column] !== before[column]) return true;
-        return false;
-      };
-      const updatedRows = [...updated.keys()];
+      const [updatedRows, asRead] = [[...updated.keys()], [...updated.values()]];
+      const isChanged = (column: string): boolean =>
+        updatedRows.some((row, at) => row[column] !== asRead[at]?.[column]);
       const changed = valueColumns(table, updatedRows[0]).filter(isChanged);
       return [
         { table, op: "delete", rows: [...removed.values()], columns: [] },

@@ -14,7 +14,8 @@ export function statesBefore(rule: AnyRule): readonly unknown[] {
 
 /** The rules that could apply, in order. The first whose guard passes, or that has none, does. */
 export function rulesFor<R extends AnyRule>(rules: readonly R[], state: unknown, event: R["event"]): R[] {
-  return rules.filter((rule) => rule.event === event && statesBefore(rule).includes(state));
+  const isFrom = ({ from }: R): boolean => (Array.isArray(from) ? from.includes(state) : from === state);
+  return rules.filter((rule) => rule.event === event && isFrom(rule));
 }
 
 /** The events that have a rule from this state, whatever their guards would say. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Job, Worker } from "bullmq";
+import { codeOf } from "../../ledger/errors.js";
 import type { Logger } from "../../platform/logger.js";
 import type { RedisLink } from "../../platform/redis/link.js";
 import { startSweep } from "../../platform/repeat.js";
@@ -66,7 +67,9 @@ export function startRebalanceWorker(redis: Redis, work: RebalanceWork, logger: 
     };
     stopping.addEventListener("abort", end, { signal: ended.signal });
     worker.on("error", end).on("failed", (job, error) => {
-      if (!stopping.aborted) logger.warn({ sku: job?.data.sku }, `A rebalance job failed: ${error.message}`);
+      // A closing gateway refuses calls before it stops its jobs, and an outage of MySQL is logged elsewhere.
+      if (codeOf(error) !== "unavailable" && !stopping.aborted)
+        logger.warn({ sku: job?.data.sku }, `A rebalance job failed: ${error.message}`);
     });
 
     while (!ended.signal.aborted && prefix === link.keys.jobsPrefix) {

@@ -1,8 +1,13 @@
+import { sql } from "drizzle-orm";
 import { bigint, boolean, index, int, mysqlEnum, mysqlTable, primaryKey, smallint } from "drizzle-orm/mysql-core";
 import { defineTable } from "../../ledger/tables.js";
 import { exact, jsonText, NAME, UNSIGNED, utcTime, uuid } from "../../platform/mysql/columns.js";
 import type { Sharers, StoredEntry, StoredQueue } from "./types.js";
 import { ENTRY_STATES } from "./types.js";
+
+/** It goes by how the tally's text begins, so a tally that is written otherwise counts as having work. */
+const WAKES_AT = sql`case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = 'turn', '{"counts":{"waiting":0,"absent":0,"granted":0,%', '{"counts":{"waiting":0,%') then ends_at else created_at end`;
+
 /** Locked by every round that touches its entries or its items. */
 export const queues = mysqlTable(
   "sg_queues",
@@ -27,8 +32,10 @@ export const queues = mysqlTable(
     isFinished: boolean("is_finished").notNull(),
     rehearsal: boolean("rehearsal").notNull(),
     tally: jsonText("tally", { type: "mediumtext" }).notNull(),
+    /** From when on the job may have something to do. */
+    wakesAt: utcTime("wakes_at").generatedAlwaysAs(WAKES_AT, { mode: "virtual" }),
   },
-  (table) => [index("sg_queues_open").on(table.isFinished)],
+  (table) => [index("sg_queues_open").on(table.isFinished), index("sg_queues_wakes").on(table.wakesAt)],
 );
 
 /** A user's latest entry in a queue. Guarded by the queue's row. */

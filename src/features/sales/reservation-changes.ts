@@ -126,7 +126,8 @@ export function updateReservation(
   stored: StoredReservation,
   changes: Partial<StoredReservation>,
 ): void {
-  rows.update(RESERVATIONS, stored, { ...changes, updatedAt: now });
+  rows.update(RESERVATIONS, stored, changes);
+  rows.update(RESERVATIONS, stored, { updatedAt: now });
 }
 
 /** Adds the event `reservation.<type>`. */

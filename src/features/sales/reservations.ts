@@ -44,11 +44,17 @@ export class Reservations {
   }
 
   /** A line that names seats has as many units as they make, which for a family ticket only its item can tell. */
-  async counting<Input extends { lines: Line[] }, Answer>(
+  counting<Input extends { lines: Line[] }, Answer>(
     input: Input,
     go: (input: Input) => Promise<Answer>,
   ): Promise<Answer> {
-    if (!input.lines.some(({ units }) => units)) return go(input);
+    return input.lines.some(({ units }) => units) ? this.countSeats(input, go) : go(input);
+  }
+
+  private async countSeats<Input extends { lines: Line[] }, Answer>(
+    input: Input,
+    go: (input: Input) => Promise<Answer>,
+  ): Promise<Answer> {
     const [{ catalog }, skus] = [this.engine, input.lines.flatMap(({ sku, units }) => (units && sku) ?? [])];
     // Any wait here would let later callers overtake this one.
     const items = catalog.remembered(skus) ?? (await catalog.settingsOf(skus));

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { list, select, valuesTable } from "../../platform/mysql/query.js";
+import { list, select } from "../../platform/mysql/query.js";
 import { limitNameOf } from "../sales/limits.js";
 import type { Ask } from "../sales/storage/deadlines.js";
 import { keys } from "../sales/storage/tables.js";
@@ -7,8 +7,6 @@ import { forEachShare, type Holding } from "./audit-snapshot.js";
 import type { AuditProblem } from "./types.js";
 
 const TOTALS_AT_ONCE = 10_000;
-const MAX_LOOKUPS = 10_000;
-const KEYS_IN_A_QUICK_SCAN = 50_000;
 const MAX_USERS_LISTED = 10;
 /** The largest prime whose square is an exact number. */
 const MODULUS = 94_906_249;
@@ -28,8 +26,6 @@ const keyOf = ({ itemId, digest }: Holding): string => `${itemId} ${digest}`;
  */
 export class TotalsAudit {
   private readonly checksums = new Map<number, number>();
-  /** The totals to look up. Null once they are too many. */
-  private wanted: Map<string, Holding> | null = new Map();
 
   constructor(
     private readonly ask: Ask,
@@ -38,15 +34,10 @@ export class TotalsAudit {
 
   addReserved(share: Holding): void {
     this.count(share, 1);
-    if (this.wanted && this.wanted.set(keyOf(share), share).size > MAX_LOOKUPS) this.wanted = null;
   }
 
-  /**
-   * By item id. Totals have no index by item, so one whose user has no reservation is found only by reading all keys.
-   * A small audit in a large database is spared that, unless `isSuspect`.
-   */
-  async findProblems(isSuspect: boolean): Promise<Map<number, AuditProblem[]>> {
-    if (isSuspect || (this.wanted && !(await this.areKeysMany()))) this.wanted = null;
+  /** By item id. */
+  async findProblems(): Promise<Map<number, AuditProblem[]>> {
     await this.forEachTotal((total) => this.count(total, -1));
     const uneven = [...this.checksums].flatMap(([group, remainder]) => (remainder === 0 ? [] : group));
     uneven.sort((a, b) => a - b);
@@ -88,24 +79,8 @@ export class TotalsAudit {
     return [...balances.values()];
   }
 
-  private async areKeysMany(): Promise<boolean> {
-    const beyond = await this.ask(select(sql`select 1 from ${keys} limit 1 offset ${KEYS_IN_A_QUICK_SCAN}`, () => 1));
-    return beyond.length > 0;
-  }
-
-  private forEachTotal(visit: Visit): Promise<void> {
-    return this.wanted ? this.lookUp([...this.wanted.values()], visit) : this.scan(visit);
-  }
-
-  private async lookUp(wanted: readonly Holding[], visit: Visit): Promise<void> {
-    if (wanted.length === 0) return;
-    const given = valuesTable(wanted.map(({ digest, itemId }) => [Buffer.from(digest, "hex"), itemId]));
-    const statement = sql`select ${TOTAL_COLUMNS} from ${given} as given (its_digest, its_item)
-      straight_join ${keys} force index (primary) on digest = its_digest and item_id = its_item`;
-    await this.ask(select(statement, visit));
-  }
-
-  private async scan(visit: Visit): Promise<void> {
+  /** Totals have no index by item, and one whose user has no reservation is found only by reading all keys. */
+  private async forEachTotal(visit: Visit): Promise<void> {
     for (let rest = sql`true`; ; ) {
       const statement = sql`select ${TOTAL_COLUMNS} from ${keys} as total
         where item_id in (${list(this.itemIds)}) and (${rest}) order by total.digest, item_id limit ${TOTALS_AT_ONCE}`;

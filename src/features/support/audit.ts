@@ -50,12 +50,11 @@ async function findProblems(ask: Ask, states: readonly ItemState[]): Promise<Map
     if (share.state !== "available") sums[share.state] += share.units;
     for (const ordinal of share.ordinals) sums.owners.set(ordinal, (sums.owners.get(ordinal) ?? 0) + 1);
   });
-  const checked = states.map((state) => ({ state, problems: [...checkFigures(state, reservedOf(state.settings.id))] }));
-  const wrongTotals = await totals.findProblems(checked.some(({ problems }) => problems.length > 0));
-  for (const { state, problems } of checked) {
+  const wrongTotals = await totals.findProblems();
+  for (const state of states) {
     const { id, sku, unitCount } = state.settings;
     const ofUnits = unitCount === null ? [] : await auditUnits(ask, state, reservedOf(id).owners);
-    found.set(sku, [...problems, ...(wrongTotals.get(id) ?? []), ...ofUnits]);
+    found.set(sku, [...checkFigures(state, reservedOf(id)), ...(wrongTotals.get(id) ?? []), ...ofUnits]);
   }
   return found;
 }

@@ -53,7 +53,7 @@ export const given = (values: readonly Values[], rows: readonly AnyRow[]): strin
 /** A column that is the same in all rows is sent once, which spares both this process and MySQL's parser. */
 export const sourceOf = ({ column, constant }: Values): string => constant ?? `given.${column}`;
 
-/** The `from` of a select of these values by `sourceOf`. A lone row needs no table, which spares MySQL a temporary table. */
+/** The `from` of a select of these values by `sourceOf`. */
 export function fromGiven(values: readonly Values[], rows: readonly AnyRow[]): string {
   const varying = values.filter(({ constant }) => constant === null);
   return varying.length === 0 ? "from dual" : `from ${given(varying, rows)}`;
@@ -71,10 +71,6 @@ function rowsWith(
   const [only] = key;
   if (only && key.length + more.length === 1) {
     return { from: table, where: `where stored_row.${only.column} in (${rows.map(only.literalIn).join(",")})` };
-  }
-  if (rows.length === 1) {
-    const same = key.map((each) => `stored_row.${each.column} = ${sourceOf(each)}`);
-    return { from: table, where: `where ${same.join(" and ")}` };
   }
   // For keys of several columns, a join is faster than IN.
   const same = key.map(({ column }) => `stored_row.${column} = given.${column}`).join(" and ");
