@@ -13,7 +13,9 @@ import { compareLookups } from "./lookups.js";
 import { DESIGNS, HEADLINE, RELEASE, STORED, TARGETS } from "./plan.js";
 import { printDesigns, printHeadline, printTargets } from "./report.js";
 import { inScratchDatabase, runInTurn, scaled } from "./run.js";
+import { printRows, shown } from "./show.js";
 import { holdsWithStored } from "./stored.js";
+import { survey } from "./survey.js";
 import { compareHistories } from "./years.js";
 
 const THIS_BUILD = join(import.meta.dirname, "../..");
@@ -96,8 +98,20 @@ const PARTS = {
   },
   async stored(urls) {
     const [builds, count] = [[THIS_BUILD, await buildRef(against)], Math.round(STORED.count * scale)];
-    const pair = await holdsWithStored(urls, builds, count, scaled(STORED.load, scale), describeDurableServer);
+    const { audits, pair } = await holdsWithStored(
+      urls,
+      builds,
+      count,
+      scaled(STORED.load, scale),
+      describeDurableServer,
+    );
     judge([{ ...STORED, title: `Holds with ${count.toLocaleString("en-US")} stored, 2,048 callers`, pair }]);
+    const growth = audits[1] / audits[0];
+    printRows([
+      ["Audit of a tenth, s", "Of all, s", "Ratio", "At most"],
+      [...audits, growth, STORED.mostAuditGrowth].map(shown),
+    ]);
+    if (growth > STORED.mostAuditGrowth) process.exitCode = 1;
   },
   async boxOffice(urls) {
     const designs = BOX_OFFICE.flatMap(({ title, runs: pair }) =>
@@ -119,6 +133,7 @@ const PARTS = {
       urls,
       Object.keys(DESIGNS).filter((name) => !HEADLINE.includes(name)),
     ),
+  survey: (urls) => survey(urls, THIS_BUILD),
   locks: compareLocks,
   lookups: (urls) => compareLookups(urls, THIS_BUILD, scale),
   years: (urls) => compareHistories(urls, THIS_BUILD, scale),

@@ -144,4 +144,10 @@ export const TARGETS = [
   { title: "Holds by a user with 50,000 reservations", design: "regular", ...NO_SLOWER },
 ];
 
-export const STORED = { count: 2_000_000, load: { ...CROWD, warmUpMs: 4000, measureMs: 6000 }, reach: 2.25, aim: 3 };
+export const STORED = {
+  count: 2_000_000,
+  load: { ...CROWD, warmUpMs: 4000, measureMs: 6000 },
+  reach: 2.25,
+  aim: 3,
+  mostAuditGrowth: 15,
+};

@@ -12,6 +12,8 @@ import { eventBatches } from "./tables.js";
 export const RUSH_PER_SECOND = 500;
 export const RUSH_LASTS_MS = 2000;
 const WATCH_MS = 20;
+/** Looking takes time too, so a quiet feed is trusted for this long. */
+const QUIET_LASTS_MS = 250;
 const LONGEST_REST_MS = 3000;
 const STEP_TIMEOUT_MS = 30_000;
 const MOST_TRIES = 5;
@@ -36,6 +38,7 @@ export class Pace {
   private turn: Promise<unknown> = Promise.resolve();
   private restUntil = 0;
   private rushUntil = 0;
+  private quietUntil = 0;
 
   constructor(
     readonly pool: ConnectionPool,
@@ -80,7 +83,7 @@ export class Pace {
     const restMs = Math.min(LONGEST_REST_MS, this.restUntil - performance.now());
     // Looking would take longer than a short rest does, so those add up first.
     if (restMs < 2 * WATCH_MS) return;
-    if (this.rushUntil < performance.now()) await this.watch(WATCH_MS);
+    if (Math.max(this.rushUntil, this.quietUntil) < performance.now()) await this.watch(WATCH_MS);
     if (this.rushUntil > performance.now()) await this.watch(restMs);
     this.restUntil = 0;
   }
@@ -91,5 +94,6 @@ export class Pace {
     await sleep(forMs, undefined, { signal: this.signal }).catch(() => {});
     const { events } = await this.pool.one(sampleFeed(lastId));
     if (events >= (RUSH_PER_SECOND * forMs) / 1000) this.rushUntil = performance.now() + RUSH_LASTS_MS;
+    else this.quietUntil = performance.now() + QUIET_LASTS_MS;
   }
 }

@@ -19,14 +19,15 @@ const KEYS_AT_ONCE = 20_000;
 /** Rows of one table: its primary key's columns, and the rest of a query that has those rows as `mine`. */
 type Leftovers = { table: MySqlTable; key: string[]; from: SQL };
 
-/** All that an item without reservations leaves behind. Its own row is last, so that a run that was stopped can be finished. */
-function leftoversOf(itemId: number): Leftovers[] {
+/** All that items without reservations leave behind. Their own rows are last, so that a run that was stopped can be finished. */
+function leftoversOf(itemIds: readonly number[]): Leftovers[] {
+  const ids = list(itemIds);
   const ofItem = (table: MySqlTable, ...key: string[]): Leftovers => ({
     table,
     key,
-    from: sql`${table} as mine where item_id = ${itemId}`,
+    from: sql`${table} as mine where item_id in (${ids})`,
   });
-  const isOverItem = sql`rehearsal and json_extract(items, '$[0].id') = ${itemId}`;
+  const isOverItem = sql`rehearsal and json_extract(items, '$[0].id') + 0 in (${ids})`;
   return [
     ofItem(unitOwners, "item_id", "first_ordinal"),
     ofItem(units, "item_id", "ordinal"),
@@ -39,17 +40,17 @@ function leftoversOf(itemId: number): Leftovers[] {
     {
       table: requests,
       key: ["subject", "key_digest"],
-      from: sql`${requests} as mine where subject = ${String(itemId)}`,
+      from: sql`${requests} as mine where subject in (${list(itemIds.map(String))})`,
     },
     {
       table: notes,
       key: ["kind", "value", "ids"],
-      from: sql`${notes} as mine where kind = ${NOTES.item} and value = ${itemId}`,
+      from: sql`${notes} as mine where kind = ${NOTES.item} and value in (${ids})`,
     },
     { table: queues, key: ["name"], from: sql`${queues} as mine where ${isOverItem}` },
     ofItem(unitStates, "item_id"),
     ofItem(shards, "item_id", "shard"),
-    { table: items, key: ["id"], from: sql`${items} as mine where id = ${itemId}` },
+    { table: items, key: ["id"], from: sql`${items} as mine where id in (${ids})` },
   ];
 }
 
@@ -62,9 +63,11 @@ async function deleteAll(pace: Pace, { table, key, from }: Leftovers): Promise<v
     await pace.transact((session) => session.one(deleteByKey(table, key, page)));
 }
 
-/** Nothing sells it any more, so its rows have no guard to take. */
-export async function deleteItem(pace: Pace, itemId: number): Promise<void> {
-  for (const leftovers of leftoversOf(itemId)) await deleteAll(pace, leftovers);
+/** Nothing sells them any more, so their rows have no guard to take. */
+export async function deleteItems(pace: Pace, itemIds: readonly number[]): Promise<void> {
+  for (let start = 0; start < itemIds.length; start += ROWS_AT_ONCE) {
+    for (const leftovers of leftoversOf(itemIds.slice(start, start + ROWS_AT_ONCE))) await deleteAll(pace, leftovers);
+  }
 }
 
 /** Those that the feed passes over. */

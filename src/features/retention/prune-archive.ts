@@ -9,7 +9,7 @@ import { items } from "../items/tables.js";
 import type { StoredReservation } from "../sales/reservation.js";
 import { payBacks } from "../support/tables.js";
 import { isPrunable } from "./commands/prune.js";
-import { deleteItem, pruneNotes } from "./leftovers.js";
+import { deleteItems, pruneNotes } from "./leftovers.js";
 import type { Pruned } from "./types.js";
 import type { LongWork } from "./walk.js";
 import { changeEach, countOf, itemsBehind, reservationsOf } from "./walk.js";
@@ -69,7 +69,7 @@ export async function pruneArchive(work: LongWork, cut: Cut): Promise<Pick<Prune
       if ((await pace.read(findTiers([itemId]))).every(({ settings }) => gone.includes(settings.id))) gone.push(itemId);
     }
   }
-  if (!cut.dryRun) for (const itemId of gone) await deleteItem(pace, itemId);
+  if (!cut.dryRun) await deleteItems(pace, gone);
   if (!cut.dryRun && deleted.reservations + gone.length > 0) await pruneNotes(pace, gone);
   return { ...deleted, items: gone.length };
 }

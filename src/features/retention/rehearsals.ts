@@ -13,7 +13,7 @@ import { findRehearsals } from "../items/item-queries.js";
 import { toNewItem } from "../items/new-item.js";
 import type { ItemResult } from "../items/types.js";
 import { NOTES } from "../sales/storage/notes.js";
-import { deleteIdleNotes, deleteItem, deleteRehearsedEvents } from "./leftovers.js";
+import { deleteIdleNotes, deleteItems, deleteRehearsedEvents } from "./leftovers.js";
 import { hallOf } from "./rehearsal-hall.js";
 import type { LongWork } from "./walk.js";
 import { changeEach, reservationsOf } from "./walk.js";
@@ -57,7 +57,7 @@ export async function endRehearsal(pool: ConnectionPool, engine: Engine, sku: st
   }
   await deleteIdleNotes(work.pace, NOTES.held);
   await deleteRehearsedEvents(work.pace);
-  await deleteItem(work.pace, rehearsal.id);
+  await deleteItems(work.pace, [rehearsal.id]);
   engine.catalog.forget(sku);
   return { ok: true };
 }

@@ -158,15 +158,20 @@ describe("the audit", () => {
     ]);
   });
 
-  test("of a small item among many keys still finds a wrong total", async () => {
+  test("of a small item among many keys still finds a wrong total, and one that has no reservation", async () => {
     const sku = await world.item(5);
     await world.hold(sku, "ann");
     const forty = `json_table('${JSON.stringify([...Array(40).keys()])}', '$[*]' columns (n int path '$'))`;
     await world.sql(`insert into sg_keys (digest, item_id, units)
       select 'filler', 1e9 + a.n * 1600 + b.n * 40 + c.n, 0 from ${forty} a, ${forty} b, ${forty} c`);
     await world.expectBooks(sku, { held: 1 });
+    const problems = async () => (await world.gateway.items.audit(sku)).problems;
+    await world.sql(`insert into sg_keys (digest, item_id, units) values (${digestOf("bo")}, ?, 1)`, [
+      await world.idOf(sku),
+    ]);
+    expect(await problems()).toMatchObject([{ check: "user_totals" }]);
     await world.sql("update sg_keys set units = 2 where item_id = ?", [await world.idOf(sku)]);
-    expect((await world.gateway.items.audit(sku)).problems).toMatchObject([{ check: "user_totals" }]);
+    expect(await problems()).toMatchObject([{ check: "user_totals" }, { check: "user_totals" }]);
   });
 
   test("of an unknown item is not ok", async () => {
