@@ -1,2 +1,2 @@
-ALTER TABLE `sg_queues` ADD `wakes_at` datetime(3) GENERATED ALWAYS AS (case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = 'turn', '{"counts":{"waiting":0,"absent":0,"granted":0,%', '{"counts":{"waiting":0,%') then ends_at else created_at end) VIRTUAL;--> statement-breakpoint
+ALTER TABLE `sg_queues` ADD `wakes_at` datetime(3) GENERATED ALWAYS AS (case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = 'turn', '{"counts":{"waiting":0,"absent":0,"granted":0,%', '{"counts":{"waiting":0,%') then ends_at else timestamp '1970-01-01 00:00:00' end) VIRTUAL;--> statement-breakpoint
 CREATE INDEX `sg_queues_wakes` ON `sg_queues` (`wakes_at`);

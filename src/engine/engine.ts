@@ -50,7 +50,7 @@ export class Engine {
       catalog: this.catalog,
       counter: new StockCounter(redis?.counter ?? null),
       owners,
-      recent: { holdMs: 0 },
+      recent: { holdMs: 0, until: 0 },
     };
     const changes = this.openLanes(false);
     this.lanes = {

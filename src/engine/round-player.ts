@@ -11,11 +11,11 @@ import type { RoundReport } from "./ports.js";
 import { playRound, type Round, type RoundOptions, type Written } from "./round.js";
 import type { Services } from "./services.js";
 
-/** The longest that a round may keep other items waiting for one item's gate or rows. */
+/** Outside a crowd, the longest that a round may keep other items waiting for one item's gate or rows. */
 export const BRIEF_WAIT_MS = 100;
 /** In a crowd, a round that waits behind another lane's takes longer than that, and is not blocked. */
 const MOST_WAIT_FOR_OWN_MS = 300;
-const HOLD_FADES_TO = 0.8;
+const HOLD_COUNTS_FOR_MS = 500;
 const MAX_CONNECTION_FAILURES = 3;
 const PARTS_AFTER_A_HANG = 16;
 const MAX_STALE_ROUTES = 5;
@@ -168,8 +168,9 @@ export class RoundPlayer {
     terms: Terms,
   ): Promise<Round> {
     const { blockedItemId, mayGuess } = terms;
-    const forOwnMs = blockedItemId === null ? Math.min(2 * this.services.recent.holdMs, MOST_WAIT_FOR_OWN_MS) : 0;
-    const rowWaitMs = terms.rowWaitMs + Math.floor(forOwnMs);
+    const { recent, clock } = this.services;
+    const isInCrowd = blockedItemId === null && clock.now() < recent.until;
+    const rowWaitMs = terms.rowWaitMs + (isInCrowd ? Math.min(Math.floor(2 * recent.holdMs), MOST_WAIT_FOR_OWN_MS) : 0);
     let [calls, guess] = [all, mayGuess && this.newcomers.areExpected(all)];
     for (;;) {
       const round = await playRound(this.services, calls, {
@@ -237,7 +238,8 @@ export class RoundPlayer {
     const now = this.services.clock.now();
     const holdMs = decidedAt === null ? null : now - decidedAt;
     const { recent, observer } = this.services;
-    recent.holdMs = Math.max(end === "committed" ? (holdMs ?? 0) : 0, recent.holdMs * HOLD_FADES_TO);
+    if (end === "committed" && holdMs !== null && (holdMs > recent.holdMs || now > recent.until))
+      Object.assign(recent, { holdMs, until: now + HOLD_COUNTS_FOR_MS });
     observer.onRound({ calls, end, waitMs: (decidedAt ?? now) - startedAt, holdMs });
   }
 }

@@ -10,6 +10,6 @@ export type Services = Ports & {
   catalog: Catalog;
   counter: StockCounter;
   owners: Owners | null;
-  /** About how long the engine's largest rounds have lately kept their rows. */
-  recent: { holdMs: number };
+  /** The longest that one of the engine's rounds has lately kept its rows, and until when that counts. */
+  recent: { holdMs: number; until: number };
 };

@@ -2,6 +2,7 @@ import { validate as isUuid } from "uuid";
 import type { Engine } from "../engine/engine.js";
 import { Finder } from "../engine/finder.js";
 import { Pace } from "../features/feed/pace.js";
+import { readSalt } from "../features/feed/salt.js";
 import { ItemCreator } from "../features/items/item-creator.js";
 import { copyOf, findAll } from "../features/items/item-reads.js";
 import { findUnitFigures, toAvailability } from "../features/items/units.js";
@@ -42,7 +43,7 @@ export async function createContext(
   cleanUp: CleanUp,
 ): Promise<Context> {
   const builders = INDEX_BUILDERS;
-  const [secret] = await pools.general.one(readKeysSecret);
+  const [[secret], salt] = await pools.general.read((session) => session.all([readKeysSecret, readSalt]));
   return {
     engine,
     pools,
@@ -51,7 +52,7 @@ export async function createContext(
     longWork: { engine, builders, pace: new Pace(pools.reads, REST_PER_MS_OF_LONG_WORK, closing) },
 
     itemCreator: new ItemCreator(pools.reads, engine),
-    reservations: new Reservations(engine, new CallerRounds(pools.general, engine), secret as Buffer),
+    reservations: new Reservations(engine, new CallerRounds(pools.general, engine, salt), secret as Buffer),
     way: null,
     ...findersOf(engine, pools),
     ...startQueues(engine, pools.reads, cleanUp),

@@ -247,9 +247,9 @@ export const MIGRATIONS: readonly Migration[] = [
   },
   {
     id: 1798801986139,
-    hash: "25f07c38b73037bd0843dc2bd51f4dc7a1894ac813a314c27bab4fb03ff01a26",
+    hash: "7b05c5f097633fb681ba4c2d7b071c075fcf7f832d8f1a100057a44649312f79",
     statements: [
-      'ALTER TABLE `sg_queues` ADD `wakes_at` datetime(3) GENERATED ALWAYS AS (case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = \'turn\', \'{"counts":{"waiting":0,"absent":0,"granted":0,%\', \'{"counts":{"waiting":0,%\') then ends_at else created_at end) VIRTUAL;',
+      'ALTER TABLE `sg_queues` ADD `wakes_at` datetime(3) GENERATED ALWAYS AS (case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = \'turn\', \'{"counts":{"waiting":0,"absent":0,"granted":0,%\', \'{"counts":{"waiting":0,%\') then ends_at else timestamp \'1970-01-01 00:00:00\' end) VIRTUAL;',
       "\nCREATE INDEX `sg_queues_wakes` ON `sg_queues` (`wakes_at`);",
     ],
   },

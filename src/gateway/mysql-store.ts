@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 import { sql } from "drizzle-orm";
 import type { Store } from "../engine/ports.js";
+import { readClockUnder } from "../features/feed/salt.js";
 import { secrets } from "../features/feed/tables.js";
 import { findItems } from "../features/items/item-queries.js";
 import { statementsOn } from "../features/items/shard-queries.js";
@@ -9,7 +10,7 @@ import { StoreFailure } from "../ledger/failure.js";
 import type { Found } from "../ledger/tables.js";
 import { writeBriefly } from "../platform/mysql/brief-write.js";
 import type { ConnectionPool } from "../platform/mysql/connection-pool.js";
-import { type Query, readClock, select } from "../platform/mysql/query.js";
+import { type Query, select } from "../platform/mysql/query.js";
 import { readRows, writeRows } from "../platform/mysql/row-queries.js";
 import { transact } from "../platform/mysql/transaction.js";
 import type { Writers } from "../platform/mysql/user/writers.js";
@@ -40,7 +41,7 @@ export type StorePools = {
 };
 
 /** The engine's store, on MySQL. */
-export function mysqlStore({ rounds, waitingRounds, control }: StorePools, writers: Writers): Store {
+export function mysqlStore({ rounds, waitingRounds, control }: StorePools, writers: Writers, salt: string): Store {
   return {
     writerNames: writers.names,
 
@@ -48,7 +49,7 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
       // A call in the caller's own transaction may be the one that loads the catalog for all.
       const [items, ...rest] = await withoutCaller(() =>
         rounds.read((session) =>
-          session.all([findItems(refs), ...reads.map((read) => readRows(read, "none")), readClock]),
+          session.all([findItems(refs), ...reads.map((read) => readRows(read, "none", salt)), readClockUnder(salt)]),
         ),
       );
       return { items, found: rest.slice(0, -1) as Found[], now: rest.at(-1) as string };
@@ -70,9 +71,9 @@ export function mysqlStore({ rounds, waitingRounds, control }: StorePools, write
         { timeoutMs, isolation: dirty ? "read uncommitted" : undefined },
         (session) =>
           work({
-            read: statementsOn(session).read,
+            read: statementsOn(session, salt).read,
             async write(writes, waitMs, writerWork = []) {
-              const queries: Query<unknown>[] = writes.flatMap(writeRows);
+              const queries: Query<unknown>[] = writes.flatMap((write) => writeRows(write, salt));
               if (writerWork.length > 0) queries.push(writers.prepare(session));
               const [id = 0] = await (waitMs === null
                 ? session.all(queries)

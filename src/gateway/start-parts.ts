@@ -1,5 +1,6 @@
 import { Engine } from "../engine/engine.js";
 import type { Ports } from "../engine/ports.js";
+import { readSalt } from "../features/feed/salt.js";
 import { PlanCache } from "../features/seats/plan-cache.js";
 import { CleanUp } from "../platform/clean-up.js";
 import { RollCall } from "../platform/metrics/fleet.js";
@@ -70,6 +71,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
     const store = mysqlStore(
       pools,
       new Writers(new Map(Object.entries(options.writers ?? {})), drizzle, pools.control),
+      await pools.general.one(readSalt),
     );
     const ports: Ports = {
       clock: systemClock,

@@ -1,6 +1,7 @@
 // Past sales, written straight into the tables, which is many times quicker than selling them.
-import { keyDigest, totalDigest } from "../../dist/features/sales/storage/digests.js";
+
 import { NOTES } from "../../dist/features/sales/storage/notes.js";
+import { keyDigest, totalDigest } from "../support/digests.js";
 import { numbers } from "./baselines.js";
 import { withGateway, won } from "./library.js";
 import { USERS } from "./measure.mjs";

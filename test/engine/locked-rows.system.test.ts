@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { keyDigest } from "../../src/features/sales/storage/digests.js";
 import { writeBriefly } from "../../src/platform/mysql/brief-write.js";
 import { ConnectionPool } from "../../src/platform/mysql/connection-pool.js";
 import { toDriverOptions } from "../../src/platform/mysql/target.js";
+import { keyDigest } from "../support/digests.js";
 import { signal } from "../support/proxy.js";
 import { digestOf, order, tally, times, together, useWorld } from "../support/world.js";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { keyDigest } from "../../src/features/sales/storage/digests.js";
+import { keyDigest } from "../support/digests.js";
 import { cart, order, tally, together, useWorld } from "../support/world.js";
 
 const world = useWorld();

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished } from "vitest";
-import { totalDigest } from "../../src/features/sales/storage/digests.js";
 import { createGateway, migrate } from "../../src/index.js";
 import { SERVER_RUN } from "../../src/platform/mysql/presence.js";
 import { Keys } from "../../src/platform/redis/keys.js";
+import { totalDigest } from "./digests.js";
 import { startProxy } from "./proxy.js";
 import { createScratchDatabase } from "./scratch-database.js";
 

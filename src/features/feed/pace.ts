@@ -13,7 +13,7 @@ export const RUSH_PER_SECOND = 500;
 export const RUSH_LASTS_MS = 2000;
 const WATCH_MS = 20;
 /** Looking takes time too, so a quiet feed is trusted for this long. */
-const QUIET_LASTS_MS = 250;
+const QUIET_LASTS_MS = 100;
 const LONGEST_REST_MS = 3000;
 const STEP_TIMEOUT_MS = 30_000;
 const MOST_TRIES = 5;

@@ -126,7 +126,7 @@ export async function storeItems(
         states.flatMap((state) => state.shards),
       ),
       eventWrite(EVENT_BATCHES, events, batch),
-    ].flatMap(writeRows),
+    ].flatMap((write) => writeRows(write)),
   );
   return stored;
 }

@@ -10,6 +10,7 @@ import { layoutOf } from "../../platform/mysql/layout.js";
 import { type Query, readClock, select, waitAtMost } from "../../platform/mysql/query.js";
 import { readRows, writeRows } from "../../platform/mysql/row-queries.js";
 import type { Session } from "../../platform/mysql/session.js";
+import { readClockUnder } from "../feed/salt.js";
 import { SHARDS, shards } from "./tables.js";
 
 /** Built once, with places for an optimiser hint and the keys. It locks in key order, so rounds cannot deadlock on shards. */
@@ -42,18 +43,18 @@ export function readShards(wanted: ShardSet, locking: Locking): Query<Shard[]> {
   return select(statement, layoutOf(SHARDS).read);
 }
 
-/** A round's reads and writes, on any session that is in a transaction. */
-export function statementsOn(session: Session): StoreTransaction {
+/** A round's reads and writes, on any session that is in a transaction. One that touches reservations needs the salt. */
+export function statementsOn(session: Session, salt?: string): StoreTransaction {
   return {
     async read(wanted, reads, locking) {
       const [shards, ...rest] = await session.all([
         readShards(wanted, locking),
         // A locking read waits for a key that another transaction has inserted. The INSERT's wait could not be kept short.
-        ...reads.map((read) => readRows(read, isLocked(read.index) ? locking : "none")),
-        readClock,
+        ...reads.map((read) => readRows(read, isLocked(read.index) ? locking : "none", salt)),
+        salt ? readClockUnder(salt) : readClock,
       ]);
       return { shards, found: rest.slice(0, -1) as Found[], now: rest.at(-1) as string };
     },
-    write: async (writes) => (await session.all(writes.flatMap(writeRows)))[0] ?? 0,
+    write: async (writes) => (await session.all(writes.flatMap((write) => writeRows(write, salt))))[0] ?? 0,
   };
 }

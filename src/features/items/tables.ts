@@ -44,7 +44,7 @@ export const items = mysqlTable(
     countedAt: utcTime("counted_at"),
     /** The names of the queues that were open over it when it was last cancelled. */
     cancelledUnder: jsonText("cancelled_under", { type: "mediumtext" }),
-    /** Units that refunds have written off or `adjust` has withdrawn. Only its growth means anything. */
+    /** Units that refunds have written off, `adjust` has withdrawn, or archived allocations have sold. Only its growth means anything. */
     writtenOff: bigint("written_off", UNSIGNED).notNull().default(0),
 
     /** Set on a rehearsal's item, which is in no list and has no events. Past this time it may be removed. */

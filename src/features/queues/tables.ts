@@ -6,7 +6,7 @@ import type { Sharers, StoredEntry, StoredQueue } from "./types.js";
 import { ENTRY_STATES } from "./types.js";
 
 /** It goes by how the tally's text begins, so a tally that is written otherwise counts as having work. */
-const WAKES_AT = sql`case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = 'turn', '{"counts":{"waiting":0,"absent":0,"granted":0,%', '{"counts":{"waiting":0,%') then ends_at else created_at end`;
+const WAKES_AT = sql`case when is_finished then null when draw_at is not null and not is_drawn then draw_at when tally like if(grants = 'turn', '{"counts":{"waiting":0,"absent":0,"granted":0,%', '{"counts":{"waiting":0,%') then ends_at else timestamp '1970-01-01 00:00:00' end`;
 
 /** Locked by every round that touches its entries or its items. */
 export const queues = mysqlTable(

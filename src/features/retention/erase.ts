@@ -9,6 +9,7 @@ import { type Query, select, write } from "../../platform/mysql/query.js";
 import { announce } from "../feed/announce.js";
 import { subjectOf } from "../feed/batches.js";
 import type { Pace } from "../feed/pace.js";
+import { readSalt } from "../feed/salt.js";
 import { isLive } from "../queues/entries.js";
 import { ENTRIES, entries, queues } from "../queues/tables.js";
 import type { StoredEntry } from "../queues/types.js";
@@ -68,13 +69,14 @@ export async function eraseUser(work: LongWork, userId: string, input: EndingInp
     for (const holder of page.flatMap(holdersOf)) holders.add(holder);
     done.reservations += countOf(await changeEach(work, page, { kind: "eraseReservation", of: userId, alias }));
   }
+  const salt = await pace.pool.one(readSalt);
   for (const holder of holders) {
     const totalOf = (itemId: number): EraseTotal => ({
       kind: "eraseTotal",
       userId: holder,
       lines: [{ sku: "", quantity: 0, itemId }],
     });
-    await runSteps(work, (await pace.read(findTotalsOf(holder))).map(totalOf));
+    await runSteps(work, (await pace.read(findTotalsOf(salt, holder))).map(totalOf));
   }
   // An alias for each, since a user who has joined again since an earlier run would have two rows under one.
   const erasing = entries.map(

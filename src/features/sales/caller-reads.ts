@@ -5,10 +5,11 @@ import type { ShardSet } from "../../ledger/item.js";
 import type { Found, Read } from "../../ledger/tables.js";
 import { keyText } from "../../ledger/tables.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
-import { readClock, readPlace, write } from "../../platform/mysql/query.js";
+import { readPlace, write } from "../../platform/mysql/query.js";
 import { readRows } from "../../platform/mysql/row-queries.js";
 import { commit } from "../../platform/mysql/transaction.js";
 import { withoutCaller } from "../../platform/without-caller.js";
+import { readClockUnder } from "../feed/salt.js";
 import { readShards } from "../items/shard-queries.js";
 
 const READ_TIMEOUT_MS = 5000;
@@ -31,6 +32,7 @@ export class CallerReads {
   constructor(
     private readonly pool: ConnectionPool,
     clock: Clock,
+    private readonly salt: string,
   ) {
     this.batcher = new Batcher<Wish>(
       clock,
@@ -59,7 +61,7 @@ export class CallerReads {
       sourceOf,
     );
     const queries = Array.from(alike.values(), (reads) =>
-      readRows({ ...(reads[0] as Read), keys: reads.flatMap(({ keys }) => keys) }, "none"),
+      readRows({ ...(reads[0] as Read), keys: reads.flatMap(({ keys }) => keys) }, "none", this.salt),
     );
     const [, , place, shards, now, ...found] = await this.pool.read(async (session) => {
       try {
@@ -68,7 +70,7 @@ export class CallerReads {
           begin,
           readPlace,
           readShards(allWanted, "none"),
-          readClock,
+          readClockUnder(this.salt),
           ...queries,
           commit,
         ]);

@@ -67,8 +67,9 @@ export class CallerRounds {
   constructor(
     pool: ConnectionPool,
     private readonly engine: Engine,
+    private readonly salt: string,
   ) {
-    this.reads = new CallerReads(pool, engine.ports.clock);
+    this.reads = new CallerReads(pool, engine.ports.clock, salt);
   }
 
   submit<C extends Command>(tx: Transaction, command: C, waitMs: number): Promise<Result<C>> {
@@ -248,7 +249,7 @@ export class CallerRounds {
         // Only now is it certain that nobody else is changing the row.
         return this.reads.peek(wanted, reads);
       },
-      write: (writes) => caller.write(writes.flatMap(writeRows)).then(() => 0),
+      write: (writes) => caller.write(writes.flatMap((write) => writeRows(write, this.salt))).then(() => 0),
     };
   }
 }

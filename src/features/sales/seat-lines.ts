@@ -116,17 +116,19 @@ function partOf(
 
 function withSeats(line: StoredLine, part: Part | undefined): StoredLine {
   if (!part) return line;
-  const { [line.itemId]: ordinals, ...ofPools } = Object.fromEntries(
-    part.seated.map(({ id }, at) => [id, part.ordinals[at] as number[]]),
-  );
-  const hasPools = part.seated.length > (ordinals ? 1 : 0);
-  return {
-    ...line,
-    units: part.ids,
-    ordinals,
-    ...(hasPools && { poolOrdinals: ofPools }),
-    ...(part.seated[0]?.secret && { secret: true }),
-  };
+  const { sku, quantity, refunded, itemId, pools } = line;
+  let ordinals: StoredLine["ordinals"];
+  let poolOrdinals: StoredLine["poolOrdinals"];
+  for (const [at, { id }] of part.seated.entries()) {
+    if (id === itemId) ordinals = part.ordinals[at];
+    else {
+      poolOrdinals ??= {};
+      poolOrdinals[id] = part.ordinals[at] as number[];
+    }
+  }
+  // Spelt out, since spreading the line would cost more than choosing its seats does.
+  const seated = { sku, quantity, refunded, itemId, pools, units: part.ids, ordinals, poolOrdinals };
+  return part.seated[0]?.secret ? { ...seated, secret: true } : seated;
 }
 
 /** Runs `look` as if these units were free, or taken. */

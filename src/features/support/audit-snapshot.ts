@@ -4,7 +4,8 @@ import { layoutOf } from "../../platform/mysql/layout.js";
 import { list, select } from "../../platform/mysql/query.js";
 import { ReadLimit } from "../../platform/mysql/read-limit.js";
 import type { Session } from "../../platform/mysql/session.js";
-import type { StoredReservation } from "../sales/reservation.js";
+import { readSalt } from "../feed/salt.js";
+import { holdersOf } from "../sales/limits.js";
 import { countedQuantityOf, itemIdsOf, ordinalsIn, unitsIn } from "../sales/reservation.js";
 import type { Ask } from "../sales/storage/deadlines.js";
 import { totalDigest } from "../sales/storage/digests.js";
@@ -28,12 +29,6 @@ export type Share = {
   holdings: (Holding & { userId: string })[];
 };
 
-type Digests = { digest: string; of_identities: string | null };
-
-const DIGESTS = sql.raw(`hex(${totalDigest("user_id")}) as digest, if(identities is null, null, (
-  select cast(json_objectagg(holder, hex(${totalDigest("holder")})) as char)
-  from json_table(identities, '$[*]' columns (holder varchar(160) character set utf8mb4 path '$')) as given)) as of_identities`);
-
 /** Keeps putting off the session's deadline, so that only a single read can run out of time. */
 export function askWithoutEnd(session: Session, timeoutMs: number): Ask {
   let renewedAt = performance.now();
@@ -50,7 +45,7 @@ export function askWithoutEnd(session: Session, timeoutMs: number): Ask {
 
 /** Visits every share of these items once. */
 export async function forEachShare(ask: Ask, itemIds: readonly number[], visit: (share: Share) => void): Promise<void> {
-  const { read } = layoutOf(RESERVATIONS);
+  const [{ read }, salt] = [layoutOf(RESERVATIONS), await ask(readSalt)];
   for (let last: Note | undefined; ; ) {
     const later = itemIds.filter((id) => id > (last?.value ?? 0));
     const rest = last ? sql`value = ${last.value} and ids > ${Buffer.from(last.ids, "hex")}` : sql`false`;
@@ -65,15 +60,16 @@ export async function forEachShare(ask: Ask, itemIds: readonly number[], visit: 
     if (some.length === 0) return;
     const rows = await ask(
       select(
-        sql`select id, user_id, status, \`lines\`, ${DIGESTS}
+        sql`select id, user_id, status, \`lines\`, identities
           from ${reservations} force index (primary) where ${isAmong(some.map(({ ids }) => ids))}`,
-        (row: Digests) => [row, read(row) as StoredReservation] as const,
+        read,
       ),
     );
     // A cart is read again with each of its items, and counts for the one whose note led to it.
     const noted = new Set(some.map(({ value, ids }) => `${value} ${ids}`));
-    for (const [{ digest, of_identities }, { id, userId, status, lines }] of rows) {
-      const holders = [[userId, digest] as const, ...Object.entries<string>(JSON.parse(of_identities ?? "{}"))];
+    for (const row of rows) {
+      const { id, status, lines } = row;
+      const holders = holdersOf(row).map((holder) => [holder, totalDigest(salt, holder)] as const);
       const state = unitStateOf(status);
       for (const itemId of new Set(itemIdsOf(lines))) {
         if (!noted.has(`${itemId} ${blockOf(id)}`)) continue;

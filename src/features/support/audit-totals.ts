@@ -6,7 +6,7 @@ import { keys } from "../sales/storage/tables.js";
 import { forEachShare, type Holding } from "./audit-snapshot.js";
 import type { AuditProblem } from "./types.js";
 
-const TOTALS_AT_ONCE = 10_000;
+const KEYS_AT_ONCE = 50_000;
 const MAX_USERS_LISTED = 10;
 /** The largest prime whose square is an exact number. */
 const MODULUS = 94_906_249;
@@ -15,7 +15,7 @@ const GROUPS = 256;
 type Visit = (total: Holding) => void;
 type Balance = { itemId: number; userId?: string; recorded: number; reserved: number };
 
-const TOTAL_COLUMNS = sql`item_id as itemId, hex(digest) as digest, units`;
+const TOTAL_COLUMNS = sql`item_id as itemId, lower(hex(digest)) as digest, units`;
 const groupOf = ({ itemId, digest }: Holding): number => itemId * GROUPS + Number.parseInt(digest.slice(0, 2), 16);
 const itemOf = (group: number): number => Math.floor(group / GROUPS);
 const keyOf = ({ itemId, digest }: Holding): string => `${itemId} ${digest}`;
@@ -81,15 +81,20 @@ export class TotalsAudit {
 
   /** Totals have no index by item, and one whose user has no reservation is found only by reading all keys. */
   private async forEachTotal(visit: Visit): Promise<void> {
-    for (let rest = sql`true`; ; ) {
-      const statement = sql`select ${TOTAL_COLUMNS} from ${keys} as total
-        where item_id in (${list(this.itemIds)}) and (${rest}) order by total.digest, item_id limit ${TOTALS_AT_ONCE}`;
-      const totals = await this.ask(select(statement, (total: Holding) => total));
-      for (const total of totals) visit(total);
-      const last = totals[TOTALS_AT_ONCE - 1];
+    for (let after: Buffer = Buffer.alloc(0); ; ) {
+      const rest = sql`${keys} as total where total.digest > ${after}`;
+      const [last] = await this.ask(
+        select(
+          sql`select digest from ${rest} order by digest limit 1 offset ${KEYS_AT_ONCE}`,
+          (row: { digest: Buffer }) => row.digest,
+        ),
+      );
+      const upToLast = last && sql`and total.digest <= ${last}`;
+      await this.ask(
+        select(sql`select ${TOTAL_COLUMNS} from ${rest} ${upToLast} and item_id in (${list(this.itemIds)})`, visit),
+      );
       if (!last) return;
-      const digest = Buffer.from(last.digest, "hex");
-      rest = sql`digest > ${digest} or digest = ${digest} and item_id > ${last.itemId}`;
+      after = last;
     }
   }
 }

@@ -9,19 +9,19 @@ import { type Query, waitAtMost } from "./query.js";
 export type RowLocking = number | "skip_locked" | "nowait" | "none";
 const LOCK_OPTIONS = { skip_locked: "skip locked", nowait: "nowait" };
 
-/** A table's own statements. Each is given the usual one, which it may keep. */
+/** A table's own statements. Each is given the usual one, which it may keep, and the database's salt for digests. */
 export type Statements = {
   /** The `from` and `where` that have the rows with these keys as `stored_row`, and what to select. Null for the usual. */
-  locate?(read: Read): { from: string; where: string; columns?: string } | null;
+  locate?(read: Read, salt?: string): { from: string; where: string; columns?: string } | null;
   /** From a row as the driver returns it. */
   read?(raw: AnyRow): AnyRow;
-  write(write: Write, usual: () => string): (string | null)[];
+  write(write: Write, usual: () => string, salt?: string): (string | null)[];
 };
 
 /** One field of some rows. `constant` is its SQL if it is the same in them all. */
-export type Values = { column: string; constant: string | null; literalIn(row: AnyRow): string };
+type Values = { column: string; constant: string | null; literalIn(row: AnyRow): string };
 
-export function valuesOf(layout: Layout, fields: readonly string[], rows: readonly AnyRow[]): Values[] {
+function valuesOf(layout: Layout, fields: readonly string[], rows: readonly AnyRow[]): Values[] {
   return fields.map((field) => {
     const literalOf = layout.literalOf(field);
     // A value that repeats the last is not converted again, and in a rush most do.
@@ -47,17 +47,11 @@ function tuples(prefix: string, values: readonly Values[], rows: readonly AnyRow
 }
 
 const columnsOf = (values: readonly Values[]): string => values.map(({ column }) => column).join(", ");
-export const given = (values: readonly Values[], rows: readonly AnyRow[]): string =>
+const given = (values: readonly Values[], rows: readonly AnyRow[]): string =>
   `(values ${tuples("row", values, rows)}) as given (${columnsOf(values)})`;
 
 /** A column that is the same in all rows is sent once, which spares both this process and MySQL's parser. */
-export const sourceOf = ({ column, constant }: Values): string => constant ?? `given.${column}`;
-
-/** The `from` of a select of these values by `sourceOf`. */
-export function fromGiven(values: readonly Values[], rows: readonly AnyRow[]): string {
-  const varying = values.filter(({ constant }) => constant === null);
-  return varying.length === 0 ? "from dual" : `from ${given(varying, rows)}`;
-}
+const sourceOf = ({ column, constant }: Values): string => constant ?? `given.${column}`;
 
 /** The stored rows with these rows' keys, as `stored_row`. `more` are other values to have beside each, in `given`. */
 function rowsWith(
@@ -90,13 +84,17 @@ function scanRows(index: Index, { equal, atLeast = {}, atMost = {}, orderBy, lim
     order by ${orderBy.map((field) => layout.columnOf(field)).join()} limit ${limit}`;
 }
 
-export function readRows<Row extends AnyRow>({ index, keys, scan }: Read<Row>, locking: RowLocking): Query<Found<Row>> {
+export function readRows<Row extends AnyRow>(
+  { index, keys, scan }: Read<Row>,
+  locking: RowLocking,
+  salt?: string,
+): Query<Found<Row>> {
   const statements = index.table.statements as Statements | undefined;
   const toRow = (statements?.read ?? layoutOf(index.table).read) as (raw: AnyRow) => Row;
   const read = (rows: unknown): Found<Row> => ({ index, scan, rows: (rows as AnyRow[]).map(toRow) });
   if (scan) return { sql: scanRows(index, scan), read };
   if (keys.length === 0) return { sql: null, read };
-  const own = statements?.locate?.({ index, keys });
+  const own = statements?.locate?.({ index, keys }, salt);
   const { from, where } = own ?? rowsWith(index, keys);
   const [hint, option] = typeof locking === "number" ? [waitAtMost(locking, keys.length), ""] : ["", locking];
   const lock =
@@ -105,10 +103,10 @@ export function readRows<Row extends AnyRow>({ index, keys, scan }: Read<Row>, l
 }
 
 /** Each statement reads the id that MySQL gave to a new row. */
-export function writeRows(write: Write): Query<number>[] {
+export function writeRows(write: Write, salt?: string): Query<number>[] {
   if (write.rows.length === 0) return [];
   const usual = (): string => STATEMENTS[write.op](layoutOf(write.table), write);
-  const statements = (write.table.statements as Statements | undefined)?.write(write, usual) ?? [usual()];
+  const statements = (write.table.statements as Statements | undefined)?.write(write, usual, salt) ?? [usual()];
   return statements.map((sql) => ({ sql, read: (result) => (result as { insertId?: number }).insertId ?? 0 }));
 }
 
@@ -118,7 +116,7 @@ const STATEMENTS: Record<Write["op"], (layout: Layout, write: Write) => string> 
     const varying = values.filter(({ constant }) => constant === null);
     const isWorthSelecting = varying.length > 0 && values.length - varying.length > 2;
     const source = isWorthSelecting
-      ? `select ${values.map(sourceOf).join(", ")} ${fromGiven(values, rows)}`
+      ? `select ${values.map(sourceOf).join(", ")} from ${given(varying, rows)}`
       : `values ${tuples("", values, rows)}`;
     return `insert into ${layout.name} (${columnsOf(values)}) ${source}`;
   },

@@ -1,5 +1,5 @@
 import { createConnection } from "mysql2/promise";
-import { totalDigest } from "../../../src/features/sales/storage/digests.js";
+import { totalDigest } from "../../support/digests.js";
 import { insist, sleep, until } from "../helpers.js";
 import { atCommit, catchRound, startRush } from "./gateway.js";
 
@@ -115,7 +115,7 @@ export const MYSQL_FAULTS = {
     victim.proxies.mysql.blackHole();
     // It may sell through an owner meanwhile, so only a read of its own shows that it has replaced its connections.
     const canRead = async () => (await victim.send("GET", "/v1/items/narrow")).status === 200;
-    await until("the gateway reads again", canRead);
+    stage.measure("reads back after, ms", await until("the gateway reads again", canRead), { under: 7000 });
     stage.measure("longest stall, ms", await stage.stallSince(from), { under: 7000 });
     freed();
   },

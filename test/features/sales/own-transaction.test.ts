@@ -107,10 +107,7 @@ test("it locks no gap, so other items sell while it is open; and a refusal that 
     const { reservation } = await reserveIn(tx, purchase);
     await reserveIn(tx, purchase);
     await world.gateway.refund(reservation.id, { idempotencyKey: "r", all: true, restock: false }, { tx });
-    // The digests' secret is never changed, so sharing its row holds nobody up.
-    expect((await locks()).filter(({ mode }) => mode !== "X,REC_NOT_GAP")).toEqual([
-      { name: "sg_secrets", mode: "S,REC_NOT_GAP" },
-    ]);
+    expect((await locks()).filter(({ mode }) => mode !== "X,REC_NOT_GAP")).toEqual([]);
     expect(await world.gateway.reserve(order(other, 1, { waitMs: 0, paymentId: "p" }))).toMatchObject({ ok: true });
   });
 });

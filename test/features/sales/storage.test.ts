@@ -58,3 +58,13 @@ test.each([
   expect(await buy(stale, { ...purchase, paymentId: "second" })).toMatchObject({ code: "already_paid" });
   await world.expectBooks(venue, { sold: 1 });
 });
+
+test("a gateway sells nothing in a database whose salt has changed under it", async () => {
+  const sku = await world.item(5);
+  await world.hold(sku, "ann");
+  const reverse = () => world.sql("update sg_secrets set secret = reverse(secret) where name = 'keys'");
+  await reverse();
+  onTestFinished(reverse);
+  await expect(world.gateway.reserve(order(sku, "bo"))).rejects.toThrow("Restart the gateway");
+  expect(await world.gateway.items.get(sku)).toMatchObject({ held: 1 });
+});

@@ -1,5 +1,6 @@
 import { onTestFinished } from "vitest";
 import { sleep } from "../../../src/engine/ports.js";
+import { readSalt } from "../../../src/features/feed/salt.js";
 import { toNewItem } from "../../../src/features/items/new-item.js";
 import { mysqlStore } from "../../../src/gateway/mysql-store.js";
 import { openPools } from "../../../src/gateway/open-pools.js";
@@ -38,7 +39,10 @@ export const SIDES = {
       const cleanUp = new CleanUp();
       onTestFinished(() => cleanUp.run());
       const pools = openPools(toDriverOptions(world.urls.mysql), cleanUp);
-      const [store, presence] = [mysqlStore(pools, { names: [] }), new MysqlPresence(pools.readiness)];
+      const [store, presence] = [
+        mysqlStore(pools, { names: [] }, await pools.general.one(readSalt)),
+        new MysqlPresence(pools.readiness),
+      ];
       const link = new RedisLink(world.urls.redis, world.keys, silentLogger);
       cleanUp.add(() => link.close());
       await link.start();

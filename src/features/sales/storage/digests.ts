@@ -1,22 +1,17 @@
-import type { SQL } from "drizzle-orm";
-import { sql } from "drizzle-orm";
-import mysql from "mysql2";
+import { hash } from "node:crypto";
 
-// The digests in `sg_keys`, as SQL. They are keyed by the database's secret, so nobody can aim for another's. Two that
-// agree in their first 4 bytes only share a page. All 12 agreeing is not to be expected in 10^12 rows.
+// The digests in `sg_keys`, in hexadecimal. They are salted by the database's secret, so nobody can aim for another's. Two
+// that agree in their first 4 bytes only share a page. All 12 agreeing is not to be expected in 10^12 rows.
 
-const SALT = "(select hex(left(secret, 12)) from sg_secrets where name = 'keys')";
-
-const saltedHex = (text: string, bytes: number): string => `left(sha2(concat(${SALT}, ${text}), 256), ${2 * bytes})`;
-
-export const totalDigest = (userId: string): string => `unhex(${saltedHex(userId, 12)})`;
-
-export const keyDigest = (userId: string, key: string): string =>
-  `unhex(concat(${saltedHex(userId, 4)}, ${saltedHex(`${userId}, '\\n', ${key}`, 8)}))`;
-
-/** True of the `digest` of all the user's rows, and of a few other users'. */
-export function isNearUser(userId: string): SQL {
-  const bound = (filler: string): string =>
-    `unhex(concat(${saltedHex(mysql.escape(userId), 4)}, '${filler.repeat(16)}'))`;
-  return sql.raw(`digest between ${bound("0")} and ${bound("f")}`);
+function saltedHex(salt: string | undefined, text: string, bytes: number): string {
+  if (!salt) throw new Error("A key or a total was asked for without the database's salt.");
+  return hash("sha256", salt + text).slice(0, 2 * bytes);
 }
+
+/** How the digests of all the user's rows begin, and those of a few other users'. */
+export const userPrefix = (salt: string | undefined, userId: string): string => saltedHex(salt, userId, 4);
+
+export const totalDigest = (salt: string | undefined, userId: string): string => saltedHex(salt, userId, 12);
+
+export const keyDigest = (salt: string | undefined, userId: string, key: string): string =>
+  userPrefix(salt, userId) + saltedHex(salt, `${userId}\n${key}`, 8);

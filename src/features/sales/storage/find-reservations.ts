@@ -1,20 +1,20 @@
 import { crc32 } from "node:zlib";
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
-import mysql from "mysql2";
 import { blockOf } from "../../../platform/ids.js";
 import type { ConnectionPool } from "../../../platform/mysql/connection-pool.js";
 import { layoutOf } from "../../../platform/mysql/layout.js";
 import type { Query } from "../../../platform/mysql/query.js";
 import { list, query, select, uuidBytes } from "../../../platform/mysql/query.js";
 import { readRows } from "../../../platform/mysql/row-queries.js";
+import { readSalt } from "../../feed/salt.js";
 import { items } from "../../items/tables.js";
 import type { StoredReservation } from "../reservation.js";
 import { itemIdsOf, markArchived, toReservation } from "../reservation.js";
 import type { Reservation, ReservationStatus } from "../types.js";
 import type { Ask } from "./deadlines.js";
 import { NOTES_AT_ONCE, notesToBeginWith } from "./deadlines.js";
-import { isNearUser, keyDigest } from "./digests.js";
+import { keyDigest, userPrefix } from "./digests.js";
 import { isAmong, NOTES } from "./notes.js";
 import { RESERVATIONS } from "./rows.js";
 import { keys, notes, reservations } from "./tables.js";
@@ -43,16 +43,18 @@ export type Filters = {
 export type Lead = "userId" | "idempotencyKey" | "paymentId" | "itemId" | "status";
 
 /** A query with the column `ids`. */
-function sourceOf(lead: Lead, { userId = "", idempotencyKey, paymentId = "", itemId, status = "held" }: Filters): SQL {
+function sourceOf(
+  lead: Lead,
+  { userId = "", idempotencyKey, paymentId = "", itemId, status = "held" }: Filters,
+  salt?: string,
+): SQL {
   const noted = (kind: number, value?: number): SQL =>
     sql`select ids from ${notes} where kind = ${kind} ${value === undefined ? undefined : sql`and value = ${value}`}`;
   switch (lead) {
     case "userId": {
-      const own =
-        idempotencyKey === undefined
-          ? isNearUser(userId)
-          : sql.raw(`digest = ${keyDigest(mysql.escape(userId), mysql.escape(idempotencyKey))}`);
-      return sql`select reservation_id as ids from ${keys} where ${own} and item_id = 0`;
+      const start = idempotencyKey === undefined ? userPrefix(salt, userId) : keyDigest(salt, userId, idempotencyKey);
+      const [least, most] = ["0", "f"].map((filler) => Buffer.from(start.padEnd(24, filler), "hex"));
+      return sql`select reservation_id as ids from ${keys} where digest between ${least} and ${most} and item_id = 0`;
     }
     case "idempotencyKey":
       return noted(NOTES.key, crc32(idempotencyKey ?? ""));
@@ -66,7 +68,7 @@ function sourceOf(lead: Lead, { userId = "", idempotencyKey, paymentId = "", ite
 }
 
 /** How many notes or keys a filter has. It stops counting at `most`. */
-export function countLedBy(lead: Lead, filters: Filters, most: number): Query<number> {
+export function countLedBy(lead: Exclude<Lead, "userId">, filters: Filters, most: number): Query<number> {
   return query(
     sql`select count(*) as count from (${sourceOf(lead, filters)} limit ${most}) as some_rows`,
     (rows) => (rows as [{ count: number }])[0].count,
@@ -111,6 +113,7 @@ export async function* walkById(
   // A block sorts before every id in it.
   let start = after && (newestFirst ? sql`ids < ${uuidBytes(after)}` : sql`ids >= ${bytes(blockOf(after))}`);
   let lastId = after;
+  const salt = lead === "userId" ? await ask(readSalt) : undefined;
   const leadsToBlocks = lead === "itemId" || lead === "status";
   const first = leadsToBlocks
     ? notesToBeginWith(filters.wanted)
@@ -125,7 +128,7 @@ export async function* walkById(
     } else {
       const some = await ask(
         select(
-          sql`select ids from (${sourceOf(lead, filters)}) as source where ${start || sql`true`} ${inPeriod(sql`ids`)}
+          sql`select ids from (${sourceOf(lead, filters, salt)}) as source where ${start || sql`true`} ${inPeriod(sql`ids`)}
             order by ids ${direction} limit ${limit}`,
           (row: { ids: Buffer }) => row.ids,
         ),

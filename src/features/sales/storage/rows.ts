@@ -1,11 +1,10 @@
 import mysql from "mysql2";
 import type { AnyRow, Table } from "../../../ledger/tables.js";
 import { defineIndex, defineTable } from "../../../ledger/tables.js";
-import { layoutOf } from "../../../platform/mysql/layout.js";
+import { uuidLiteral } from "../../../platform/mysql/columns.js";
 import type { Query } from "../../../platform/mysql/query.js";
 import { select } from "../../../platform/mysql/query.js";
-import type { Values } from "../../../platform/mysql/row-queries.js";
-import { fromGiven, given, type Statements, sourceOf, valuesOf } from "../../../platform/mysql/row-queries.js";
+import type { Statements } from "../../../platform/mysql/row-queries.js";
 import type { StoredReservation } from "../reservation.js";
 import { keyDigest, totalDigest } from "./digests.js";
 import { deleteNotes, insertNotes, keyNote, notesOf } from "./notes.js";
@@ -13,38 +12,32 @@ import { keys, recentTakes, reservations } from "./tables.js";
 
 // What commands see of a reservation's storage, and the statements that map it onto the three tables.
 
-const KEY_DIGEST = keyDigest("given.user_id", "given.idempotency_key");
-const IS_KEY = `held_key.digest = ${KEY_DIGEST} and held_key.item_id = 0`;
+const keyOf = ({ userId, idempotencyKey }: AnyRow, salt?: string): string =>
+  `x'${keyDigest(salt, userId as string, idempotencyKey as string)}'`;
 
-function givenKeys(rows: readonly AnyRow[]): string {
-  return given(valuesOf(layoutOf(RESERVATIONS), ["userId", "idempotencyKey"], rows), rows);
-}
-
-function insertKeys(rows: readonly AnyRow[]): string {
-  const values = valuesOf(layoutOf(RESERVATIONS), ["userId", "idempotencyKey", "id"], rows);
-  const [userId, key, id] = values.map(sourceOf) as [string, string, string];
-  return `insert into sg_keys (digest, item_id, reservation_id) select ${keyDigest(userId, key)}, 0, ${id} ${fromGiven(values, rows)}`;
-}
+const HELD_KEYS = "sg_keys as held_key force index (primary)";
+const isKeyOf = (rows: readonly AnyRow[], salt?: string): string =>
+  `held_key.item_id = 0 and held_key.digest in (${rows.map((row) => keyOf(row, salt))})`;
 
 const reservationStatements: Statements = {
-  locate({ index, keys: wanted }) {
+  locate({ index, keys: wanted }, salt) {
     if (index === index.table) return null;
-    const from = `${givenKeys(wanted)} straight_join sg_keys as held_key force index (primary) on ${IS_KEY}
-      straight_join sg_reservations as stored_row force index (primary) on stored_row.id = held_key.reservation_id`;
-    return { from, where: "" };
+    const from = `${HELD_KEYS} straight_join sg_reservations as stored_row force index (primary) on stored_row.id = held_key.reservation_id`;
+    return { from, where: `where ${isKeyOf(wanted, salt)}` };
   },
 
-  write({ op, rows, columns }, usual) {
+  write({ op, rows, columns }, usual, salt) {
     const stored = rows as StoredReservation[];
     if (op === "delete") {
-      const deleteKeys = `delete held_key from ${givenKeys(rows)} straight_join sg_keys as held_key force index (primary) on ${IS_KEY}`;
+      const deleteKeys = `delete held_key from ${HELD_KEYS} where ${isKeyOf(rows, salt)}`;
       return [usual(), deleteKeys, deleteNotes(stored.map(keyNote)).sql];
     }
     const has = (column: string): boolean => op === "insert" || columns.includes(column);
     const noted = insertNotes(notesOf(stored, { items: has("lines"), deadlines: has("expiresAt") || has("status") }));
     if (op !== "insert") return [usual(), noted];
+    const newKeys = stored.map((row) => `(${keyOf(row, salt)},0,${uuidLiteral(row.id)})`);
     // The keys go first, since a taken one ends the round.
-    return [insertKeys(rows), usual(), noted];
+    return [`insert into sg_keys (digest, item_id, reservation_id) values ${newKeys}`, usual(), noted];
   },
 };
 
@@ -79,45 +72,41 @@ export const RECENT_TAKES = defineTable<RecentTakes, "itemId" | "userId">({
 
 export type UserTotal = { itemId: number; userId: string; units: number };
 
-/** The rows' users as `given`, and their other values as SQL. */
-function givenTotals(
+/** The totals' keys with one more value each, for VALUES. */
+function totalTuples(
+  prefix: string,
   rows: readonly AnyRow[],
-  fields: string[],
-): { values: Values[]; from(): string; same: string; digest: string; itemId: string; units: string } {
-  const [itemId, units] = valuesOf(layoutOf(USER_TOTALS), fields, rows) as [Values, Values?];
-  const [user] = valuesOf(layoutOf(RESERVATIONS), ["userId"], rows) as [Values];
-  const values = [user, ...[itemId, units ?? []].flat().filter(({ constant }) => constant === null)];
-  const digest = totalDigest(sourceOf(user));
-  const same = `straight_join sg_keys as stored_row force index (primary)
-    on stored_row.digest = ${totalDigest("given.user_id")} and stored_row.item_id = ${sourceOf(itemId)}`;
-  return {
-    values,
-    from: () => given(values, rows),
-    same,
-    digest,
-    itemId: sourceOf(itemId),
-    units: units ? sourceOf(units) : "",
-  };
+  salt: string | undefined,
+  third: "userId" | "units",
+): string {
+  const tupleOf = (row: AnyRow): string =>
+    `${prefix}(x'${totalDigest(salt, row.userId as string)}',${Number(row.itemId)},${mysql.escape((row[third] ?? null) as string)})`;
+  return rows.map(tupleOf).join();
 }
 
+const storedTotals = (rows: readonly AnyRow[], salt: string | undefined, third: "userId" | "units"): string =>
+  `(values ${totalTuples("row", rows, salt, third)}) as given (digest, item_id, third)
+    straight_join sg_keys as stored_row force index (primary) on stored_row.digest = given.digest and stored_row.item_id = given.item_id`;
+
 const totalStatements: Statements = {
-  locate({ keys: wanted }) {
-    const { from, same } = givenTotals(wanted, ["itemId"]);
-    return { from: `${from()} ${same}`, where: "", columns: "given.user_id, stored_row.item_id, stored_row.units" };
-  },
+  locate: ({ keys: wanted }, salt) => ({
+    from: storedTotals(wanted, salt, "userId"),
+    where: "",
+    columns: "given.third as user_id, stored_row.item_id, stored_row.units",
+  }),
 
   read: (row) => ({ itemId: row.item_id, userId: row.user_id, units: row.units }),
 
-  write({ op, rows, relative }) {
-    const { values, from, same, digest, itemId, units } = givenTotals(
-      rows,
-      op === "delete" ? ["itemId"] : ["itemId", "units"],
-    );
-    if (op === "delete") return [`delete stored_row from ${from()} ${same}`];
-    const setUnits = (row: string): string => `${row}.units = ${relative ? `${row}.units + ` : ""}${units}`;
-    if (op === "update") return [`update ${from()} ${same} set ${setUnits("stored_row")}`];
-    const insert = `insert into sg_keys (digest, item_id, units) select ${digest}, ${itemId}, ${units} ${fromGiven(values, rows)}`;
-    return [op === "insert" ? insert : `${insert} on duplicate key update ${setUnits("sg_keys")}`];
+  write({ op, rows, relative }, _usual, salt) {
+    if (op === "delete") return [`delete stored_row from ${storedTotals(rows, salt, "units")}`];
+    const setUnits = (row: string, units: string): string =>
+      `${row}.units = ${relative ? `${row}.units + ` : ""}${units}`;
+    if (op === "update")
+      return [`update ${storedTotals(rows, salt, "units")} set ${setUnits("stored_row", "given.third")}`];
+    const insert = `insert into sg_keys (digest, item_id, units) values ${totalTuples("", rows, salt, "units")}`;
+    return [
+      op === "insert" ? insert : `${insert} as given on duplicate key update ${setUnits("sg_keys", "given.units")}`,
+    ];
   },
 };
 
@@ -130,9 +119,9 @@ export const USER_TOTALS: Table<UserTotal, "itemId" | "userId"> = defineTable({
 });
 
 /** The items of which the user has a total. */
-export function findTotalsOf(userId: string): Query<number[]> {
+export function findTotalsOf(salt: string, userId: string): Query<number[]> {
   return select(
-    `select item_id from sg_keys where digest = ${totalDigest(mysql.escape(userId))} and item_id > 0`,
+    `select item_id from sg_keys where digest = x'${totalDigest(salt, userId)}' and item_id > 0`,
     (row: { item_id: number }) => row.item_id,
   );
 }
