@@ -97,8 +97,8 @@ export function claimsAmong(userId: string, lines: readonly RouteLine[], routed:
 
 function claimsOf(userId: string, lines: readonly RouteLine[], items: Items): Claim[] | UnknownItem {
   const claims: Claim[] = [];
-  const candidatesOf = ({ anyOf, ...line }: RouteLine): RouteLine[] => {
-    const known = anyOf?.filter((sku) => items.has(sku)) ?? [];
+  const candidatesOf = (line: RouteLine): RouteLine[] => {
+    const known = line.anyOf?.filter((sku) => items.has(sku)) ?? [];
     return known.length > 0 ? known.map((sku) => ({ sku, quantity: 0 })) : [line];
   };
   const all = lines.some(({ anyOf }) => anyOf) ? lines.flatMap(candidatesOf) : lines;

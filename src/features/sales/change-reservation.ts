@@ -11,7 +11,6 @@ import { unknownReservation } from "./refusals.js";
 import type { StoredReservation } from "./reservation.js";
 import { routedLines } from "./seat-lines.js";
 import { RESERVATIONS } from "./storage/rows.js";
-import { hasChoice } from "./taking.js";
 
 /** Twice as many are kept, at about 200 bytes each. */
 const HOLDS_IN_A_GENERATION = 65_536;
@@ -31,12 +30,11 @@ class Routes {
     this.finder = new Finder(clock, findAll, ({ id }) => id, maxWaiting);
   }
 
-  readonly remember = (answer: Result<Reserve>, { command, claims }: Routed): void => {
-    if (!answer.ok || answer.replayed || answer.reservation.status !== "held" || hasChoice((command as Reserve).lines))
-      return;
+  readonly remember = (answer: Result<Reserve>, { claims }: Routed): void => {
+    if (!answer.ok || answer.replayed || answer.reservation.status !== "held") return;
     if (this.recent.size === HOLDS_IN_A_GENERATION) [this.older, this.recent] = [this.recent, new Map()];
-    const { id, userId } = answer.reservation;
-    this.recent.set(id, { id, userId, lines: routedLines((command as Reserve).lines, claims) });
+    const { id, userId, lines } = answer.reservation;
+    this.recent.set(id, { id, userId, lines: routedLines(lines, claims) });
   };
 
   /** Once only, since most holds are changed once. */

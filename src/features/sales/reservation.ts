@@ -136,7 +136,12 @@ export function withUnits(line: StoredLine, isKept: (id: string) => boolean): St
 }
 
 export function itemIdsOf(lines: readonly StoredLine[]): number[] {
-  return lines.flatMap(({ itemId, pools = [] }) => [itemId, ...pools.map((pool) => pool.itemId)]);
+  const ids: number[] = [];
+  for (const { itemId, pools } of lines) {
+    ids.push(itemId);
+    if (pools) for (const pool of pools) ids.push(pool.itemId);
+  }
+  return ids;
 }
 
 /** How many of the item's units the lines have, directly or through pools. */

@@ -96,9 +96,9 @@ function partOf(
   owned: readonly StoredLine[],
 ): Part | CannotSeat | StockgateError | null {
   const draws = [{ itemId: line.itemId, each: 1 }, ...(line.pools ?? [])];
-  const seated = draws.flatMap(
-    ({ itemId }) => claims.find(({ item }) => item.id === itemId && item.unitCount !== null)?.item ?? [],
-  );
+  const seated = draws
+    .map(({ itemId }) => claims.find(({ item }) => item.id === itemId && item.unitCount !== null)?.item)
+    .filter((item) => item !== undefined);
   const [first, named] = [seated[0], given?.flatMap((wish) => wish.units ?? []) ?? []];
   if (!first) return named.length > 0 ? unitsRefusal("unknown_unit", line.sku, named) : null;
   // The answer would tell which codes exist.
@@ -284,7 +284,7 @@ function eachSeating(
   for (const line of lines) {
     if (!line.units) continue;
     for (const [itemId, ordinals] of seatsOf(line))
-      change(seatingOf(ledger, itemOf({ ...line, itemId }, claims)), ordinals);
+      change(seatingOf(ledger, itemOf({ sku: line.sku, quantity: 0, itemId }, claims)), ordinals);
   }
 }
 

@@ -126,19 +126,21 @@ function firstThatFits(ledger: Ledger, taking: Taking): StoredLine[] | NoUnits {
     const own = route({ userId, lines }, items);
     return Array.isArray(own) ? linesToTake(ledger, { ...taking, lines, claims: own }) : own;
   };
+  const chosenFrom = ({ quantity, refunded, wishes }: WantedLine, sku: string): WantedLine =>
+    wishes ? { sku, quantity, refunded, wishes } : { sku, quantity, refunded };
   const isOut = (sku: string, quantity: number): boolean => {
     const stock = items.has(sku) && ledger.stockOf(items.get(sku) as ItemSettings);
     return !stock || (!owned && stock.complete && stock.available < quantity);
   };
   let trials = 0;
   function search(cart: readonly WantedLine[], at: number): StoredLine[] | StockgateError | null {
-    const { anyOf = [], ...line } = open[at] as WantedLine;
-    for (const sku of anyOf) {
+    const line = open[at] as WantedLine;
+    for (const sku of line.anyOf ?? []) {
       if (isOut(sku, line.quantity) || trials++ > MAX_TRIALS) continue;
-      const result = attempt([...cart, { ...line, sku }]);
+      const longer = [...cart, chosenFrom(line, sku)];
+      const result = attempt(longer);
       if (result instanceof StockgateError) return result;
-      const found =
-        Array.isArray(result) && (at + 1 === open.length ? result : search([...cart, { ...line, sku }], at + 1));
+      const found = Array.isArray(result) && (at + 1 === open.length ? result : search(longer, at + 1));
       if (found) return found;
     }
     return null;

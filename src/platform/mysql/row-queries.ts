@@ -1,4 +1,5 @@
 import type { AnyRow, Found, Index, Read, Scan, Write } from "../../ledger/tables.js";
+import { keyText } from "../../ledger/tables.js";
 import { type Layout, layoutOf } from "./layout.js";
 import { type Query, waitAtMost } from "./query.js";
 
@@ -11,8 +12,8 @@ const LOCK_OPTIONS = { skip_locked: "skip locked", nowait: "nowait" };
 
 /** A table's own statements. Each is given the usual one, which it may keep, and the database's salt for digests. */
 export type Statements = {
-  /** The `from` and `where` that have the rows with these keys as `stored_row`, and what to select. Null for the usual. */
-  locate?(read: Read, salt?: string): { from: string; where: string; columns?: string } | null;
+  /** The `from` and `where` that have the rows with these keys as `stored_row`, and what to select. Null for the usual. With `findsMore`, rows with other keys are left out. */
+  locate?(read: Read, salt?: string): { from: string; where: string; columns?: string; findsMore?: boolean } | null;
   /** From a row as the driver returns it. */
   read?(raw: AnyRow): AnyRow;
   write(write: Write, usual: () => string, salt?: string): (string | null)[];
@@ -99,7 +100,13 @@ export function readRows<Row extends AnyRow>(
   const [hint, option] = typeof locking === "number" ? [waitAtMost(locking, keys.length), ""] : ["", locking];
   const lock =
     option === "none" ? "" : `for update ${own ? "" : "of stored_row"} ${LOCK_OPTIONS[option as "nowait"] ?? ""}`;
-  return { sql: `select ${hint} ${own?.columns ?? "stored_row.*"} from ${from} ${where} ${lock}`, read };
+  const readWanted = (raw: unknown): Found<Row> => {
+    const { rows } = read(raw);
+    const wanted = new Set(rows.length > 0 ? keys.map((key) => keyText(index, key)) : []);
+    return { index, rows: rows.filter((row) => wanted.has(keyText(index, row))) };
+  };
+  const sql = `select ${hint} ${own?.columns ?? "stored_row.*"} from ${from} ${where} ${lock}`;
+  return { sql, read: own?.findsMore ? readWanted : read };
 }
 
 /** Each statement reads the id that MySQL gave to a new row. */

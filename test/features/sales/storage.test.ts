@@ -1,8 +1,11 @@
 import { drizzle } from "drizzle-orm/mysql2";
 import { expect, onTestFinished, test } from "vitest";
+import { readSalt } from "../../../src/features/feed/salt.js";
+import { USER_TOTALS } from "../../../src/features/sales/storage/rows.js";
 import { mysqlStore } from "../../../src/gateway/mysql-store.js";
 import { blockOf } from "../../../src/platform/ids.js";
 import { ConnectionPool } from "../../../src/platform/mysql/connection-pool.js";
+import { readRows } from "../../../src/platform/mysql/row-queries.js";
 import { toDriverOptions } from "../../../src/platform/mysql/target.js";
 import { order, together, useWorld } from "../../support/world.js";
 
@@ -67,4 +70,16 @@ test("a gateway sells nothing in a database whose salt has changed under it", as
   onTestFinished(reverse);
   await expect(world.gateway.reserve(order(sku, "bo"))).rejects.toThrow("Restart the gateway");
   expect(await world.gateway.items.get(sku)).toMatchObject({ held: 1 });
+});
+
+test("a read of totals gives only the pairs of user and item that were asked for", async () => {
+  const skus = [await world.item(5), await world.item(5)];
+  for (const sku of skus) for (const userId of ["ann", "bo"]) await world.hold(sku, userId);
+  const [first, second] = await Promise.all(skus.map(world.idOf));
+  const keys = [
+    { itemId: first, userId: "ann" },
+    { itemId: second, userId: "bo" },
+  ];
+  const { sql, read } = readRows({ index: USER_TOTALS, keys }, "none", readSalt.read(await world.sql(readSalt.sql)));
+  expect(new Set(read(await world.sql(sql)).rows)).toEqual(new Set(keys.map((key) => ({ ...key, units: 1 }))));
 });

@@ -78,10 +78,14 @@ export function* notesOf(
   { items, deadlines }: Record<"items" | "deadlines", boolean>,
 ): Generator<Note> {
   let last: StoredReservation | undefined;
+  const noted = new Set<number>();
   for (const row of rows) {
     const isNewBlock = !last || !isSameBlock(last.id, row.id);
+    if (isNewBlock) noted.clear();
     if (items && (isNewBlock || row.lines !== last?.lines)) {
-      for (const value of itemIdsOf(row.lines)) yield { kind: NOTES.item, value, ids: blockOf(row.id) };
+      for (const value of itemIdsOf(row.lines)) {
+        if (noted.size < noted.add(value).size) yield { kind: NOTES.item, value, ids: blockOf(row.id) };
+      }
     }
     const isNewDeadline = isNewBlock || row.expiresAt !== last?.expiresAt || row.status !== last.status;
     if (deadlines && row.status === "held" && isNewDeadline) yield statusNote(row.id, row);

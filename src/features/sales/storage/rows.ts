@@ -72,38 +72,41 @@ export const RECENT_TAKES = defineTable<RecentTakes, "itemId" | "userId">({
 
 export type UserTotal = { itemId: number; userId: string; units: number };
 
-/** The totals' keys with one more value each, for VALUES. */
-function totalTuples(
-  prefix: string,
-  rows: readonly AnyRow[],
-  salt: string | undefined,
-  third: "userId" | "units",
-): string {
-  const tupleOf = (row: AnyRow): string =>
-    `${prefix}(x'${totalDigest(salt, row.userId as string)}',${Number(row.itemId)},${mysql.escape((row[third] ?? null) as string)})`;
-  return rows.map(tupleOf).join();
+function totalTuples(prefix: string, rows: readonly AnyRow[], salt: string | undefined): string {
+  // A user's totals come one after another, and have one digest.
+  let [userId, digest]: [unknown, string] = [null, ""];
+  const tuples = rows.map((row) => {
+    if (row.userId !== userId) [userId, digest] = [row.userId, totalDigest(salt, row.userId as string)];
+    return `${prefix}(x'${digest}',${Number(row.itemId)},${Number(row.units ?? 0)})`;
+  });
+  return tuples.join();
 }
 
-const storedTotals = (rows: readonly AnyRow[], salt: string | undefined, third: "userId" | "units"): string =>
-  `(values ${totalTuples("row", rows, salt, third)}) as given (digest, item_id, third)
+const storedTotals = (rows: readonly AnyRow[], salt: string | undefined): string =>
+  `(values ${totalTuples("row", rows, salt)}) as given (digest, item_id, units)
     straight_join sg_keys as stored_row force index (primary) on stored_row.digest = given.digest and stored_row.item_id = given.item_id`;
 
 const totalStatements: Statements = {
-  locate: ({ keys: wanted }, salt) => ({
-    from: storedTotals(wanted, salt, "userId"),
-    where: "",
-    columns: "given.third as user_id, stored_row.item_id, stored_row.units",
-  }),
+  /** A user's totals lie together, so one look finds them all. One that was not asked for may not be guarded. */
+  locate({ keys: wanted }, salt) {
+    const [userIds, itemIds] = ["userId", "itemId"].map((field) => [...new Set(wanted.map((key) => key[field]))]);
+    const users = (userIds as string[]).map((userId) => `row(x'${totalDigest(salt, userId)}',${mysql.escape(userId)})`);
+    return {
+      from: `(values ${users}) as given (digest, user_id) straight_join sg_keys as stored_row force index (primary) on stored_row.digest = given.digest`,
+      where: `where stored_row.item_id in (${itemIds?.map(Number)})`,
+      columns: "given.user_id, stored_row.item_id, stored_row.units",
+      findsMore: userIds?.length !== 1 && itemIds?.length !== 1,
+    };
+  },
 
   read: (row) => ({ itemId: row.item_id, userId: row.user_id, units: row.units }),
 
   write({ op, rows, relative }, _usual, salt) {
-    if (op === "delete") return [`delete stored_row from ${storedTotals(rows, salt, "units")}`];
+    if (op === "delete") return [`delete stored_row from ${storedTotals(rows, salt)}`];
     const setUnits = (row: string, units: string): string =>
       `${row}.units = ${relative ? `${row}.units + ` : ""}${units}`;
-    if (op === "update")
-      return [`update ${storedTotals(rows, salt, "units")} set ${setUnits("stored_row", "given.third")}`];
-    const insert = `insert into sg_keys (digest, item_id, units) values ${totalTuples("", rows, salt, "units")}`;
+    if (op === "update") return [`update ${storedTotals(rows, salt)} set ${setUnits("stored_row", "given.units")}`];
+    const insert = `insert into sg_keys (digest, item_id, units) values ${totalTuples("", rows, salt)}`;
     return [
       op === "insert" ? insert : `${insert} as given on duplicate key update ${setUnits("sg_keys", "given.units")}`,
     ];
