@@ -26,7 +26,7 @@ export function checkReadiness(pool: ConnectionPool, sales: MysqlServer): () => 
       await session.one(touch);
       writtenAt = performance.now();
     }, READY_TIMEOUT_MS);
-    return performance.now() - sales.fullAt > FULL_FOR_MS;
+    return performance.now() - sales.space.fullAt > FULL_FOR_MS;
   };
   return () => {
     underWay ??= ask()

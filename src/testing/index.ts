@@ -45,7 +45,7 @@ export async function createTestGateway<
   }
   const server = new ConnectionPool(toDriverOptions(serverUrl), 1);
   const database = `stockgate_test_${randomBytes(8).toString("hex")}`;
-  const mysqlUrl = Object.assign(new URL(serverUrl), { pathname: database }).href;
+  const mysqlUrl = serverUrl.replace(/(?<=\/\/[^/]*\/)[^?#]*/, database);
   const run = (statement: Parameters<typeof write>[0]): Promise<void> =>
     server.use(DDL_TIMEOUT_MS, (session) => session.one(write(statement)));
   const drop = (): Promise<void> => run(`drop database if exists ${database}`).finally(() => server.close());

@@ -5,6 +5,8 @@ import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { buildRef } from "../support/build-ref.js";
+import { openServerYard } from "../support/own-servers.js";
+import { startGroup } from "../support/replication-group.js";
 import { startServers } from "../support/servers.js";
 import { BOX_OFFICE } from "./box-office.js";
 import { barChart } from "./chart.js";
@@ -133,6 +135,22 @@ const PARTS = {
       urls,
       Object.keys(DESIGNS).filter((name) => !HEADLINE.includes(name)),
     ),
+  async group(urls) {
+    const yard = await openServerYard();
+    try {
+      const { url } = await startGroup(yard, { canCut: false });
+      const inGroup = { urls: { mysql: url, redis: urls.redis }, build: THIS_BUILD };
+      const { run, load } = warming("stockgate")(onBuild(THIS_BUILD)("stockgate"));
+      const alone = await inScratchDatabase(urls, THIS_BUILD, (database) => run(database, scaled(load, scale)));
+      const rates = [(await run(inGroup, scaled(load, scale))).perSecond, alone.perSecond];
+      printRows([
+        ["Purchases/s on a group of three", "On one server", "Ratio"],
+        [...rates, rates[0] / rates[1]].map(shown),
+      ]);
+    } finally {
+      await yard.close();
+    }
+  },
   survey: (urls) => survey(urls, THIS_BUILD),
   locks: compareLocks,
   lookups: (urls) => compareLookups(urls, THIS_BUILD, scale),

@@ -113,10 +113,10 @@ test("a redo log that is off", async () => {
 test("a replica, writable and then read-only", async () => {
   await own.sql("change replication source to source_host = '127.0.0.1', source_port = ?", [await getPort()]);
   onTestFinished(() => own.sql("reset replica all"));
-  expect(await found()).toBe("advice replica");
+  expect(await found()).toBe("danger replica");
   await setGlobals({ read_only: 1, super_read_only: 1 });
   const diagnosis = await examine();
-  expect(summaryOf(diagnosis)).toBe("danger read_only, advice replica");
+  expect(summaryOf(diagnosis)).toBe("danger read_only, danger replica");
   expect(reasonsOf(diagnosis)).toEqual({ blocking: "The server is read-only." });
 });
 
@@ -230,6 +230,7 @@ test("missing grants are named, and the rest is still checked", async () => {
   });
   expect(reasonsOf(reader)).toEqual({
     replica: expect.stringContaining("GRANT SELECT ON performance_schema.*"),
+    failover: expect.stringContaining("GRANT SELECT ON performance_schema.*"),
     long_transactions: expect.stringContaining("GRANT PROCESS ON *.*"),
     blocking: expect.stringContaining("UPDATE"),
   });
@@ -305,7 +306,7 @@ describe("with performance_schema off", () => {
 
   test("doctor and locks say so, and do not report that all is quiet", async () => {
     const off = expect.stringContaining("performance_schema is off");
-    expect(reasonsOf(await examine(blind.urls))).toEqual({ replica: off, long_transactions: off });
+    expect(reasonsOf(await examine(blind.urls))).toEqual({ replica: off, failover: off, long_transactions: off });
     const { code, stdout } = await runCli(["locks", "--json"], envOf(blind.urls));
     expect({ code, ...JSON.parse(stdout) }).toMatchObject({
       code: 1,

@@ -2,6 +2,7 @@ import type { PoolOptions } from "mysql2";
 import { isFailure, StoreFailure } from "../../ledger/failure.js";
 import { Semaphore } from "../semaphore.js";
 import { Connections, MysqlServer, type Profile } from "./connections.js";
+import { GroupConnections } from "./group-connections.js";
 import { type Query, select, write } from "./query.js";
 import { READ_TIMEOUT_MS, USUAL_READ_LIMIT_MS } from "./read-limit.js";
 import type { Session } from "./session.js";
@@ -37,10 +38,16 @@ export const FOR_ROUNDS: PoolProfile = {
 /** For reads that answers rest on. A server that is read-only may be a demoted primary, or a replica that is behind. */
 export const PRIMARY_ONLY: PoolProfile = { ...FOR_ROUNDS, primaryOnly: true };
 
+function connectionsTo(server: MysqlServer, size: number, profile: Profile): Connections | GroupConnections {
+  return server.members.length > 0
+    ? new GroupConnections(server, size, profile)
+    : new Connections(server, size, profile);
+}
+
 /** Lends a number of connections in turn. */
 export class ConnectionPool {
   readonly server: MysqlServer;
-  private readonly lender: ConnectionPool | Connections;
+  private readonly lender: ConnectionPool | Connections | GroupConnections;
   private readonly turns: Semaphore;
 
   /** Given another pool, this is a share of it: its callers can take only `size` of that pool's connections. */
@@ -52,7 +59,7 @@ export class ConnectionPool {
     this.lender =
       source instanceof ConnectionPool
         ? source
-        : new Connections(source instanceof MysqlServer ? source : new MysqlServer(source), size, profile);
+        : connectionsTo(source instanceof MysqlServer ? source : new MysqlServer(source), size, profile);
     this.server = this.lender.server;
     this.turns = new Semaphore(size, { foresees: true });
   }

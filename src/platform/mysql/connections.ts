@@ -7,7 +7,7 @@ import { explainConnectError } from "./explain-connect-error.js";
 import { type Query, select } from "./query.js";
 import { READ_TIMEOUT_MS, ReadLimit, restoreUsualLimit } from "./read-limit.js";
 import { dropConnection, Session } from "./session.js";
-import { addressOf } from "./target.js";
+import { addressOf, type DriverOptions, MEMBERS } from "./target.js";
 
 const GOODBYE_TIMEOUT_MS = 1000;
 
@@ -20,10 +20,16 @@ export class MysqlServer {
    * deadline to show that it is dead, so none is used again.
    */
   losses = 0;
-  /** When a write last failed for lack of space. */
-  fullAt = Number.NEGATIVE_INFINITY;
+  /** If the address lists a group's hosts, one for each. */
+  readonly members: readonly MysqlServer[];
 
-  constructor(readonly options: PoolOptions) {}
+  constructor(
+    readonly options: DriverOptions,
+    /** When a write last failed for lack of space. A group's members share it. */
+    readonly space = { fullAt: Number.NEGATIVE_INFINITY },
+  ) {
+    this.members = options[MEMBERS]?.map((member) => new MysqlServer(member, space)) ?? [];
+  }
 }
 
 /** The driver's options for a pool's connections, and the statement that each starts with. `limitsReads` is for `ReadLimit`. */
@@ -36,6 +42,8 @@ export class Connections {
   private readonly configured = new WeakMap<PoolConnection, { losses: number; packetLimit: number | undefined }>();
   /** Those that long work has left with another limit on reads than the usual one. */
   private readonly usedForLong = new WeakSet<PoolConnection>();
+  /** Each ends one wait for a connection, or one session. */
+  private readonly interrupts = new Set<(failure: StoreFailure) => void>();
 
   constructor(
     readonly server: MysqlServer,
@@ -61,6 +69,8 @@ export class Connections {
       return this.noReply();
     });
     session.setDeadline(timeoutMs - (performance.now() - startedAt));
+    const abandon = (failure: StoreFailure): void => session.abandon(failure);
+    this.interrupts.add(abandon);
     try {
       if (!this.configured.has(connection)) await this.configure(session);
       session.packetLimit = this.configured.get(connection)?.packetLimit ?? session.packetLimit;
@@ -68,13 +78,20 @@ export class Connections {
       return await work(session);
     } catch (error) {
       if (timedOut || error instanceof CommitUnknown || isFailure(error, "connection")) this.noteLoss(connection);
-      if (isFailure(error, "full")) this.server.fullAt = performance.now();
+      if (isFailure(error, "full")) this.server.space.fullAt = performance.now();
       throw error;
     } finally {
+      this.interrupts.delete(abandon);
       session.end();
       if (session.broken) this.open.delete(connection);
       else connection.release();
     }
+  }
+
+  /** Fails all that is under way, and uses none of its connections again. */
+  interrupt(failure: StoreFailure): void {
+    this.server.losses += 1;
+    for (const interrupt of this.interrupts) interrupt(failure);
   }
 
   async close(): Promise<void> {
@@ -109,10 +126,17 @@ export class Connections {
   private checkOut(timeoutMs: number): Promise<PoolConnection> {
     return new Promise((resolve, reject) => {
       let late = false;
-      const timer = setTimeout(() => {
+      const giveUp = (failure: StoreFailure): void => {
         late = true;
-        reject(this.noReply());
-      }, timeoutMs);
+        stopWaiting();
+        reject(failure);
+      };
+      const timer = setTimeout(() => giveUp(this.noReply()), timeoutMs);
+      const stopWaiting = (): void => {
+        clearTimeout(timer);
+        this.interrupts.delete(giveUp);
+      };
+      this.interrupts.add(giveUp);
       const ask = (): void =>
         this.driver.getConnection((error, connection) => {
           const { losses, options } = this.server;
@@ -122,7 +146,7 @@ export class Connections {
             ask();
             return;
           }
-          clearTimeout(timer);
+          stopWaiting();
           if (error) reject(explainConnectError(error, options));
           else if (late) connection.release();
           else resolve(connection);

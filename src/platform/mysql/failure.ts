@@ -17,6 +17,12 @@ const KINDS = new Map<string, FailureKind>([
   ["ER_INNODB_READ_ONLY", "connection"],
   ["ER_OPEN_AS_READONLY", "connection"],
   ["ER_CANT_LOCK", "connection"],
+  // Group Replication, on a member that is losing or taking up the primary's role.
+  ["ER_RUN_HOOK_ERROR", "connection"],
+  ["ER_TRANSACTION_ROLLBACK_DURING_COMMIT", "connection"],
+  ["ER_GR_HOLD_KILLED", "connection"],
+  ["ER_GR_HOLD_MEMBER_STATUS_ERROR", "connection"],
+  ["ER_GR_HOLD_WAIT_TIMEOUT", "connection"],
   ["ER_RECORD_FILE_FULL", "full"],
   ["ER_DISK_FULL", "full"],
   ["ER_DISK_FULL_NOWAIT", "full"],

@@ -6,8 +6,18 @@ import { invalidRequest, messageOf } from "../../ledger/errors.js";
 import { isLoopback } from "../loopback.js";
 import { type Driver, type Option, optionsInQuery, readTlsOptions, type TlsRequest } from "../tls-options.js";
 
-/** A `mysql://` URL, or mysql2's connection options. */
+/** A `mysql://` URL, or mysql2's connection options. The URL may list the hosts of a replication group. */
 export type MysqlTarget = string | PoolOptions;
+
+/** A symbol, since mysql2 warns of any name that it does not know. */
+export const MEMBERS = Symbol("members");
+
+/** Those of a group's first host have every host's own as their `MEMBERS`. */
+export type DriverOptions = PoolOptions & { [MEMBERS]?: readonly PoolOptions[] };
+
+const HOST_LIST = /^(mysql:\/\/(?:[^/?#]*@)?)([^/?#@]*,[^/?#@]*)(\/.*)$/is;
+/** As many as Group Replication takes. */
+const MOST_MEMBERS = 9;
 
 const URL_RULE =
   "must be a URL like mysql://user:password@host:3306/database, with special characters in the password percent-encoded, and %40 for any @ after the host";
@@ -47,8 +57,18 @@ const FIXED: PoolOptions = {
   trace: false,
 };
 
-export function toDriverOptions(target: MysqlTarget): PoolOptions {
-  const { uri, ...given }: PoolOptions = typeof target === "string" ? { uri: target } : target;
+export function toDriverOptions(target: MysqlTarget): DriverOptions {
+  const given: PoolOptions = typeof target === "string" ? { uri: target } : target;
+  const [, start, list, end] = HOST_LIST.exec(given.uri ?? "") ?? [];
+  if (list === undefined) return optionsOfHost(given);
+  const hosts = list.split(",");
+  if (hosts.length > MOST_MEMBERS || hosts.includes(""))
+    throw invalidRequest("mysql", `may list up to ${MOST_MEMBERS} hosts, with one comma between each two`);
+  const members = hosts.map((host) => optionsOfHost({ ...given, uri: `${start}${host}${end}` }));
+  return { ...members[0], [MEMBERS]: members };
+}
+
+function optionsOfHost({ uri, ...given }: PoolOptions): PoolOptions {
   // Settings among the options replace those in the URL. Nothing else that the URL says of TLS is dropped.
   const isReplaced = ([name, value]: Option): boolean =>
     name === "ssl" && [value, given.ssl].every((ssl) => ssl instanceof Object);
@@ -121,7 +141,8 @@ function jsonOrText(text: string): unknown {
   }
 }
 
-export function addressOf({ socketPath, host, port }: PoolOptions): string {
+export function addressOf({ socketPath, host, port, [MEMBERS]: members }: DriverOptions): string {
+  if (members) return members.map(addressOf).join();
   return socketPath ?? `${host || "localhost"}:${port || 3306}`;
 }
 

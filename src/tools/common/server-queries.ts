@@ -35,6 +35,13 @@ export const findReplicationSources: Query<string[]> = select(
   (row: { host: string }) => row.host,
 );
 
+/** A replica names itself to its source, which a reader of changes such as Debezium does not. */
+export const findReplicaThreads: Query<number[]> = select(
+  sql`select distinct thread_id as id from performance_schema.user_variables_by_thread
+    where variable_name in ('replica_uuid', 'slave_uuid')`,
+  (row: { id: number }) => row.id,
+);
+
 /** Only a migration writes to this table, so no sale ever waits for the row. */
 export const findRowToTestOn: Query<number[]> = select(
   sql`select id from sg_migrations order by id limit 1`,

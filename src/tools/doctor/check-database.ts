@@ -54,7 +54,7 @@ export async function checkReplication(pool: ConnectionPool): Promise<Finding[]>
   });
   if (sources.length === 0) return [];
   const message = `This server is a replica of ${sources.join(", ")}. Locks do not replicate, so selling on both sells units twice.`;
-  return [advice(message, "Point every process at the one primary. If this is it, run RESET REPLICA ALL.")];
+  return [danger(message, "Point every process at the one primary. If this is it, run RESET REPLICA ALL.")];
 }
 
 export async function checkMigrations(pool: ConnectionPool): Promise<Finding[]> {

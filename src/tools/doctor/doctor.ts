@@ -15,6 +15,7 @@ import {
   checkSilence,
   checkTransactions,
 } from "./check-database.js";
+import { checkFailover } from "./check-failover.js";
 import { checkRedisAnswers, connectToRedis, REDIS_CHECKS } from "./check-redis.js";
 import * as settings from "./check-settings.js";
 import { checkClock, danger, type Finding } from "./finding.js";
@@ -37,6 +38,7 @@ const MYSQL_CHECKS: Record<string, MysqlCheck> = {
   isolation: settings.checkIsolation,
   read_only: settings.checkWritable,
   replica: (_, pool) => checkReplication(pool),
+  failover: ({ variables }, pool) => checkFailover(pool, variables),
   durability: settings.checkDurability,
   timeouts: settings.checkTimeouts,
   connections: settings.checkConnections,

@@ -3,6 +3,7 @@ import { check } from "../../chaos/checker/check.js";
 import { catchRound } from "../../chaos/faults/gateway.js";
 import { until } from "../../chaos/helpers.js";
 import { openStage } from "../../chaos/stage.js";
+import { failoverDangers } from "../../support/failover-findings.js";
 import { expectPromisesKept, yardForTest } from "../../support/yard.js";
 
 const REPLICATION = [
@@ -107,6 +108,21 @@ test("a primary that has lost its semi-synchronous replica acknowledges nothing,
   moveAddress(replica);
   await sellAWhile();
   await expectPromisesKept(stage);
+});
+
+test("doctor fails an asynchronous replica and semi-sync that lapses, and its remedies mend both", async () => {
+  const yard = await yardForTest();
+  const [primary, replica] = await Promise.all([yard.mysql(REPLICATION), yard.mysql(REPLICATION)]);
+  const dangers = () => failoverDangers(`mysql://root@127.0.0.1:${primary.port}/shop`);
+  expect(await dangers()).toEqual([]);
+  await follow(replica, primary, { semiSynchronous: false });
+  expect(await dangers()).toEqual([expect.stringContaining("rpl_semi_sync_source_enabled = ON")]);
+  await primary.sql(`set global rpl_semi_sync_source_wait_point = 'AFTER_COMMIT', global rpl_semi_sync_source_timeout = 10000,
+    global rpl_semi_sync_source_wait_no_replica = 0; set global rpl_semi_sync_source_enabled = 1`);
+  const remedies = await dangers();
+  expect(remedies).toHaveLength(3);
+  for (const remedy of remedies) await primary.sql(remedy);
+  expect(await dangers()).toEqual([]);
 });
 
 test("an asynchronous replica loses acknowledged sales, and the checker says so", async () => {
