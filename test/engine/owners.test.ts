@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
+import { boxOfficeOf, hall, newKey } from "../support/box-office.js";
 import { startRush, untilOwned } from "../support/fleet.js";
 import { order, tally, together, useWorld } from "../support/world.js";
 
@@ -121,4 +122,57 @@ test("a trickle of buyers does not keep the gates that a crowd took", async () =
   expect(await other.reserve(order(sku, 3, { waitMs: 0 }))).toMatchObject({ ok: true });
   await unlock();
   expect(await last).toMatchObject({ ok: true });
+});
+
+test("ticket types, limits by card, choices, exchanges and transfers are exact through an owner", async () => {
+  const { create, soldOf } = boxOfficeOf(world);
+  const night = await create({ units: hall(20, 1000), poolOnly: true, limits: [{ by: "card", max: 2 }] });
+  const [adult, child, gone] = await together(3, (at) => create({ stock: at < 2 ? STOCK : 0, pools: [night] }));
+  const gateways = await together(2, () => world.open());
+  async function buy(gateway, { userId, waitMs }) {
+    const choice = { anyOf: [gone, adult], quantity: 1 };
+    const sale = { identities: { card: userId }, confirm: true, waitMs };
+    const bought = await gateway.reserve({
+      ...newKey(),
+      ...sale,
+      userId,
+      lines: [choice, { sku: child, quantity: 1 }],
+    });
+    const twin = await gateway.reserve({
+      ...newKey(),
+      ...sale,
+      userId: `twin-${userId}`,
+      lines: [{ sku: adult, quantity: 1 }],
+    });
+    const { id } = bought.reservation;
+    const exchanged = await gateway.exchange(id, { ...newKey(), lines: [{ ...choice, quantity: 2 }] });
+    const gift = { toUserId: `friend-${userId}`, identities: { card: `friend-${userId}` } };
+    const given = await gateway.transfer(id, { ...newKey(), ...gift, lines: [{ sku: adult, quantity: 1 }] });
+    return { bought, twin, exchanged, given };
+  }
+  // A transfer is never forwarded and takes the rows, so plain purchases make sure of an owner.
+  const plain = (gateway, request) => gateway.reserve({ ...request, userId: `plain-${request.userId}` });
+  const crowd = startRush(gateways, child, { buy: plain, callers: 4 });
+  const owner = await untilOwned(gateways, night);
+  const sender = gateways.find((gateway) => gateway !== owner);
+  const holds = await crowd.stop();
+  const forwarded = sender.stats().forwardedCalls;
+  const stories = await together(16, (at) => buy(at % 4 ? sender : owner, order(night, `buyer-${at}`)));
+  expect(sender.stats().forwardedCalls).toBeGreaterThan(forwarded + 24);
+
+  const won = { ok: true, replayed: false };
+  for (const story of stories) {
+    expect(story).toMatchObject({
+      bought: won,
+      twin: { code: "limit_reached", by: "card", used: 2 },
+      exchanged: { ...won, reservation: { lines: [{ sku: adult, quantity: 2 }] } },
+      given: { ...won, received: { lines: [{ sku: adult, quantity: 1 }] } },
+    });
+  }
+  const seats = stories.flatMap(({ given }) =>
+    [given.reservation, given.received].flatMap(({ lines }) => lines[0].units),
+  );
+  expect(new Set(seats).size).toBe(32);
+  expect(await soldOf(night, adult, child, gone)).toEqual([32, 32, 0, 0]);
+  await world.expectBooks(night, { held: holds.length });
 });

@@ -48,13 +48,17 @@ export class Queues {
     const movesTimes = changes.startsAt !== undefined || changes.endsAt !== undefined;
     const before = movesTimes ? await this.reads.overview(name) : null;
     if (movesTimes && !before) return unknownQueue(name);
-    const skus = before && !hasEnded(before.queue, before.now) ? before.queue.skus : [];
-    const result = await this.engine.submit(
-      { kind: "updateQueue", skus, queue: name, changes, by: byOf(changes) },
-      DEFAULT_WAIT_MS,
-    );
-    this.serveSoon(name);
-    return this.withQueue(name, result);
+    for (let skus = before && !hasEnded(before.queue, before.now) ? before.queue.skus : []; ; ) {
+      const result = await this.engine.submit(
+        { kind: "updateQueue", skus, queue: name, changes, by: byOf(changes) },
+        DEFAULT_WAIT_MS,
+      );
+      if (!("needs" in result)) {
+        this.serveSoon(name);
+        return this.withQueue(name, result);
+      }
+      skus = [...new Set([...skus, ...result.needs])];
+    }
   }
 
   async join(name: string, input: JoinInput, identities: string[] | null): Promise<EntryResult> {

@@ -7,12 +7,14 @@ import { eventSubjects } from "../feed/tables.js";
 import { findTiers } from "../items/item-queries.js";
 import { items } from "../items/tables.js";
 import type { StoredReservation } from "../sales/reservation.js";
+import { itemIdsOf } from "../sales/reservation.js";
 import { payBacks } from "../support/tables.js";
 import { isPrunable } from "./commands/prune.js";
 import { deleteItems, pruneNotes } from "./leftovers.js";
+import { isGiver, pruneGivers } from "./prune-givers.js";
 import type { Pruned } from "./types.js";
 import type { LongWork } from "./walk.js";
-import { changeEach, countOf, itemsBehind, reservationsOf } from "./walk.js";
+import { changeEach, itemsBehind, reservationsOf } from "./walk.js";
 
 /** `upTo` is the position of the last event that is, or would be, pruned. */
 export type Cut = { before: string; upTo: number; dryRun: boolean };
@@ -36,7 +38,18 @@ function findStillNeeded(seen: readonly StoredReservation[], upTo: number): Quer
 export async function pruneArchive(work: LongWork, cut: Cut): Promise<Pick<Pruned, "reservations" | "items">> {
   const { pace } = work;
   const [deleted, counted] = [{ reservations: 0, items: 0 }, new Set<number>()];
-  const emptied: number[] = [];
+  const [givers, goneGifts] = [new Map<string, StoredReservation>(), new Set<string>()];
+  async function remove(some: StoredReservation[]): Promise<number> {
+    const results = cut.dryRun ? null : await changeEach(work, some, { kind: "pruneReservation", before: cut.before });
+    const removed = some.filter((_, at) => !results || (results[at]?.ok && results[at].count > 0));
+    for (const { id, transfer } of removed) {
+      givers.delete(id);
+      // A dry run leaves their rows, which must not keep their givers.
+      if (transfer && cut.dryRun) goneGifts.add(id);
+    }
+    return removed.length;
+  }
+  let emptied: number[] = [];
   for (const itemId of await pace.read(findArchived)) {
     let isEmpty = true;
     for await (const page of reservationsOf(pace, { itemId })) {
@@ -50,17 +63,23 @@ export async function pruneArchive(work: LongWork, cut: Cut): Promise<Pick<Prune
           claimsOf(each).length > 0 &&
           isPrunable(each, claimsOf(each), cut.before),
       );
-      const gone = cut.dryRun
-        ? old.length
-        : countOf(await changeEach(work, old, { kind: "pruneReservation", before: cut.before }));
-      isEmpty &&= gone === page.length;
+      // A giver waits for its gifts, which may come later in the walk.
+      for (const giver of old.filter(isGiver)) givers.set(giver.id, giver);
+      const others = old.filter((each) => !isGiver(each));
+      const gone = await remove(others);
+      isEmpty &&= old.length === page.length && gone === others.length;
       // A dry run meets a cart again under each of its items.
       deleted.reservations +=
-        gone - old.filter((each) => claimsOf(each).some(({ item }) => counted.has(item.id))).length;
+        gone - others.filter((each) => claimsOf(each).some(({ item }) => counted.has(item.id))).length;
     }
     if (cut.dryRun) counted.add(itemId);
     if (isEmpty) emptied.push(itemId);
   }
+  await pruneGivers(work, givers, goneGifts, async (some) => {
+    deleted.reservations += await remove(some);
+  });
+  const kept = new Set([...givers.values()].flatMap(({ lines }) => itemIdsOf(lines)));
+  emptied = emptied.filter((id) => !kept.has(id));
   // A pool must outlast its tiers, so those go first.
   const gone: number[] = [];
   for (let before = -1; before < gone.length; ) {

@@ -5,6 +5,7 @@ import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { WriteRequest } from "../../ledger/writers.js";
 import type { Transaction } from "../../platform/mysql/user/caller-transaction.js";
 import { seatsPerUnit } from "../items/pools.js";
+import { ITEMS, type StoredItem } from "../items/tables.js";
 import type { CallerRounds } from "./caller-rounds.js";
 import { changeReservation, submitPurchase } from "./change-reservation.js";
 import { onItemsWon, type Reserve, toReserve } from "./commands/reserve.js";
@@ -35,8 +36,24 @@ export class Reservations {
     // The key may have won before an archive took the sku away, and a refusal would say that nothing was sold.
     const { found } = await this.engine.ports.store.read([], [{ index: RESERVATIONS_BY_KEY, keys: [command] }]);
     const earlier = found[0]?.rows[0] as StoredReservation | undefined;
-    const retry = earlier && onItemsWon(command, earlier);
+    const retry = earlier && onItemsWon(command, earlier, await this.findArchivedChoices(earlier));
     return retry ? this.submit(retry, way, waitMs) : result;
+  }
+
+  /** Of the first request's lines that the cart no longer has, and that kept no item's id. */
+  private async findArchivedChoices({
+    lines,
+    firstLines,
+  }: StoredReservation): Promise<{ sku: string; itemId: number }[]> {
+    const skus = (firstLines ?? [])
+      .flatMap(({ sku, anyOf, itemId }) => (itemId === 0 ? [anyOf ?? [sku]] : []))
+      .filter((choices) => !lines.some(({ sku }) => choices.includes(sku)))
+      .flat();
+    if (skus.length === 0) return [];
+    const equal = { sku: skus, ended: ["archived"] };
+    const scan = { name: "archived", equal, orderBy: ["id"], limit: Number.MAX_SAFE_INTEGER };
+    const { found } = await this.engine.ports.store.read([], [{ index: ITEMS, keys: [], scan }]);
+    return ((found[0]?.rows ?? []) as StoredItem[]).map(({ sku, id }) => ({ sku, itemId: id }));
   }
 
   hash(identities: Identities | null | undefined): string[] | null {

@@ -27,10 +27,9 @@ test("a public room follows a presale with no gap", async () => {
     title: "Première",
   });
 
-  await world.sql(
-    "update sg_queues set ends_at = if(name = ?, utc_timestamp(3), null), starts_at = if(name = ?, utc_timestamp(3), null) where name in (?)",
-    [presale, room, [presale, room]],
-  );
+  expect(await queues.update(presale, { endsAt: new Date(Date.now() - 1000).toISOString() })).toMatchObject({
+    ok: true,
+  });
   expect(await reserve("bot", lines)).toMatchObject({ code: "not_your_turn", queue: room });
   await expect.poll(() => queues.entry(room, "early")).toMatchObject({ state: "granted" });
   expect(await reserve("early", lines)).toMatchObject({ ok: true });
@@ -52,6 +51,30 @@ test("a list keeps nothing before it starts, and queues of a kind cannot come to
   expect(await queues.update(second, { startsAt: NOON })).toMatchObject(overlap(first));
   await expect(queues.update(second, { endsAt: NOON })).rejects.toThrow(/later than startsAt/);
   await expect(queues.update(second, { locale: "not a tag" })).rejects.toThrow(/language tag/);
+  await queues.update(second, { startsAt: "2999-01-02T00:00:00Z" });
   expect(await queues.update(first, { endsAt: "2020-01-01T00:00:00Z" })).toMatchObject({ queue: { ended: true } });
   expect(await queues.update(second, { startsAt: null })).toMatchObject({ queue: { startsAt: null } });
+});
+
+test("the start of the next room moves with a presale's end, unless that would leave an item unguarded or under two", async () => {
+  const { queues } = world.gateway;
+  const [fri, sat, sun] = [await world.item(1), await world.item(1), await world.item(1)];
+  const create = async (skus, settings) =>
+    (await queues.create({ name: randomUUID(), skus, grants: "turn", ...settings })).queue.name;
+  const [DAWN, TEN, EVENING] = ["06", "10", "18"].map((hour) => `2999-01-01T${hour}:00:00.000Z`);
+  const [presale, room] = [
+    await create([fri], { endsAt: NOON }),
+    await create([fri], { startsAt: NOON, endsAt: NIGHT }),
+  ];
+  await queues.update(presale, { endsAt: EVENING });
+  expect(await queues.get(room)).toMatchObject({ startsAt: EVENING });
+  expect((await world.events()).at(-1).data).toMatchObject({ queue: room, changes: { startsAt: EVENING } });
+  await expect(queues.update(presale, { endsAt: NIGHT })).rejects.toThrow(`the end of "${room}"`);
+
+  const [early, late] = [await create([sun], { endsAt: TEN }), await create([sat], { endsAt: NOON })];
+  const wide = await create([sat, sun], { startsAt: NOON });
+  expect(await queues.update(late, { endsAt: EVENING })).toMatchObject({ code: "item_in_queue", queue: wide });
+  expect(await queues.update(late, { endsAt: DAWN })).toMatchObject({ code: "item_in_queue", queue: early });
+  expect(await queues.update(late, { endsAt: TEN })).toMatchObject({ ok: true });
+  expect(await queues.get(wide)).toMatchObject({ startsAt: TEN });
 });

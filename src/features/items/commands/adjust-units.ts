@@ -2,8 +2,9 @@ import { hash } from "node:crypto";
 import type { CommandRules } from "../../../ledger/command.js";
 import type { StockgateError } from "../../../ledger/errors.js";
 import { invalidRequest } from "../../../ledger/errors.js";
+import type { Claim } from "../../../ledger/item.js";
 import type { Ledger } from "../../../ledger/ledger.js";
-import type { UnknownItem } from "../../../ledger/refusals.js";
+import type { Busy, UnknownItem } from "../../../ledger/refusals.js";
 import { unknownItem } from "../../../ledger/refusals.js";
 import type { OnItem } from "../../../ledger/routing.js";
 import type { Stock } from "../../../ledger/stock.js";
@@ -52,13 +53,7 @@ export const adjustUnits: CommandRules<AdjustUnits, AdjustResult> = {
     if (ledger.wholeStockOf(claims).item.unitCount === null)
       return invalidRequest(add.length > 0 ? "add" : "remove", "is only for an item with units");
     const request = hash("sha256", JSON.stringify([toUnits(add, 0), remove]));
-    return adjustOnce(
-      ledger,
-      command,
-      claims,
-      request,
-      (stock) => clashInFamily(ledger, "add", add, stock.item, claims) ?? addAndRemove(ledger, stock, command),
-    );
+    return adjustOnce(ledger, command, claims, request, (stock) => addAndRemove(ledger, stock, command, claims));
   },
 };
 
@@ -66,7 +61,8 @@ function addAndRemove(
   ledger: Ledger,
   stock: Stock,
   { sku, add, remove, reason }: AdjustUnits,
-): CannotSeat | StockgateError | null {
+  claims: readonly Claim[],
+): CannotSeat | Busy | StockgateError | null {
   const { item } = stock;
   const seating = seatingOf(ledger, item);
   const unknown = remove.filter((id) => seating.ordinalOf(id) === undefined);
@@ -88,6 +84,7 @@ function addAndRemove(
   );
   const fault =
     clashIn("add", units, staying) ??
+    clashInFamily(ledger, "add", units, item, claims) ??
     (item.secret ? moveCodes(ledger.rows, item.id, add, remove) : exposedCodeIn(ledger.rows, add));
   if (fault) return fault;
 

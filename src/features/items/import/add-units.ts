@@ -7,10 +7,17 @@ import type { Session } from "../../../platform/mysql/session.js";
 import type { Unit } from "../../seats/types.js";
 import { findItems } from "../item-queries.js";
 import { statementsOn } from "../shard-queries.js";
-import { insertUnits } from "../units.js";
+import { findUnitFigures, insertUnits } from "../units.js";
 
-/** `firstOrdinal` is how many units the item had when these were checked against them. */
-export type Addition = { itemId: number; sku: string; secret: boolean; firstOrdinal: number; units: Unit[] };
+/** `firstOrdinal` is how many units the item had when these were checked against them, and `removed` which it lacked. */
+export type Addition = {
+  itemId: number;
+  sku: string;
+  secret: boolean;
+  firstOrdinal: number;
+  removed: number[];
+  units: Unit[];
+};
 
 /**
  * Gives existing items any number of units, in the session's transaction. Their rows go in first, past the item's count,
@@ -43,7 +50,15 @@ export async function addUnits(
   const played =
     routed.every((each) => "claims" in each) &&
     (await playAlone(engine, statementsOn(session), routed, { waitMs: DEFAULT_WAIT_MS, plans: new Map() }));
-  if (!played || !("answers" in played) || !played.answers.every(({ ok }) => ok)) {
+  const isCounted = played && "answers" in played && played.answers.every(({ ok }) => ok);
+  if (!isCounted || (await haveUnitsReturned(session, additions))) {
     throw new StockgateError("busy", "One of the items was changed meanwhile. Nothing was imported; try again.");
   }
+}
+
+/** A move or an allocation's archiving brings a unit back under its old ordinal, and so meets none of the new rows. */
+async function haveUnitsReturned(session: Session, additions: readonly Addition[]): Promise<boolean> {
+  const lacked = new Map(additions.flatMap(({ itemId, removed }) => (removed.length > 0 ? [[itemId, removed]] : [])));
+  const figures = lacked.size > 0 ? await session.one(findUnitFigures([], [...lacked.keys()])) : [];
+  return figures.some(({ id, removed }) => lacked.get(id)?.some((ordinal) => !removed.has(ordinal)));
 }

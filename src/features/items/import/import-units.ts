@@ -91,6 +91,7 @@ export async function planUnitImport(
       sku,
       secret: figures.secret,
       firstOrdinal: figures.count,
+      removed: [...all.keys()].filter((ordinal) => figures.removed.has(ordinal)),
       units: toUnits(added.map(withFormer), figures.count),
     });
     const refuse = (message: string): number => plan.conflicts.push({ item, message });

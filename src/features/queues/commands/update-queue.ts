@@ -3,6 +3,7 @@ import { invalidRequest } from "../../../ledger/errors.js";
 import type { RefusalOf } from "../../../ledger/refusals.js";
 import type { OnItems } from "../../../ledger/routing.js";
 import { queuesOver, reportOn } from "../entries.js";
+import { followersOf } from "../handover.js";
 import type { UpdateQueueInput } from "../inputs.js";
 import { queueEnded, unknownQueue } from "../refusals.js";
 import { faultIn, hasEnded, hasStarted, refusalOfOverlap, withDefaults } from "../settings.js";
@@ -12,7 +13,11 @@ import type { Changeable } from "../types.js";
 /** A change of its times has the queue's `skus`, by which it finds and locks the other queues over them. */
 export type UpdateQueue = OnItems & { kind: "updateQueue"; queue: string; changes: UpdateQueueInput };
 
-type Answer = { ok: true; replayed: boolean } | RefusalOf<"unknown_queue" | "queue_ended" | "item_in_queue">;
+type Answer =
+  | { ok: true; replayed: boolean }
+  | RefusalOf<"unknown_queue" | "queue_ended" | "item_in_queue">
+  // A queue that follows it has these items too, so they must be locked.
+  | { ok: false; code: "busy"; needs: string[] };
 
 export const updateQueue: CommandRules<UpdateQueue, Answer> = {
   traffic: "grants",
@@ -40,10 +45,24 @@ export const updateQueue: CommandRules<UpdateQueue, Answer> = {
     if (changed.includes("startsAt") && hasStarted(queue, ledger.now))
       return invalidRequest("startsAt", "cannot be changed once the queue has started");
     const current = claims.map((claim) => ({ ...claim, item: ledger.stockOf(claim.item).item }));
-    const overlap = refusalOfOverlap(after, queuesOver(ledger.rows, current), ledger.now);
-    if (overlap) return overlap;
+    const others = queuesOver(ledger.rows, current).filter((other) => other !== queue);
+    const [followers, start] = [followersOf(queue, after.endsAt, others, ledger.now), { startsAt: after.endsAt }];
+    const needs = followers.flatMap(({ skus }) => skus).filter((sku) => !current.some(({ item }) => item.sku === sku));
+    if (needs.length > 0) return { ok: false, code: "busy", needs };
+    const moved = followers.map((follower) => ({ ...follower, ...start }));
+    const squeezed = moved.find((follower) => faultIn(follower, ledger.now));
+    if (squeezed) return invalidRequest("endsAt", `must be earlier than the end of "${squeezed.name}", which follows`);
+    const all = [after, ...moved, ...others.filter((other) => !followers.includes(other))];
+    for (const each of [after, ...moved]) {
+      const overlap = refusalOfOverlap(each, all, ledger.now);
+      if (overlap) return overlap;
+    }
     reportOn(ledger, queue, "queue.updated", { changes: pick(wanted), previous: pick(queue) });
     ledger.rows.update(QUEUES, queue, pick(wanted));
+    for (const follower of followers) {
+      reportOn(ledger, follower, "queue.updated", { changes: start, previous: { startsAt: follower.startsAt } });
+      ledger.rows.update(QUEUES, follower, start);
+    }
     return { ok: true, replayed: false };
   },
 };

@@ -1,11 +1,13 @@
 import type { CommandRules } from "../../../ledger/command.js";
 import type { Draw } from "../../../ledger/item.js";
 import { type ItemSettings, liveAllocationsOf, retiredUnitsOf, type Shard, sumOf } from "../../../ledger/item.js";
-import type { Ledger } from "../../../ledger/ledger.js";
+import { Ledger } from "../../../ledger/ledger.js";
+import { madeUpRandom } from "../../../ledger/random.js";
 import type { UnknownItem } from "../../../ledger/refusals.js";
 import { type StillLive, stillLive, unknownItem } from "../../../ledger/refusals.js";
 import type { OnItem } from "../../../ledger/routing.js";
 import type { Stock } from "../../../ledger/stock.js";
+import { retireSeats, wantSeatsToRetire } from "../../items/family.js";
 import { ITEMS, type StoredItem } from "../../items/tables.js";
 import { queuesOver, reportOn } from "../../queues/entries.js";
 import { awaitsDraw, hasEnded } from "../../queues/settings.js";
@@ -28,7 +30,9 @@ export function refusalToArchive(item: ItemSettings, shards: readonly Shard[], n
 }
 
 /** What it has sold stays out of its source's stock, and a count that is under way still finds it gone. */
-function retireAllocation({ rows }: Ledger, source: Stock, retired: Stock): void {
+function retireAllocation(ledger: Ledger, source: Stock, retired: Stock): void {
+  const { rows } = ledger;
+  retireSeats(ledger, source, retired.item);
   source.writtenOff += retired.total + retired.writtenOff + (rows.find(ITEMS, retired.item) as StoredItem).writtenOff;
   const isRetired = ({ itemId }: Draw): boolean => itemId === 0 || itemId === retired.item.id;
   const { allocations } = source.item;
@@ -46,6 +50,10 @@ export const endItem: CommandRules<EndItem, { ok: true } | StillLive | UnknownIt
 
   reads(rows, _command, claims) {
     for (const { item } of claims) rows.want(ITEMS, item);
+  },
+
+  readsNext(_rows, { how }, [own, source], view) {
+    if (how === "archived" && own && source) wantSeatsToRetire(new Ledger(view, madeUpRandom()), source.item, own.item);
   },
 
   decide(ledger, { sku, how, itemId, queues }, claims) {

@@ -2,6 +2,7 @@ import type { CommandRules } from "../../../ledger/command.js";
 import type { Claim } from "../../../ledger/item.js";
 import type { OnItems } from "../../../ledger/routing.js";
 import { claimsAmong } from "../../../ledger/routing.js";
+import type { Rows } from "../../../ledger/rows.js";
 import { REQUESTS } from "../../items/tables.js";
 import { tallyToChange } from "../../queues/entries.js";
 import { ENTRIES, QUEUES, SHARERS } from "../../queues/tables.js";
@@ -18,12 +19,17 @@ export type PruneReservation = OnReservation & { kind: "pruneReservation"; befor
 /** The audit of an item that is still in use counts its sales. */
 export function isPrunable(stored: StoredReservation, claims: readonly Claim[], before: string): boolean {
   const { status, updatedAt, userId } = stored;
-  // What is owed for units that were given away is owed on this payment.
-  const isGiver = !stored.transfer && stored.lines.some(({ transferred }) => transferred);
   const isCounted =
     status === "confirmed" &&
     claimsAmong(userId, countedLines(stored), claims).some(({ item, units }) => units > 0 && item.ended !== "archived");
-  return updatedAt < before && status !== "held" && status !== "refund_due" && !isCounted && !isGiver;
+  return updatedAt < before && status !== "held" && status !== "refund_due" && !isCounted;
+}
+
+/** Only the request of a transfer keeps an id. */
+function giftsOf(rows: Rows, { id }: StoredReservation): { id: string }[] {
+  return rows
+    .scanned(REQUESTS, id)
+    .flatMap(({ result }) => (result && "id" in result ? { id: String(result.id) } : []));
 }
 
 export const pruneReservation = onReservation<PruneReservation, { ok: true; count: number }>({
@@ -38,9 +44,15 @@ export const pruneReservation = onReservation<PruneReservation, { ok: true; coun
     });
   },
 
+  readsNext(rows, stored) {
+    for (const gift of giftsOf(rows, stored)) rows.want(RESERVATIONS, gift);
+  },
+
   decide({ rows }, stored, { before }, claims) {
     const isRehearsed = claims.some(({ item }) => item.rehearsal);
-    if (!isRehearsed && !isPrunable(stored, claims, before)) return { ok: true, count: 0 };
+    // What is owed for a gift is owed on the first payment, so every giver on the way to it stays.
+    const hasGifts = giftsOf(rows, stored).some((gift) => rows.has(RESERVATIONS, gift));
+    if (!isRehearsed && (hasGifts || !isPrunable(stored, claims, before))) return { ok: true, count: 0 };
     const { id: reservationId, userId } = stored;
     rows.remove(RESERVATIONS, stored);
     for (const request of rows.scanned(REQUESTS, reservationId)) rows.remove(REQUESTS, request);

@@ -49,12 +49,21 @@ export function staffOf(input: Parameters<typeof byOf>[0]): { by?: By } {
   return input.override?.length || input.reason ? { by: byOf(input) } : {};
 }
 
-/** The request with the items that its key has won in place of their skus. Null if it names any other. */
-export function onItemsWon(command: Reserve, earlier: StoredReservation): Reserve | null {
-  const won = [...earlier.lines, ...(earlier.firstLines ?? [])];
+/**
+ * The request with the items that its key has won in place of their skus. Null if it names any other. A cart with a choice
+ * that has been changed since no longer says what it won, so `archived` stand in for those.
+ */
+export function onItemsWon(
+  command: Reserve,
+  earlier: StoredReservation,
+  archived: readonly Pick<StoredLine, "sku" | "itemId" | "pools">[],
+): Reserve | null {
+  const first = earlier.firstLines ?? [];
+  const won = [...earlier.lines, ...first.filter(({ itemId }) => itemId > 0), ...archived];
   const lines = command.lines.flatMap((line) => {
-    const same = won.find(({ sku }) => sku === line.sku);
-    return same ? { ...line, itemId: same.itemId, pools: same.pools } : [];
+    const same = won.find(({ sku }) => sku === line.sku || line.anyOf?.includes(sku));
+    if (same) return { ...line, itemId: same.itemId, pools: same.pools };
+    return first.some(({ sku }) => sku === line.sku) ? line : [];
   });
   return lines.length === command.lines.length ? { ...command, lines } : null;
 }

@@ -1,0 +1,70 @@
+import { expect, test } from "vitest";
+import { boxOfficeOf, hall, newKey } from "../../support/box-office.js";
+import { useWorld } from "../../support/world.js";
+
+const world = useWorld();
+const { create, reserve, sell, soldOf } = boxOfficeOf(world);
+const one = (sku) => [{ sku, quantity: 1 }];
+const add = (sku, seat) => world.gateway.items.adjust(sku, { ...newKey(), add: [seat] });
+const prune = (more = {}) =>
+  world.gateway.prune({ before: new Date(Date.now() + 1000).toISOString(), allowRecent: true, ...more });
+
+async function archive(...skus) {
+  for (const sku of skus) {
+    await world.gateway.items.update(sku, { paused: true });
+    expect(await world.gateway.items.archive(sku)).toMatchObject({ ok: true });
+  }
+}
+
+test("a seat that an allocation has sold cannot come back, though that is archived and pruned", async () => {
+  const { items } = world.gateway;
+  const [fri, other, house] = [await create({ units: hall(1, 4) }), await create({ units: hall(1, 5) }), "house"];
+  await items.allocate(fri, { sku: house, units: ["A-1"] });
+  await expect(add(fri, { id: "new", row: "A", place: 1 })).rejects.toThrow(`is that of a seat of "${house}"`);
+  await expect(add(house, { id: "new", row: "A", place: 2 })).rejects.toThrow(`is that of a seat of "${fri}"`);
+  await add(house, { id: "A-5", row: "A", place: 5, x: 7, y: 8 });
+  await sell("ann", [{ sku: house, units: ["A-1", "A-5"] }]);
+  await archive(house);
+  expect(await prune()).toMatchObject({ reservations: 1, items: 1 });
+
+  for (const id of ["A-1", "A-5"]) {
+    await expect(add(fri, { id })).rejects.toThrow("another unit of the item");
+    await expect(items.move({ ...newKey(), from: other, to: fri, units: [id] })).rejects.toThrow("another unit");
+    expect(await items.adjust(fri, { ...newKey(), remove: [id] })).toMatchObject({ code: "units_taken" });
+    expect(await reserve("bo", [{ sku: fri, units: [id] }])).toMatchObject({ code: "units_taken" });
+  }
+  expect((await items.units(fri)).units).toMatchObject([...hall(1, 4), { id: "A-5", x: 7, y: 8 }]);
+  expect((await sell("bo", [{ sku: fri, quantity: 3 }])).lines[0].units).toEqual(["A-2", "A-3", "A-4"]);
+  expect(await soldOf(fri)).toEqual([3]);
+});
+
+test("a retry of a purchase with a choice is a replay after all its items have been archived", async () => {
+  const [east, west, other] = [await create({ stock: 0 }), await create({ stock: 2 }), await create({ stock: 1 })];
+  const lines = [{ anyOf: [east, west], quantity: 1 }];
+  const requests = ["ann", "bo"].map((userId) => ({ ...newKey(), userId, lines, confirm: true }));
+  const ids = [];
+  for (const request of requests) ids.push((await world.gateway.reserve(request)).reservation.id);
+  expect(await world.gateway.exchange(ids[1], { ...newKey(), lines: one(other) })).toMatchObject({ ok: true });
+  await archive(east, west);
+  for (const [at, request] of requests.entries())
+    expect(await world.gateway.reserve(request)).toMatchObject({ replayed: true, reservation: { id: ids[at] } });
+  expect(await reserve("cy", lines)).toMatchObject({ code: "unknown_item" });
+});
+
+test("a chain of givers is pruned with its last gift, and no sooner", async () => {
+  const { gateway } = world;
+  const [fri, sat] = [await create({ stock: 1 }), await create({ stock: 1 })];
+  const ids = [(await sell("ann", one(fri))).id];
+  for (const toUserId of ["bo", "cy"])
+    ids.push((await gateway.transfer(ids.at(-1), { ...newKey(), toUserId })).received.id);
+  await gateway.exchange(ids[2], { ...newKey(), lines: one(sat) });
+  const areStored = () => Promise.all(ids.map(async (id) => (await gateway.reservations.get(id)) !== null));
+  await archive(fri);
+  await prune();
+  expect(await areStored()).toEqual([true, true, true]);
+
+  await archive(sat);
+  expect(await prune({ dryRun: true })).toMatchObject({ reservations: 3, items: 2 });
+  expect(await prune()).toMatchObject({ reservations: 3, items: 2 });
+  expect(await areStored()).toEqual([false, false, false]);
+});
