@@ -2,6 +2,7 @@ import { DEFAULT_WAIT_MS } from "../ledger/default-wait.js";
 import { type ErrorCode, invalidRequest, StockgateError } from "../ledger/errors.js";
 import { toJson } from "../ledger/json.js";
 import { type CallRules, ownArguments } from "../platform/operations/wire.js";
+import { traceHeaders } from "../platform/tracing/registry.js";
 import type { Attempt, Batches } from "./batches.js";
 
 const FIRST_PAUSE_MS = 100;
@@ -20,7 +21,9 @@ export async function callUntilAnswered(
 ): Promise<unknown> {
   const { args: count, writes = false, long } = rules;
   const args = ownArguments(call, count, given);
-  const json = toJson({ call, args: args.slice(0, count).map((arg) => arg ?? null) }, Number.POSITIVE_INFINITY);
+  // Each call names its own trace, or that it has none, since its batch may leave in another caller's.
+  const sent = { call, args: args.slice(0, count).map((arg) => arg ?? null), trace: traceHeaders() };
+  const json = toJson(sent, Number.POSITIVE_INFINITY);
   if (json === null) throw invalidRequest("input", "must be plain JSON values");
   const deadline = performance.now() + deadlineMs;
   const askedWaitMs = Math.max(0, Number(Object(args[0]).waitMs)) || DEFAULT_WAIT_MS;

@@ -10,6 +10,7 @@ import { route } from "../ledger/routing.js";
 import { weightOf } from "../ledger/writers.js";
 import { MAX_BATCH_WEIGHT } from "./batcher.js";
 import type { Deadline, Deadlines } from "./deadlines.js";
+import type { Follower, Turns } from "./ports.js";
 import { DOUBT_WAIT_MS } from "./timings.js";
 
 /** `waitMs: 0` asks for one attempt, which still has to reach the front of its lane. */
@@ -33,6 +34,9 @@ export class Call {
   private travelled: boolean;
   private deadline: Deadline;
   readonly startedAt: number;
+  /** These two are set only under tracing. */
+  follower: Follower | undefined;
+  turns: Turns | undefined;
 
   constructor(
     private asked: Command,
@@ -111,6 +115,16 @@ export class Call {
   /** From now on no batch has more than so many of its kind. */
   limitRoundTo(calls: number): void {
     this.leastWeight = Math.max(this.leastWeight, Math.floor(MAX_BATCH_WEIGHT / calls));
+  }
+
+  addTurns(later: Turns): void {
+    const { count = 0, waitMs = 0, holdMs = 0 } = this.turns ?? {};
+    this.turns = {
+      round: later.round,
+      count: count + later.count,
+      waitMs: waitMs + later.waitMs,
+      holdMs: holdMs + later.holdMs,
+    };
   }
 
   claimsItem(itemId: number): boolean {

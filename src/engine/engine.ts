@@ -83,9 +83,11 @@ export class Engine {
     onSuccess?: (answer: Result<C>, routed: Routed) => void,
   ): Promise<Result<C>> {
     return new Promise<Answer>((resolve, reject) => {
-      this.enter(command, waitMs, null, (outcome, call) => {
+      const entered = this.enter(command, waitMs, null, (outcome, call) => {
         this.leave(call);
-        this.ports.observer.onAnswer(call, outcome, this.ports.clock.now() - call.startedAt);
+        const elapsedMs = this.ports.clock.now() - call.startedAt;
+        this.ports.observer.onAnswer(call, outcome, elapsedMs);
+        call.follower?.onAnswer(call, elapsedMs);
         if (outcome instanceof StockgateError) return reject(outcome);
         if (outcome.ok) {
           this.successes += 1;
@@ -93,6 +95,7 @@ export class Engine {
         }
         resolve(outcome);
       });
+      entered.follower = this.ports.tracer?.followerOf(entered.rules);
     }) as Promise<Result<C>>;
   }
 
@@ -110,7 +113,7 @@ export class Engine {
   private readonly runForwarded: RunForwarded = ({ command, waitMs, fence, isCounted, inAnyOrder }, settle) => {
     const call = this.enter(command, waitMs, fence, (outcome, answered) => {
       this.leave(answered);
-      settle(outcome);
+      settle(outcome, answered.turns);
     });
     call.markCounted(isCounted, inAnyOrder);
   };

@@ -1,5 +1,6 @@
-import type { Answer, Command, Routed } from "../ledger/command.js";
+import type { Answer, Command, Routed, Rules } from "../ledger/command.js";
 import type { StockgateError } from "../ledger/errors.js";
+import type { Fence } from "../ledger/fence.js";
 import type { Claim, ItemSettings, ItemState, Shard, ShardSet } from "../ledger/item.js";
 import type { Random } from "../ledger/random.js";
 import type { ItemRef } from "../ledger/routing.js";
@@ -15,6 +16,7 @@ export type Ports = {
   presence: Presence;
   redis: RedisPorts | null;
   observer: Observer;
+  tracer?: Tracer;
   /** A buyer emptied a shard, while the item's others have units. */
   onShardRanDry(item: ItemSettings): void;
 };
@@ -152,6 +154,30 @@ export interface Observer {
   onRound(report: RoundReport): void;
   onCounterWrong(item: ItemSettings): void;
 }
+
+/** Ties calls to their rounds in a trace. Like an observer, it must be quick and must not throw. */
+export interface Tracer {
+  /** Asked as a command is submitted, and so still in its caller's async context. */
+  followerOf(rules: Rules): Follower | undefined;
+  /** Names the round, if it has recorded it. */
+  onRound(report: RoundReport, calls: readonly Followed[]): RoundId | undefined;
+}
+
+export interface Follower {
+  onAnswer(call: Followed, elapsedMs: number): void;
+}
+
+export type Followed = {
+  follower: Follower | undefined;
+  turns: Turns | undefined;
+  fence: Fence | null;
+  hasTravelled: boolean;
+};
+
+export type RoundId = { traceId: string; spanId: string; traceFlags: number };
+
+/** The recorded rounds that a call has been in, here or at an owner: the last, how many, and their times together. */
+export type Turns = { round: RoundId; count: number; waitMs: number; holdMs: number };
 
 /** Ends early, and without an error, if `signal` fires. */
 export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {

@@ -237,10 +237,13 @@ export class RoundPlayer {
   private report(calls: readonly Call[], end: RoundReport["end"], startedAt: number, decidedAt: number | null): void {
     const now = this.services.clock.now();
     const holdMs = decidedAt === null ? null : now - decidedAt;
-    const { recent, observer } = this.services;
+    const { recent, observer, tracer } = this.services;
     if (end === "committed" && holdMs !== null && (holdMs > recent.holdMs || now > recent.until))
       Object.assign(recent, { holdMs, until: now + HOLD_COUNTS_FOR_MS });
-    observer.onRound({ calls, end, waitMs: (decidedAt ?? now) - startedAt, holdMs });
+    const report = { calls, end, waitMs: (decidedAt ?? now) - startedAt, holdMs };
+    observer.onRound(report);
+    const round = tracer?.onRound(report, calls);
+    if (round) for (const call of calls) call.addTurns({ round, count: 1, waitMs: report.waitMs, holdMs: holdMs ?? 0 });
   }
 }
 

@@ -1,6 +1,8 @@
 import type { Given } from "../ledger/parse.js";
 import { type Context, checkArguments, type Operation } from "../platform/operations/operation.js";
 import { ownArguments } from "../platform/operations/wire.js";
+import { traceCall } from "../platform/tracing/call-span.js";
+import { isTracing } from "../platform/tracing/registry.js";
 import type { CallOptions } from "./call-options.js";
 import { wayOf } from "./call-options.js";
 import type { InFlight } from "./in-flight.js";
@@ -53,10 +55,20 @@ function methodOf(path: string, operation: Operation, context: Context, calls: I
     return operation.run(way ? { ...context, way } : context, ...own);
   }
 
-  return (...given) => {
-    const work = (): Promise<unknown> => run(given);
+  function enter(given: unknown[], work: () => Promise<unknown>): Promise<unknown> {
     if (!writes || throwsBusy) return calls.read(work);
     const hasTransaction = takesOptions && (given[args.length] as { tx?: unknown } | null | undefined)?.tx;
     return hasTransaction ? calls.writeAsCaller(work) : calls.write(work);
+  }
+
+  return (...given) => {
+    const work = (): Promise<unknown> => run(given);
+    return isTracing() ? traceCall(path, (follow) => enter(given, () => follow(work)), outcomeOf) : enter(given, work);
   };
+}
+
+function outcomeOf(result: unknown): string {
+  const { ok, code, replayed } = Object(result);
+  if (ok === false && code) return code;
+  return replayed ? "replayed" : "ok";
 }

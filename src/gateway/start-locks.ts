@@ -20,6 +20,8 @@ import { readThrown } from "../platform/mysql/user/thrown.js";
 import type { AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
 import { ownArguments } from "../platform/operations/wire.js";
 import { KeyMutexes } from "../platform/semaphore.js";
+import { currentCall, traceCall } from "../platform/tracing/call-span.js";
+import { isTracing } from "../platform/tracing/registry.js";
 import type { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
 import { DEFAULT_LOCK_POOL_SIZE, type LockSettings } from "./options.js";
@@ -58,15 +60,17 @@ export function startLocks<Schema extends AnySchema>(
   const rowLocks = new RowLocks(drizzle);
   const tracked =
     <Args extends unknown[]>(name: string, call: (...args: Args) => Promise<unknown>) =>
-    (...given: unknown[]): Promise<unknown> =>
-      calls.track(async () => {
+    (...given: unknown[]): Promise<unknown> => {
+      const work = async (): Promise<unknown> => {
         meter.lockCalls += 1;
         try {
           return await call(...(ownArguments(name, call.length, given) as Args));
         } finally {
           meter.lockCalls -= 1;
         }
-      });
+      };
+      return isTracing() ? traceCall(name, (follow) => calls.track(() => follow(work))) : calls.track(work);
+    };
 
   // The types of the user's tables and schema exist only for the caller.
   return {
@@ -98,6 +102,7 @@ function observerOf({ onRecord }: LockSettings<AnySchema>, meter: Meter, logger:
   };
   return (record) => {
     meter.onLock(record);
+    currentCall()?.onLock(record);
     if (onRecord) tell(record).catch(report);
   };
 }

@@ -13,6 +13,7 @@ import { Writers } from "../platform/mysql/user/writers.js";
 import type { Context } from "../platform/operations/operation.js";
 import { redisPorts } from "../platform/redis/ports.js";
 import { checkRedisTarget } from "../platform/redis/target.js";
+import { engineTracer } from "../platform/tracing/engine-tracer.js";
 import { createContext } from "./create-context.js";
 import { guardLogger } from "./guard-logger.js";
 import { InFlight } from "./in-flight.js";
@@ -81,6 +82,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       presence,
       redis: redis && redisPorts(redis.link),
       observer: meter,
+      tracer: engineTracer,
       onShardRanDry: ({ sku }) => redis?.queue.request(sku),
     };
     const rollCall = new RollCall(ports, () => ({ ...statsOf(meter), ordersShed: meter.ordersShed }));

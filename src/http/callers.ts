@@ -5,6 +5,8 @@ import type { Method } from "../gateway/methods.js";
 import { OPERATIONS } from "../gateway/operations.js";
 import { invalidRequest } from "../ledger/errors.js";
 import type { Operation } from "../platform/operations/operation.js";
+import { isTracing } from "../platform/tracing/registry.js";
+import { asRemoteCaller } from "../platform/tracing/remote-caller.js";
 import { refusalFor } from "./access.js";
 
 // What a caller's key decides, for routes and for the calls of a batch alike.
@@ -33,21 +35,29 @@ export class Forbidden extends Error {
   readonly code = "forbidden";
 }
 
-export type CallAs = (request: FastifyRequest, name: string, args: unknown[]) => Promise<unknown>;
+/** `trace` has the headers of the call's own trace, if that is not the request's. */
+export type CallAs = (
+  request: FastifyRequest,
+  name: string,
+  args: unknown[],
+  trace?: object | null,
+) => Promise<unknown>;
 
 /** Returns the function by which every route and batch calls the gateway. */
 export function callerOf(gateway: Gateway): CallAs {
   const methodOf = (name: string): unknown =>
     name.split(".").reduce((part: unknown, key) => Object(part)[key], gateway);
   const methods = new Map(Array.from(OPERATIONS.keys(), (name) => [name, methodOf(name) as Method]));
-  return (request, name, given) => {
+  return (request, name, given, trace) => {
     const operation = OPERATIONS.get(name) as Operation;
     const { role, roleFor, writes, args } = operation;
     const refusal = refusalFor(request, roleFor?.(...given) ?? role, writes);
     if (refusal) throw new Forbidden(refusal.message);
     if (given.length > args.length)
       throw invalidRequest("args", `must have at most ${args.length} entries for ${name}`);
-    return (methods.get(name) as Method)(...argumentsFor(request, operation, given));
+    const method = methods.get(name) as Method;
+    const own = argumentsFor(request, operation, given);
+    return isTracing() ? asRemoteCaller(request, trace, () => method(...own)) : method(...own);
   };
 }
 

@@ -3,6 +3,7 @@ import type { Duplex } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import { codeOf } from "../ledger/errors.js";
 import { PROBLEM_TYPE, type Problem, problemDocument, sendProblem } from "./problem.js";
+import { REQUEST_ID, requestIdOf, withRequestId } from "./request-id.js";
 
 // Node refuses some requests before any route sees them. Left alone, it and Fastify do so in formats of their own.
 
@@ -25,10 +26,14 @@ function problemOf({ field, rule }: EarlyRefusal): Problem {
   return { code: "invalid_request", message: `${field} ${rule}`, field };
 }
 
-function lastReply(refusal: EarlyRefusal): { headers: Record<string, string | number>; body: string } {
+function lastReply(
+  refusal: EarlyRefusal,
+  request?: IncomingMessage,
+): { headers: Record<string, string | number>; body: string } {
   const body = JSON.stringify(problemDocument(problemOf(refusal), refusal.status));
   const type = `${PROBLEM_TYPE}; charset=utf-8`;
-  return { headers: { "content-type": type, "content-length": Buffer.byteLength(body), connection: "close" }, body };
+  const headers = { "content-type": type, "content-length": Buffer.byteLength(body), connection: "close" };
+  return { headers: { ...headers, [REQUEST_ID]: requestIdOf(request) }, body };
 }
 
 /** For Fastify's `clientErrorHandler`. There is no request to reply to, only its socket. */
@@ -44,12 +49,12 @@ export function refuseUnreadable(error: Error, socket: Duplex): void {
 
 /** Takes over Node's checks of `Expect` and `Host`. The server must be made with `requireHostHeader: false`. */
 export function refuseBadHeaders(app: FastifyInstance): void {
-  app.server.on("checkExpectation", (_request: IncomingMessage, response: ServerResponse) => {
-    const { headers, body } = lastReply(UNKNOWN_EXPECTATION);
+  app.server.on("checkExpectation", (request: IncomingMessage, response: ServerResponse) => {
+    const { headers, body } = lastReply(UNKNOWN_EXPECTATION, request);
     response.writeHead(UNKNOWN_EXPECTATION.status, headers).end(body);
   });
   app.addHook("onRequest", ({ raw }, reply, done) => {
     if (raw.headers.host !== undefined || raw.httpVersion !== "1.1") done();
-    else sendProblem(reply.header("connection", "close"), problemOf(NO_HOST), NO_HOST.status);
+    else sendProblem(withRequestId(reply).header("connection", "close"), problemOf(NO_HOST), NO_HOST.status);
   });
 }

@@ -2,6 +2,7 @@ import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { StockgateError } from "../ledger/errors.js";
 import { Forbidden } from "./callers.js";
 import { sendProblem } from "./problem.js";
+import { withRequestId } from "./request-id.js";
 
 const OUTAGE_LOG_EVERY_MS = 1000;
 
@@ -20,6 +21,7 @@ export function createErrorHandler(): (error: FastifyError, request: FastifyRequ
   let outageLoggedAt = Number.NEGATIVE_INFINITY;
   return (error, request, reply) => {
     const route = request.routeOptions.url;
+    withRequestId(reply);
     if (error instanceof Forbidden) {
       sendProblem(reply, { code: error.code, message: error.message });
     } else if (error instanceof StockgateError && error.code !== "internal") {

@@ -2,6 +2,7 @@ import type { Server } from "node:http";
 import type { SecureContextOptions } from "node:tls";
 import { type FastifyBaseLogger, type FastifyHttpOptions, LogController } from "fastify";
 import { refuseUnreadable } from "./early-refusals.js";
+import { requestIdOf } from "./request-id.js";
 
 /** For a request to arrive. The wait for its answer does not count. */
 const REQUEST_TIMEOUT_MS = 10_000;
@@ -21,6 +22,7 @@ export function listenerOptions(logger: FastifyBaseLogger, tls?: SecureContextOp
     logController: new LogController({ disableRequestLogging: true }),
     // A logger for each would cost as much.
     childLoggerFactory: (parent) => parent,
+    genReqId: requestIdOf,
     requestTimeout: REQUEST_TIMEOUT_MS,
     clientErrorHandler: refuseUnreadable,
   };

@@ -4,6 +4,7 @@ import { listenerOptions } from "./listener-options.js";
 import { chooseLanguage } from "./pages/wait/languages.js";
 import { readWaitPage } from "./pages/wait-page.js";
 import { type Problem, sendProblem } from "./problem.js";
+import { withRequestId } from "./request-id.js";
 import type { ServerOptions } from "./server.js";
 
 /** Longer than a waiting room's polls are apart, so that a browser keeps its connection. */
@@ -78,7 +79,7 @@ export async function createPublicServer({
   app.setErrorHandler(handleError);
   app.addHook("onRequest", (request, reply, done) => {
     const { is404, headers } = request;
-    reply.headers(HEADERS);
+    withRequestId(reply).headers(HEADERS);
     if (origins.length > 0) reply.header("vary", "origin");
     if (headers.origin && origins.includes(headers.origin)) reply.header("access-control-allow-origin", headers.origin);
     const hasBody = "transfer-encoding" in headers || Number(headers["content-length"]) > 0;
@@ -109,12 +110,12 @@ function createErrorHandler(
 ): (error: FastifyError, request: FastifyRequest, reply: FastifyReply) => void {
   let loggedAt = Number.NEGATIVE_INFINITY;
   return (error, request, reply) => {
-    reply.headers(HEADERS);
+    withRequestId(reply).headers(HEADERS);
     if (error.statusCode !== undefined && error.statusCode < 500) return answerLost(request, reply);
     const code = codeOf(error) ?? error.name;
     if (performance.now() - loggedAt > FAILURE_LOG_EVERY_MS) {
       loggedAt = performance.now();
-      request.log.warn({ route: request.routeOptions.url, code }, "A buyer's poll failed.");
+      request.log.warn({ reqId: request.id, route: request.routeOptions.url, code }, "A buyer's poll failed.");
     }
     sendProblem(reply, { code: code === "busy" ? code : "unavailable", message: "Try again in a moment." });
   };

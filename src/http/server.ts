@@ -12,6 +12,7 @@ import { collectOpenApi } from "./openapi.js";
 import { consoleRoutes } from "./pages/console-routes.js";
 import { sendProblem } from "./problem.js";
 import { readInputStrictly } from "./read-input.js";
+import { withRequestId } from "./request-id.js";
 import { batchRoutes } from "./routes/batch.js";
 import { monitorRoutes } from "./routes/monitoring.js";
 import { openRoutes } from "./routes/open.js";
@@ -46,7 +47,7 @@ export async function createServer(options: ServerOptions): Promise<FastifyInsta
   const checkAccess = createAccessCheck(options);
   app.addHook("onRequest", (request, reply, done) => {
     // Replies hold secret codes, tokens and figures of the moment. A route whose reply may be kept says so itself.
-    reply.header("cache-control", "no-store");
+    withRequestId(reply).header("cache-control", "no-store");
     const problem = checkAccess(request);
     if (problem) return void sendProblem(reply, problem);
     if (request.caller?.role === "support") {

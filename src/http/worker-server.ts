@@ -5,6 +5,7 @@ import { createAccessCheck } from "./access.js";
 import { createErrorHandler } from "./handle-error.js";
 import { listenerOptions } from "./listener-options.js";
 import { type Problem, sendProblem } from "./problem.js";
+import { withRequestId } from "./request-id.js";
 import { probeRoutes } from "./routes/open.js";
 import type { ServerOptions } from "./server.js";
 
@@ -25,7 +26,7 @@ export async function createWorkerServer(
   app.setSerializerCompiler(() => (body) => JSON.stringify(body));
   app.setErrorHandler(handleError);
   app.addHook("onRequest", ({ is404 }, reply, done) => {
-    reply.header("cache-control", "no-store");
+    withRequestId(reply).header("cache-control", "no-store");
     if (is404) sendProblem(reply, NOT_FOUND);
     else done();
   });

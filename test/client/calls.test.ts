@@ -19,6 +19,7 @@ test("the client's bundle has no server code, package or Node module, and is und
     "src/ledger/errors.ts",
     "src/ledger/json.ts",
     "src/platform/operations/wire.ts",
+    "src/platform/tracing/registry.ts",
   ]);
   expect(outputFiles[0].contents.length).toBeLessThan(20_000);
 });

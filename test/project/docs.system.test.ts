@@ -1,10 +1,11 @@
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { STATUS_OF } from "../../src/http/problem.js";
 import { migrate } from "../../src/index.js";
 import { exampleIn, examplesIn, README_PROGRAM, readPage, runProgram, saidBy } from "../support/docs.js";
 import { envOf, ROOT, scratchFolder, start, startCli, startServe } from "../support/processes.js";
+import { createScratchDatabase } from "../support/scratch-database.js";
 import { emptyDatabase } from "../support/world.js";
 
 test("the README's program fits in ten lines, sells an item and exits, as often as it is run", async () => {
@@ -36,6 +37,12 @@ test("the first sale prints what its comments say", async () => {
   expect(await runProgram(program, await emptyDatabase())).toEqual({ code: 0, stdout: saidBy(program), stderr: "" });
 });
 
+/** A recipe may make more databases, whose names begin with that of its own. */
+async function dropOffspring({ name, urls, sql }) {
+  for (const row of await sql("show databases like ?", [`${name}\\_%`]))
+    await (await createScratchDatabase(urls, Object.values(row)[0])).drop();
+}
+
 const recipes = readPage("docs/recipes.md")
   .split("\n## ")
   .filter((section) => section.includes("```js\n"));
@@ -45,6 +52,7 @@ test.each(recipes.map((recipe) => [recipe.split("\n")[0], recipe]))(
   async (_, recipe) => {
     const blockOf = (language) => recipe.split(`\`\`\`${language}\n`)[1]?.split("```")[0] ?? "";
     const [database, cwd] = [await emptyDatabase(), await scratchFolder()];
+    onTestFinished(() => dropOffspring(database));
     await migrate(database.urls);
     writeFileSync(join(cwd, /`(\w+\.csv)`/.exec(recipe)?.[1] ?? "unused"), blockOf("csv"));
     for (const [, command] of blockOf("sh").matchAll(/^stockgate (.*)$/gm))

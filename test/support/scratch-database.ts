@@ -3,14 +3,16 @@ import { Redis } from "ioredis";
 import { createConnection, createPool } from "mysql2/promise";
 import { toDriverOptions } from "../../src/platform/mysql/target.js";
 
-/** A new, empty database on the given servers. `drop` removes it and its Redis keys, and touches nothing else. */
-export async function createScratchDatabase(servers) {
-  const name = `stockgate_test_${randomBytes(6).toString("hex")}`;
+/**
+ * A new, empty database on the given servers, or the one of this name that a test's program has made.
+ * `drop` removes it and its Redis keys, and touches nothing else.
+ */
+export async function createScratchDatabase(servers, name = `stockgate_test_${randomBytes(6).toString("hex")}`) {
   const url = new URL(servers.mysql);
   url.pathname = `/${name}`;
   const admin = await createConnection(toDriverOptions(servers.mysql));
   // An unhelpful default, so that nothing can lean on it.
-  await admin.query(`create database ${name} character set latin1`).finally(() => admin.end());
+  await admin.query(`create database if not exists ${name} character set latin1`).finally(() => admin.end());
 
   const pool = createPool(toDriverOptions(url.href));
   const redis = new Redis(servers.redis);

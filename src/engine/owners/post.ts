@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Answer, Command } from "../../ledger/command.js";
-import type { Messages, Ports } from "../ports.js";
+import type { Messages, Ports, Turns } from "../ports.js";
 import { seal, unseal } from "./seal.js";
 
 /** The recipient that stands for every gateway. */
@@ -19,7 +19,7 @@ export type Letter =
   | { type: "gone" }
   | { type: "calls"; from: string; until: string; calls: ForwardedCall[] }
   /** Null means that the owner has not run the call, and will not. */
-  | { type: "answers"; answers: [tag: number, answer: Answer | null][] };
+  | { type: "answers"; answers: [tag: number, answer: Answer | null, turns?: Turns][] };
 
 export type ForwardedCall = [tag: number, command: Command, waitMs: number, inAnyOrder: boolean, isCounted: boolean];
 

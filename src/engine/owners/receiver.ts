@@ -1,14 +1,14 @@
 import type { Answer, Command } from "../../ledger/command.js";
 import { StockgateError } from "../../ledger/errors.js";
 import type { Fence } from "../../ledger/fence.js";
-import type { Clock } from "../ports.js";
+import type { Clock, Turns } from "../ports.js";
 import type { Letter, Post } from "./post.js";
 import { Regulars, type WaitTerms } from "./regulars.js";
 
 /** Runs a call that another gateway has admitted. `settle` is called exactly once. */
 export type RunForwarded = (
   forwarded: { command: Command; waitMs: number; fence: Fence; inAnyOrder: boolean; isCounted: boolean },
-  settle: (outcome: Answer | StockgateError) => void,
+  settle: (outcome: Answer | StockgateError, turns: Turns | undefined) => void,
 ) => void;
 
 /** The owner's side: runs other gateways' calls as its own, and sends their answers back. */
@@ -32,11 +32,12 @@ export class Receiver {
         continue;
       }
       this.regulars.noteCall(sender);
-      this.run({ command, waitMs, inAnyOrder, isCounted, fence: { tag, from, until, side: "owner" } }, (outcome) => {
+      const fence: Fence = { tag, from, until, side: "owner" };
+      this.run({ command, waitMs, inAnyOrder, isCounted, fence }, (outcome, turns) => {
         // With no word, the sender finds out for itself. After any other error, or `busy`, nothing was written.
         if (!(outcome instanceof StockgateError))
-          this.reply(sender, tag, !outcome.ok && outcome.code === "busy" ? null : outcome);
-        else if (outcome.code !== "outcome_unknown") this.reply(sender, tag, null);
+          this.reply(sender, tag, !outcome.ok && outcome.code === "busy" ? null : outcome, turns);
+        else if (outcome.code !== "outcome_unknown") this.reply(sender, tag, null, turns);
         this.regulars.noteAnswer(sender);
         if (this.regulars.areAllAnswered) this.onIdle?.();
       });
@@ -58,11 +59,11 @@ export class Receiver {
     this.flush();
   }
 
-  private reply(to: string, tag: number, answer: Answer | null): void {
+  private reply(to: string, tag: number, answer: Answer | null, turns?: Turns): void {
     if (this.outbox.size === 0) void this.clock.nextTurn().then(() => this.flush());
-    const answers = this.outbox.get(to);
-    if (answers) answers.push([tag, answer]);
-    else this.outbox.set(to, [[tag, answer]]);
+    const answers = this.outbox.get(to) ?? [];
+    if (answers.length === 0) this.outbox.set(to, answers);
+    answers.push(turns ? [tag, answer, turns] : [tag, answer]);
   }
 
   private flush(): void {

@@ -34,7 +34,7 @@ export class Sender {
   }
 
   hear(from: string, { answers }: Extract<Letter, { type: "answers" }>): void {
-    for (const [tag, answer] of answers) {
+    for (const [tag, answer, turns] of answers) {
       const sent = this.sent.get(tag);
       if (sent?.letter.to !== from) continue;
       this.sent.delete(tag);
@@ -44,6 +44,7 @@ export class Sender {
       // A late word still settles the doubt, unless a round here has decided the call meanwhile.
       if (!isAway && !call.undecided) continue;
       call.comeBack(null);
+      if (turns) call.addTurns(turns);
       if (answer) call.answer(answer);
       else call.putBack();
       if (isAway && !call.answered) this.runHere(call);

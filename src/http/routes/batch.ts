@@ -22,13 +22,18 @@ const CALL_NAMES = [...BATCH_OPERATIONS.keys()];
 const oneCall = fields({
   call: z.enum(CALL_NAMES, "must name one of the calls that /openapi.json lists for a batch"),
   args: z.array(z.unknown(), "must be a list"),
+  trace: z.record(z.string(), z.string("must be text"), "must be an object of headers, such as traceparent").nullish(),
 });
 
 /** Each call is checked by itself, so that a bad one fails alone. */
 const anyCall = z.unknown().meta({
   type: "object",
   required: ["call", "args"],
-  properties: { call: { enum: CALL_NAMES }, args: { type: "array" } },
+  properties: {
+    call: { enum: CALL_NAMES },
+    args: { type: "array" },
+    trace: { type: "object", additionalProperties: { type: "string" } },
+  },
 });
 
 const answerLine = z.object({
@@ -47,10 +52,10 @@ export const batchRoutes: FastifyPluginAsyncZod<{ gateway: Gateway }> = async (a
     plans: { left: number },
   ): Promise<BatchAnswer> {
     try {
-      const { call, args } = parse(oneCall, given, "call");
+      const { call, args, trace } = parse(oneCall, given, "call");
       if (BATCH_OPERATIONS.get(call)?.readsPlan && plans.left-- <= 0)
         throw new StockgateError("busy", "A batch reads only two plans. Ask again.");
-      return { index, result: await callAs(request, call, args) };
+      return { index, result: await callAs(request, call, args, trace) };
     } catch (error) {
       if (error instanceof Forbidden) return { index, error: { code: error.code, message: error.message } };
       if (!(error instanceof StockgateError) || error.code === "internal")

@@ -55,7 +55,7 @@ async function main() {
   while (!hasRested() || !callbacks.consumer) await sleep(20);
   await Promise.all([gateway.close(), pool.end()]);
   const statements = {};
-  for (const span of exporter.getFinishedSpans()) {
+  for (const span of exporter.getFinishedSpans().filter(({ name }) => !name.startsWith("stockgate."))) {
     statements[nameOf(span)] = `${statements[nameOf(span)] ?? ""}${textOf(span)}\n`;
   }
   console.log(JSON.stringify({ statements, callbacks }));
