@@ -253,4 +253,9 @@ export const MIGRATIONS: readonly Migration[] = [
       "\nCREATE INDEX `sg_queues_wakes` ON `sg_queues` (`wakes_at`);",
     ],
   },
+  {
+    id: 1798805320066,
+    hash: "c2f4da657a3a8c2500f3f5f0df73e58024e5d1c384f3a06c500420efceb7f478",
+    statements: ["ALTER TABLE `sg_units` ADD `label` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;"],
+  },
 ];

@@ -122,7 +122,7 @@ test("seats are added, named, listed and exported, and an export of items does n
   expect(await run(`items import ${file}`, copy.urls)).toEqual(refusal(/"hall" has named units/));
   await runImport(seats.stdout, "", copy.urls);
   expect((await run(`items import ${file}`, copy.urls)).stdout).toMatch(/Left 1 existing item/);
-  expect((await run("units export hall", copy.urls)).stdout).toBe(seats.stdout.replace(/false\r\n$/, "true\r\n"));
+  expect((await run("units export hall", copy.urls)).stdout).toBe(seats.stdout.replace(/false,\r\n$/, "true,\r\n"));
 });
 
 test("codes are imported and topped up, and only reservations get shows one", async () => {

@@ -10,7 +10,7 @@ import { type JsonOption, showPage } from "../show.js";
 import { printable, printJson, table } from "../terminal.js";
 import { withGateway } from "../with-gateway.js";
 
-const COLUMNS = ["id", "section", "row", "place", "rank", "x", "y", "accessible", "free"] as const;
+const COLUMNS = ["id", "section", "row", "place", "rank", "x", "y", "accessible", "free", "label"] as const;
 
 type ListedUnit = Unit & { free: boolean };
 type ListFlags = JsonOption & { free?: boolean; section?: string; row?: string; limit?: number; after?: string };

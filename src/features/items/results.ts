@@ -45,6 +45,7 @@ const unit = z.object({
   x: number,
   y: number,
   accessible: z.boolean(),
+  label: text,
 });
 export const plan = z.object({ units: z.array(unit), version: z.string() }) satisfies z.ZodType<UnitPlan>;
 export const availability = z.object({ free: z.string(), version: z.string() }) satisfies z.ZodType<Availability>;

@@ -15,13 +15,14 @@ export const unitInput = fields({
   x: coordinate.nullish(),
   y: coordinate.nullish(),
   accessible: flag.nullish(),
+  label: name.nullish(),
 });
 
 export type UnitInput = z.output<typeof unitInput>;
 
 /** `firstOrdinal` is the rank of the first that gives none. */
 export function toUnits(inputs: readonly UnitInput[], firstOrdinal: number): Unit[] {
-  return inputs.map(({ id, section, row, place, rank, x, y, accessible }, at) => ({
+  return inputs.map(({ id, section, row, place, rank, x, y, accessible, label }, at) => ({
     id,
     section: section ?? null,
     row: row ?? null,
@@ -30,7 +31,13 @@ export function toUnits(inputs: readonly UnitInput[], firstOrdinal: number): Uni
     x: x ?? null,
     y: y ?? null,
     accessible: accessible ?? false,
+    label: label ?? null,
   }));
+}
+
+/** What a retry is compared by. A label that is not given is left out, as it is in the digests of earlier releases. */
+export function asRequested(inputs: readonly UnitInput[]): object[] {
+  return toUnits(inputs, 0).map((unit) => ({ ...unit, label: unit.label ?? undefined }));
 }
 
 /** A unit that comes back keeps what its input leaves out, except where it was drawn if it has moved. */
@@ -43,7 +50,15 @@ export function asBefore(input: UnitInput, former: Unit | undefined): UnitInput 
   };
   const { x, y } = spotOf(spot) === spotOf(former) ? former : input;
   const [rank, accessible] = [input.rank ?? former.rank, input.accessible ?? former.accessible];
-  return { id: input.id, ...spot, rank, x: input.x ?? x, y: input.y ?? y, accessible };
+  return {
+    id: input.id,
+    ...spot,
+    rank,
+    x: input.x ?? x,
+    y: input.y ?? y,
+    accessible,
+    label: input.label ?? former.label,
+  };
 }
 
 /** Names the first new unit that has another's id or spot. The message shows no id, which may be a secret. */

@@ -2,7 +2,7 @@ import { groupBy } from "../../ledger/group-by.js";
 import { Bitmap } from "./bitmap.js";
 import type { Unit } from "./types.js";
 
-export type PlanUnit = Omit<Unit, "x" | "y">;
+export type PlanUnit = Omit<Unit, "x" | "y" | "label">;
 
 /** Seats of one row whose places have no gap, in order of place. */
 export type Strip = { ordinals: number[]; section: string | null; lowestRank: number };

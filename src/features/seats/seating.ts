@@ -61,7 +61,7 @@ export class Seating {
   }
 
   /** Brings back those that were here before just as they are, so that the plan does not grow. Returns the others. */
-  restore(units: readonly Unit[]): Unit[] {
+  restore(units: readonly Unit[], storedAt?: (ordinal: number) => Unit | undefined): Unit[] {
     const before = this.plan.toUnits();
     const lastAt = new Map(before.map((unit, ordinal) => [spotOf(unit), ordinal]));
     this.hints = noHints();
@@ -71,6 +71,8 @@ export class Seating {
       const isSame =
         former && spotOf(former) === spot && former.rank === unit.rank && former.accessible === unit.accessible;
       if (!isSame || (spot !== null && lastAt.get(spot) !== ordinal)) return true;
+      // The plan keeps no labels, so they count only where the stored rows are given.
+      if (storedAt && storedAt(ordinal)?.label !== unit.label) return true;
       this.removed.set(ordinal, false);
       this.free.set(ordinal, true);
       return false;

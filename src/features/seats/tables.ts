@@ -18,6 +18,7 @@ export const units = mysqlTable(
     x: double("x"),
     y: double("y"),
     accessible: boolean("accessible").notNull(),
+    label: exact("label", NAME),
   },
   (table) => [primaryKey({ columns: [table.itemId, table.ordinal] })],
 );

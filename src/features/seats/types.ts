@@ -33,6 +33,8 @@ export type Unit = {
   x: number | null;
   y: number | null;
   accessible: boolean;
+  /** What is printed on the seat, such as "12a". */
+  label: string | null;
 };
 
 /** `ordinal` is its place in the order given. A stored unit never changes, so a gateway may remember it. */

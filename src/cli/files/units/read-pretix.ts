@@ -84,6 +84,7 @@ export function readPretixPlan(bytes: Buffer, sku: string | undefined): UnitFile
           section,
           row: row.row_number ? oneSpelling(row.row_number) : null,
         };
+        if (seat.seat_number) unit.label = seat.seat_number;
         if (seat.position) Object.assign(unit, { x: along("x"), y: along("y") });
         const item = sku ?? seat.category;
         if (item) units.push({ sku: item, unit, seat: seat.seat_number ?? "", where: { path } });

@@ -33,10 +33,11 @@ const READERS = {
   x: decimal,
   y: decimal,
   accessible: flag,
+  label,
 };
 type Field = keyof typeof READERS;
 
-const unitRow = unitInput.extend({ sku: nameRule });
+const unitRow = unitInput.extend({ sku: nameRule, seat: nameRule.optional() });
 
 function kindFor({ sku, secret }: UnitSheetFlags): SheetKind<Field> {
   const named: Field[] = secret ? ["id"] : ["id", "seat", "place"];
@@ -74,7 +75,7 @@ export function readUnitSheet(bytes: Buffer, flags: UnitSheetFlags): UnitFile {
       if (number === undefined) cells.report(columns.includes("seat") ? "seat" : "place", "It is empty.");
       values.id = [values.section, values.row, number ?? "?"].filter((part) => part !== undefined).join("-");
     }
-    const checked = cells.check(unitRow, { sku: flags.sku, ...values });
+    const checked = cells.check(unitRow, { sku: flags.sku, ...values, seat });
     // A made-up id only repeats the faults of its parts.
     const blamesParts = !columns.includes("id") && cells.errors.length > 1;
     gather(
@@ -82,7 +83,8 @@ export function readUnitSheet(bytes: Buffer, flags: UnitSheetFlags): UnitFile {
       cells.errors.filter(({ column }) => !blamesParts || column !== "id"),
     );
     if (!checked) return;
-    const { sku, ...unit } = checked;
+    const { sku, seat: _seat, ...unit } = checked;
+    if (seat !== undefined) unit.label ??= seat;
     units.push({ sku, unit, seat, where: { row: row.number } });
   });
   if (flags.secret) return { units, errors: errors.concat(findBlanks(units), findNotes(units)) };

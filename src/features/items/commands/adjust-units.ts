@@ -11,7 +11,7 @@ import type { Stock } from "../../../ledger/stock.js";
 import { Bitmap } from "../../seats/bitmap.js";
 import { exposedCodeIn, mayBeCode, moveCodes, wantCodes } from "../../seats/codes.js";
 import type { UnitInput } from "../../seats/new-units.js";
-import { asBefore, clashIn, toUnits } from "../../seats/new-units.js";
+import { asBefore, asRequested, clashIn, toUnits } from "../../seats/new-units.js";
 import { withUnitsAdded } from "../../seats/plan-token.js";
 import { planIn, seatingOf } from "../../seats/seating.js";
 import { UNIT_STATES, UNITS } from "../../seats/tables.js";
@@ -52,7 +52,7 @@ export const adjustUnits: CommandRules<AdjustUnits, AdjustResult> = {
     const { add, remove } = command;
     if (ledger.wholeStockOf(claims).item.unitCount === null)
       return invalidRequest(add.length > 0 ? "add" : "remove", "is only for an item with units");
-    const request = hash("sha256", JSON.stringify([toUnits(add, 0), remove]));
+    const request = hash("sha256", JSON.stringify([asRequested(add), remove]));
     return adjustOnce(ledger, command, claims, request, (stock) => addAndRemove(ledger, stock, command, claims));
   },
 };

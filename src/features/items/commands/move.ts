@@ -15,7 +15,7 @@ import { digestOf, wantCodes } from "../../seats/codes.js";
 import { clashIn } from "../../seats/new-units.js";
 import { withUnitsAdded } from "../../seats/plan-token.js";
 import type { Seating } from "../../seats/seating.js";
-import { seatingOf } from "../../seats/seating.js";
+import { planIn, seatingOf } from "../../seats/seating.js";
 import { CODES, UNITS } from "../../seats/tables.js";
 import type { Unit } from "../../seats/types.js";
 import { unitsRefusal } from "../../seats/types.js";
@@ -66,7 +66,12 @@ export const move: CommandRules<Move, MoveResult> = {
     if (item.unitCount === null) return;
     const seating = seatingOf(new Ledger(view, madeUpRandom()), item);
     const ordinals = choose(seating, command);
-    for (const ordinal of ordinals) rows.want(UNITS, { itemId: item.id, ordinal });
+    const to = (claims[1] as Claim).item;
+    for (const ordinal of ordinals) {
+      rows.want(UNITS, { itemId: item.id, ordinal });
+      const former = planIn(view, to.id)?.ordinalOf(seating.plan.idOf(ordinal));
+      if (former !== undefined) rows.want(UNITS, { itemId: to.id, ordinal: former });
+    }
     if (item.secret)
       wantCodes(
         rows,
@@ -228,7 +233,10 @@ function moveSeats(
     }
   }
   giving.remove(ordinals);
-  const fresh = taking.restore(units);
+  const fresh = taking.restore(units, (ordinal) => {
+    const key = { itemId: to.item.id, ordinal };
+    return ledger.rows.has(UNITS, key) ? ledger.rows.find(UNITS, key) : undefined;
+  });
   taking.add(fresh);
   if (fresh.length > 0) to.update(withUnitsAdded(to.item, fresh));
   return units;

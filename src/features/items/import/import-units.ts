@@ -156,7 +156,9 @@ function newAmong(
         report({ unit, field: "place", message: "The item has another seat in this section, row and place." });
       return true;
     }
-    const field = (Object.keys(input) as (keyof Unit)[]).find((name) => (input[name] ?? found[name]) !== found[name]);
+    // An earlier release stored no label for the seats of the same file.
+    const stated = (Object.keys(input) as (keyof Unit)[]).filter((name) => name !== "label" || found.label !== null);
+    const field = stated.find((name) => (input[name] ?? found[name]) !== found[name]);
     if (field) {
       const advice = "An import changes no unit: remove it with `items adjust`, and import it with --add --restore.";
       report({ unit, field, message: `This unit exists, with ${field} ${JSON.stringify(found[field])}. ${advice}` });

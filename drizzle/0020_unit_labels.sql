@@ -1,0 +1,1 @@
+ALTER TABLE `sg_units` ADD `label` varchar(128) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
