@@ -12,6 +12,8 @@ export const LEVELS = [
 const KINDS = Object.assign({}, ...LEVELS);
 export const SKUS = Object.keys(KINDS);
 export const LONG_MS = 3_600_000;
+/** When one queue ends and the next starts, until that is moved. */
+export const HANDOVER = "2999-01-01T00:00:00.000Z";
 
 /** Two users share each card but the last. */
 export const cardOf = (userId) => `$card-${Math.floor(USERS.indexOf(userId) / 2)}`;
@@ -115,6 +117,13 @@ export class Choices extends Dice {
   someOf({ hasUnits, secret, unitIds }) {
     const isNamed = hasUnits && !secret && unitIds.size > 0 && this.chance(0.5);
     return isNamed ? { units: [this.pick([...unitIds])] } : { quantity: this.whole(1, 3) };
+  }
+
+  /** Some items of the levels before the item's own. */
+  poolsFor(sku) {
+    const levelOf = (each) => LEVELS.findIndex((level) => sourceOf(each) in level);
+    const lower = this.history.items().filter((item) => levelOf(item.sku) < levelOf(sku));
+    return lower.filter(() => this.chance(0.3)).map((item) => ({ sku: item.sku, quantity: this.pick([1, 1, 2]) }));
   }
 
   limits(probability) {

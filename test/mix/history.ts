@@ -115,15 +115,15 @@ export class History {
     if (!(mayBe ?? ["live", "cancelled"]).includes(state)) this.#outOfTurn(event, state);
 
     if (what === "created") {
-      const own = data.pools.map((pool) => this.#items.get(pool.sku ?? pool));
-      const poolItems = [...new Set(own.flatMap((pool) => [pool, ...pool.poolItems]))];
-      const [pools, source] = [poolItems.map((pool) => pool.sku), this.#items.get(data.allocatedFrom)];
-      const made = { sku, name: `${sku} ${event.id}`, pools, poolItems, source, paused: data.paused };
+      const source = this.#items.get(data.allocatedFrom);
+      const made = { sku, name: `${sku} ${event.id}`, everPools: new Set(), source, paused: data.paused };
       this.#items.set(sku, { ...made, unitIds: new Set(), allocationItems: [] });
       source?.allocationItems.push(this.#items.get(sku));
     }
     const item = this.#items.get(sku);
     if (!item) return;
+    const pools = data.pools ?? data.changes?.pools;
+    if (pools) this.#setPools(item, pools);
     if (what === "cancelled" || what === "reopened") item.isCancelled = what === "cancelled";
     if (what === "archived") item.isArchived = true;
     // A source's shelf has lost what is withdrawn from its allocations too.
@@ -135,6 +135,16 @@ export class History {
     for (const id of data.removed ?? []) item.unitIds.delete(id);
     this.#eventsByName.push({ ...event, sku: item.name });
     if (data.set) this.#checkCount(event);
+  }
+
+  /** Each item's `pools` has the pools of its pools too. */
+  #setPools(changed, pools) {
+    changed.ownPools = pools.map((pool) => this.#items.get(pool.sku ?? pool));
+    const skusBehind = ({ ownPools }) => ownPools.flatMap((pool) => [pool.sku, ...skusBehind(pool)]);
+    for (const item of this.#items.values()) {
+      item.pools = [...new Set(skusBehind(item))];
+      for (const sku of item.pools) item.everPools.add(sku);
+    }
   }
 
   #noteGone({ at: time }, unitsByItem, sign) {
@@ -168,6 +178,7 @@ export class History {
       status: null,
       lines: [],
       items: new Map(),
+      pools: new Map(),
       counted: new Map(),
       createdAt: event.at,
     };
@@ -183,6 +194,7 @@ export class History {
     const before = this.#withItems(cart, data.previousLines, data.previousPools);
     const giver = this.carts.get(data.transferredFrom);
     if (isNewCart) for (const { sku } of data.lines) cart.items.set(sku, (giver?.items ?? this.#items).get(sku));
+    for (const { sku } of (isNewCart && data.pools) || []) cart.pools.set(sku, (giver?.pools ?? this.#items).get(sku));
     const now = this.#withItems(cart, data.lines, data.pools);
     const [unitsNow, unitsBefore] = [now, before].map(unitsByItem);
     const taken = tally(cart, what, event, unitsNow, unitsBefore);
@@ -212,13 +224,10 @@ export class History {
   }
 
   /** The lines and their pools in one list, each with its item. */
-  #withItems({ items }, lines = [], pools = []) {
-    const poolItems = [...items.values()].flatMap(({ poolItems }) => poolItems);
-    const poolOf = (sku) =>
-      poolItems.find((pool) => pool.sku === sku && !pool.isArchived) ?? poolItems.find((pool) => pool.sku === sku);
+  #withItems({ items, pools: poolItems }, lines = [], pools = []) {
     return [
       ...lines.map((line) => ({ ...line, item: items.get(line.sku) })),
-      ...pools.map((pool) => ({ ...pool, item: poolOf(pool.sku) })),
+      ...pools.map((pool) => ({ ...pool, item: poolItems.get(pool.sku) })),
     ];
   }
 
@@ -238,7 +247,7 @@ export class History {
   }
 
   #drawsOn(item, sku) {
-    return item.sku === sku || item.pools.includes(sku);
+    return item.sku === sku || item.everPools.has(sku);
   }
 
   #checkIsOnSale({ sku, isCancelled, isArchived, paused }, { id, type, data }) {
@@ -256,9 +265,9 @@ export class History {
   }
 
   #onQueue(what, event) {
-    const { queue: name, skus, grants, drawAt, changes } = event.data;
+    const { queue: name, skus, grants, startsAt, endsAt, drawAt, changes } = event.data;
     if (what === "created" && !this.queues.has(name)) {
-      this.queues.set(name, { name, skus, grants, awaitsDraw: drawAt !== null });
+      this.queues.set(name, { name, skus, grants, startsAt, endsAt, awaitsDraw: drawAt !== null });
       return;
     }
     const queue = this.queues.get(name);
@@ -267,11 +276,13 @@ export class History {
     if (what === "drawn") queue.awaitsDraw = false;
     if (what === "finished") queue.isFinished = true;
     if (changes?.endsAt) queue.hasEnded = true;
+    if (changes?.startsAt) queue.startsAt = changes.startsAt;
   }
 
   #onEntry(what, event) {
     const { queue, userId, reservationId } = event.data;
     const cart = this.carts.get(reservationId);
+    if (what === "granted" && event.at < this.queues.get(queue).startsAt) this.#outOfTurn(event, "not started");
     if (cart && what === "granted") Object.assign(cart, { grantedBy: queue, heldFor: queue });
     if (cart && what === "left") cart.hasLeft = true;
     if (!userId.startsWith("$")) {

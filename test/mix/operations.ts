@@ -1,4 +1,4 @@
-import { NOTHING_TO_CHOOSE, SKUS, sourceOf } from "./choices.js";
+import { HANDOVER, NOTHING_TO_CHOOSE, SKUS, sourceOf } from "./choices.js";
 import { LIVE_STATES } from "./history.js";
 import { CONSUMERS, WEBHOOK } from "./stage.js";
 import { inMs, LAST_READ, labelOfToken, REHEARSAL } from "./steps.js";
@@ -144,7 +144,7 @@ export const OPERATIONS = {
   },
   "items.update": {
     weight: 6,
-    invalid: /opensAt|closesAt/,
+    invalid: /opensAt|closesAt|^pools/,
     args(choose) {
       const { sku, paused, opensAt, closesAt, isCancelled } = choose.item();
       if ((paused || opensAt || closesAt) && !isCancelled && choose.chance(0.8))
@@ -154,6 +154,8 @@ export const OPERATIONS = {
         { shards: choose.whole(1, 5) },
         { perUserLimit: choose.pick([null, 1, 5]) },
         { maxHoldMs: choose.pick([null, 200]) },
+        { pools: choose.poolsFor(sku) },
+        { pools: choose.poolsFor(sku) },
         { paused: !paused },
         { opensAt: choose.time() },
         { closesAt: choose.time() },
@@ -215,10 +217,15 @@ export const OPERATIONS = {
       const { history } = choose;
       const grants = choose.pick(["hold", "hold", "turn"]);
       if (history.openQueues().length >= 2) throw NOTHING_TO_CHOOSE;
+      const before = history.openQueues().find(({ endsAt }) => endsAt === HANDOVER);
+      if (before && choose.chance(0.7))
+        return [{ name: choose.fresh("next"), skus: before.skus, grants: before.grants, startsAt: HANDOVER }];
       const isFree = (item) =>
         !item.isCancelled && !item.poolOnly && !history.queuesOver(item).some((queue) => queue.grants === grants);
       const settings = {
         grantMs: choose.lifeMs(),
+        ...choose.maybe(0.2, { startsAt: choose.time() }),
+        ...choose.maybe(0.3, { endsAt: HANDOVER }),
         ...choose.maybe(0.25, { drawAt: choose.time() }),
         ...choose.maybe(0.25, { maxActive: choose.whole(0, 2) }),
         ...choose.maybe(0.4, grants === "hold" ? { strict: true } : { absentAfterMs: choose.pick([0, 300]) }),
@@ -229,9 +236,10 @@ export const OPERATIONS = {
   },
   "queues.update": {
     weight: 3,
-    invalid: /drawAt|endsAt/,
+    invalid: /startsAt|drawAt|endsAt/,
     args(choose) {
-      const { name, awaitsDraw } = choose.queue();
+      const { name, awaitsDraw, startsAt } = choose.queue();
+      if (startsAt && startsAt !== HANDOVER && choose.chance(0.5)) return [name, { startsAt: inMs(0) }];
       const changes = [{ endsAt: inMs(0) }, { maxActive: choose.pick([null, 0, 1]) }, { grantMs: choose.lifeMs() }];
       return [name, awaitsDraw ? { drawAt: inMs(0) } : choose.pick(changes)];
     },
@@ -245,7 +253,10 @@ export const OPERATIONS = {
         .flatMap((sku) => items.find((item) => item.sku === sku) ?? [])
         .map((item) => choose.line(item));
       if (wanted.length === 0) throw NOTHING_TO_CHOOSE;
-      return [name, { userId: choose.user(), ...(grants === "hold" && { lines: wanted }) }];
+      const anyOf = choose.pick([skus, skus.toReversed()]);
+      const lines = choose.chance(0.3) ? wanted.with(0, { anyOf, quantity: wanted[0].quantity ?? 1 }) : wanted;
+      const userId = choose.user();
+      return [name, { userId, ...(grants === "hold" && { lines }), ...choose.identitiesOf(userId, 0.5) }];
     },
   },
   "queues.leave": {

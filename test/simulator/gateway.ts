@@ -1,5 +1,6 @@
 import { Engine } from "../../src/engine/engine.js";
 import { sleep } from "../../src/engine/ports.js";
+import { HAND_BACK_PAUSE_MS, handBack } from "../../src/features/items/allocations.js";
 import { QUEUES_PAUSE_MS, serveQueues } from "../../src/features/queues/serve-queues.js";
 import { QUEUES } from "../../src/features/queues/tables.js";
 import { expireHolds, SWEEP_PAUSE_MS } from "../../src/features/sales/expire-holds.js";
@@ -87,6 +88,8 @@ export class Gateway {
       async (engine, signal) => world.hasQueues && serveQueues(engine, signal, () => openQueues(engine)),
       QUEUES_PAUSE_MS,
     );
+    const pool = { one: async () => world.mysql.findDueAllocations() };
+    void this.#repeat(this.engine, (engine, signal) => handBack(pool, engine, signal), HAND_BACK_PAUSE_MS);
   }
 
   async #repeat(engine, job, pauseMs) {

@@ -4,20 +4,21 @@ import { ENTRIES, QUEUES } from "../../src/features/queues/tables.js";
 import { USER_TOTALS } from "../../src/features/sales/storage/rows.js";
 import { ownedIn } from "../../src/features/seats/blocks.js";
 import { UNIT_OWNERS, UNITS } from "../../src/features/seats/tables.js";
-import { REPLACES, withPoolsOf } from "../chaos/checker/books.js";
+import { cartIn, lineBehind, REPLACES, withPoolsOf } from "../chaos/checker/books.js";
 import { describe, groupBy, keyOf } from "../chaos/checker/case-file.js";
 import { check } from "../chaos/checker/check.js";
+import { toDraws } from "../chaos/checker/pools.js";
 
 /** The findings against each broken promise. Most are judged by the fault harness's checker, times included. */
 export function judge(world) {
   const { history, mysql, gateways } = world;
   const items = [...mysql.created.values()];
   // The checker is given a line for each pool behind a line.
-  const withPools = withPoolsOf(items);
+  const ledger = readLedger(world, items);
+  const withPools = withPoolsOf(items.map((item) => withEveryPool(item, ledger.feed)));
   // Only a cart's first line has a choice. A refusal is that of the first item.
   const choicesOf = ([{ anyOf, ...first }, ...rest]) =>
     (anyOf ?? [first.sku]).map((sku) => withPools([{ ...first, sku }, ...rest]));
-  const ledger = readLedger(world, items, withPools);
   const archives = ledger.feed.filter(({ type }) => type === "item.archived");
   const calls = history.calls.map((call) => ({
     ...call,
@@ -41,6 +42,13 @@ export function judge(world) {
   return { ...Object.fromEntries(broken), ...check({ ...history, calls }, ledger, { timed: true }) };
 }
 
+/** A call may have met any of the pools that its item has had, so it counts as wanting the most of each. */
+function withEveryPool({ sku, pools }, feed) {
+  const later = feed.flatMap((event) => (event.sku === sku ? toDraws(event.data.changes?.pools) : []));
+  const all = [...pools, ...later].sort((a, b) => a.each - b.each);
+  return { sku, pools: [...new Map(all.map((pool) => [pool.sku, pool])).values()] };
+}
+
 function* ordersMatch(calls, ledger, orders) {
   const moods = new Map(calls.filter(({ op }) => op === "reserve").map((call) => [keyOf(call), call.writer]));
   const rows = groupBy(orders, (id) => id);
@@ -58,7 +66,7 @@ function* ordersMatch(calls, ledger, orders) {
 }
 
 /** The twin's rows, in the form of `test/chaos/checker/ledger.ts`. */
-function readLedger({ mysql, scheduler }, items, withPools) {
+function readLedger({ mysql, scheduler }, items) {
   const rowsOf = (table) => mysql.slots.committedRows(table);
   const shards = rowsOf(SHARDS);
   const sum = (id, column) => shards.reduce((total, shard) => total + (shard.itemId === id ? shard[column] : 0), 0);
@@ -71,7 +79,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     at,
     id,
     status: data.status,
-    lines: withPools(data.lines),
+    lines: cartIn(data),
   });
   const statuses = new Map();
   const firstLines = new Map();
@@ -81,7 +89,7 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     // A refund has an event for the lines that it restocks, and one for the rest.
     if (!id || isSame || (data.status === "refunded" && statuses.get(id) === "refunded")) return [];
     statuses.set(id, data.status);
-    if (!firstLines.has(id)) firstLines.set(id, withPools(data.lines));
+    if (!firstLines.has(id)) firstLines.set(id, data.lines);
     return toEvent(event);
   });
   const creations = items.map((item) => ({ type: "item.created", sku: item.sku, at: 0, data: item }));
@@ -99,8 +107,9 @@ function readLedger({ mysql, scheduler }, items, withPools) {
     })),
     reservations: mysql.shownReservations().map((row) => ({
       ...row,
-      lines: withPools(row.lines),
-      storedLines: row.lines,
+      lines: mysql.reservations
+        .get(row.id)
+        .last.lines.flatMap((line) => [line, ...(line.pools ?? []).map((pool) => lineBehind(line, pool))]),
       firstLines: firstLines.get(row.id),
       createdAt: Date.parse(row.createdAt),
       expiresAt: row.expiresAt && Date.parse(row.expiresAt),

@@ -80,7 +80,7 @@ async function play(world) {
   // An open transaction may be a COMMIT that is still on its way, and a waiting call one that a dead gateway forwarded.
   const isBusy = () =>
     history.areJobsExcused ||
-    history.open.size + mysql.holds.size > 0 ||
+    history.open.size + mysql.holds.size + mysql.findDueAllocations().length > 0 ||
     world.gateways.some(({ engine }) => engine.waiting.purchases + engine.waiting.changes > 0) ||
     [...mysql.open].some((tx) => tx.locks.held.size > 0);
   // A queue makes its next grant a moment after the last has ended.

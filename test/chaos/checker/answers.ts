@@ -100,18 +100,25 @@ function isAsAsked(row, call) {
   );
 }
 
-const isSameCart = (one, other) => [...one, ...other].every(({ sku }) => unitsOf(one, sku) === unitsOf(other, sku));
+/** Whatever they take of pools. */
+function isSameCart(...carts) {
+  const [one, other] = carts.map((lines) => lines.filter(({ through }) => !through));
+  return [...one, ...other].every(({ sku }) => unitsOf(one, sku) === unitsOf(other, sku));
+}
 
 /** Each amendment belongs to a key of its own that won or could not be told, and each key that won has one. */
 function* amendmentsMatch({ changesById, amendmentsOf }) {
   for (const [id, calls] of changesById) {
     const amends = calls.filter(({ op }) => op === "amend" || op === "exchange");
-    for (const { lines } of [...amends, ...(amendmentsOf.get(id) ?? [])]) {
-      const keysThat = (test) =>
-        new Set(amends.filter((call) => test(call) && isSameCart(call.lines, lines)).map(({ key }) => key)).size;
-      const made = (amendmentsOf.get(id) ?? []).filter((each) => isSameCart(each.lines, lines)).length;
-      if (made < keysThat(isFirstWin) || made > keysThat((call) => isFirstWin(call) || isUncertain(call))) {
-        yield `${id} was amended ${made} times to ${JSON.stringify(lines)}, which is not what its callers were told`;
+    const cartsOf = ({ choices, lines }) => choices ?? [lines];
+    for (const carts of [...amends, ...(amendmentsOf.get(id) ?? [])].map(cartsOf)) {
+      const isAmong = (lines) => carts.some((cart) => isSameCart(cart, lines));
+      const keysThat = (test) => new Set(amends.filter(test).map(({ key }) => key)).size;
+      const made = (amendmentsOf.get(id) ?? []).filter(({ lines }) => isAmong(lines)).length;
+      const least = keysThat((call) => isFirstWin(call) && cartsOf(call).every(isAmong));
+      const most = keysThat((call) => (isFirstWin(call) || isUncertain(call)) && cartsOf(call).some(isAmong));
+      if (made < least || made > most) {
+        yield `${id} was amended ${made} times to ${JSON.stringify(carts)}, which is not what its callers were told`;
       }
     }
   }

@@ -3,43 +3,53 @@ const figureOf = (status) => ({ held: "held", confirmed: "sold" })[status] ?? "a
 /** The events that replace a cart, and the figure that its units are in. */
 export const REPLACES = { "reservation.amended": "held", "reservation.exchanged": "sold" };
 
+/** The line's part of a pool. */
+export function lineBehind(line, { sku, each }) {
+  const { quantity, refunded = 0, transferred = 0, through = line.sku } = line;
+  return {
+    ...line,
+    sku,
+    through,
+    quantity: quantity * each,
+    refunded: refunded * each,
+    transferred: transferred * each,
+  };
+}
+
 /** Gives a function that adds, after each line, one for every path to a pool behind it. */
 export function withPoolsOf(items) {
   const poolsOf = new Map(items.map(({ sku, pools }) => [sku, pools]));
   const withPools = (lines) =>
-    lines?.flatMap((line) => {
-      const { quantity, refunded = 0, transferred = 0 } = line;
-      const behind = (poolsOf.get(line.sku) ?? []).map(({ sku, each }) => ({
-        ...line,
-        sku,
-        quantity: quantity * each,
-        refunded: refunded * each,
-        transferred: transferred * each,
-      }));
-      return [line, ...withPools(behind)];
-    });
+    lines?.flatMap((line) => [line, ...withPools((poolsOf.get(line.sku) ?? []).map((pool) => lineBehind(line, pool)))]);
   return withPools;
 }
 
+/** An event's lines, and what it says that they take of their pools. `pools.ts` judges that. */
+export const cartIn = ({ lines, pools = [] }) => [...lines, ...pools.map((pool) => ({ ...pool, through: true }))];
+
+export const previousCartIn = ({ previousLines: lines, previousPools: pools }) => cartIn({ lines, pools });
+
 /** Lines and the pools behind them, each moved from one figure to another. Units that go to no figure leave the stock. */
-function movesIn({ type, sku, data }, withPools) {
-  const move = (lines, from, to) => withPools(lines).map(({ sku, quantity }) => ({ sku, quantity, from, to }));
+function movesIn({ type, sku, data }) {
+  const move = (cart, from, to) => cart.map(({ sku, quantity }) => ({ sku, quantity, from, to }));
   if (type === "item.adjusted") return [{ sku, quantity: data.delta, from: null, to: "available" }];
   if (!type.startsWith("reservation.")) return [];
   if (REPLACES[type])
-    return [...move(data.previousLines, REPLACES[type], "available"), ...move(data.lines, "available", REPLACES[type])];
+    return [
+      ...move(previousCartIn(data), REPLACES[type], "available"),
+      ...move(cartIn(data), "available", REPLACES[type]),
+    ];
   const [from, to] = [figureOf(data.previousStatus), figureOf(data.status)];
   if (type === "reservation.refunded")
-    return from === "sold" ? move(data.lines, from, data.restock ? "available" : null) : [];
-  return from === to ? [] : move(data.lines, from, to);
+    return from === "sold" ? move(cartIn(data), from, data.restock ? "available" : null) : [];
+  return from === to ? [] : move(cartIn(data), from, to);
 }
 
 /** The feed, with what each event adds to each item's figures as its `effects`. */
-export function withEffects({ feed, items }) {
-  const withPools = withPoolsOf(items);
+export function withEffects({ feed }) {
   return feed.map((event) => {
     const effects = new Map();
-    for (const { sku, quantity, from, to } of movesIn(event, withPools)) {
+    for (const { sku, quantity, from, to } of movesIn(event)) {
       if (!effects.has(sku)) effects.set(sku, { sku, available: 0, held: 0, sold: 0 });
       if (from) effects.get(sku)[from] -= quantity;
       if (to) effects.get(sku)[to] += quantity;

@@ -2,9 +2,10 @@ import { answeredMeansCommitted, onceOnly } from "./answers.js";
 import { openCaseFile } from "./case-file.js";
 import { bounded, holdsComeBack } from "./deadlines.js";
 import { firstComeFirstServed } from "./fairness.js";
-import { neverFreeBetween } from "./hand-overs.js";
+import { allocationsGoBack, neverFreeBetween } from "./hand-overs.js";
 import { noLimitPassed } from "./limits.js";
 import { onlyWhileOnSale } from "./on-sale.js";
+import { takesItsPools } from "./pools.js";
 import { noFalseSoldOut, noOversell, stockFollowsFeed } from "./stock.js";
 import { talliesMatch } from "./tallies.js";
 import { oneOwnerEach } from "./units.js";
@@ -21,6 +22,8 @@ const PROMISES = {
   "queues count their entries": talliesMatch,
   "no limit is ever passed": noLimitPassed,
   "never free in between": neverFreeBetween,
+  "a line takes its pools": takesItsPools,
+  "allocations go back": allocationsGoBack,
 };
 
 /**

@@ -2,6 +2,14 @@ import { createHmac } from "node:crypto";
 import { Books, whyNotOnSale, withEffects, withPoolsOf } from "./books.js";
 import { unitsOf } from "./case-file.js";
 
+/** Every cart that would serve an entry. */
+const choicesOf = (lines) =>
+  lines.reduce(
+    (carts, { anyOf, ...line }) =>
+      carts.flatMap((cart) => (anyOf ?? [line.sku]).map((sku) => [...cart, { ...line, sku }])),
+    [[]],
+  );
+
 class Line {
   /** By user, in order of joining. */
   waiting = new Map();
@@ -58,10 +66,11 @@ export function* firstComeFirstServed({ ledger }) {
       for (const queue of skus.length > 0 && !data.override?.includes("queue") ? queues.values() : []) {
         if (queue.endsAt !== null && at >= Date.parse(queue.endsAt)) continue;
         if (isGrant) {
-          if (queue.name === next.data.queue) yield* passed(queue, next, ({ lines }) => queue.strict || fits(lines));
+          if (queue.name === next.data.queue)
+            yield* passed(queue, next, ({ lines }) => queue.strict || choicesOf(lines).some(fits));
         } else if (queue.grants === "hold") {
           // In a pool, the public may have what the waiter does not need.
-          const wants = ({ lines }) =>
+          const wants = (lines) =>
             fits(lines) &&
             withPools(lines).some(
               ({ sku }, _, all) =>
@@ -69,7 +78,7 @@ export function* firstComeFirstServed({ ledger }) {
                 books.get(sku).available - unitsOf(taken, sku) <
                   (queue.skus.includes(sku) && lines.length === 1 ? Infinity : unitsOf(all, sku)),
             );
-          const waiter = [...queue.waiting.values()].find(wants);
+          const waiter = [...queue.waiting.values()].find(({ lines }) => choicesOf(lines).some(wants));
           if (waiter) yield `${reservationId} took units for which ${waiter.userId} waited in ${queue.name}`;
         } else if (
           data.previousStatus === null &&
@@ -97,7 +106,8 @@ export function* firstComeFirstServed({ ledger }) {
 function* leftWaiting(queues, fits) {
   for (const { grants, waiting, granted, maxActive, strict, name, endsAt, awaitsDraw } of queues) {
     const inOrder = [...waiting.values()].sort((a, b) => (a.place < b.place ? -1 : 1));
-    const left = grants === "hold" && inOrder.slice(0, strict ? 1 : undefined).find(({ lines }) => fits(lines));
+    const left =
+      grants === "hold" && inOrder.slice(0, strict ? 1 : undefined).find(({ lines }) => choicesOf(lines).some(fits));
     if (left && !endsAt && !awaitsDraw && granted.size < maxActive)
       yield `${left.userId} still waits in ${name} for units that are free`;
   }

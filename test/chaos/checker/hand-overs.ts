@@ -37,3 +37,11 @@ export function* neverFreeBetween({ feed }) {
     }
   }
 }
+
+/** Once all is calm, an allocation has no free units if it has closed, or if its source is short. */
+export function* allocationsGoBack({ ledger: { items, isSettled, readAt } }) {
+  for (const { sku, source, closesAt, available } of isSettled ? items : []) {
+    const isDue = source && (Date.parse(closesAt) <= readAt || items.find((item) => item.sku === source.sku).short > 0);
+    if (isDue && available > 0) yield `${sku} has not given ${available} units back to ${source.sku}`;
+  }
+}

@@ -1,4 +1,4 @@
-import { withPoolsOf } from "./books.js";
+import { cartIn } from "./books.js";
 import { groupBy, keyOf } from "./case-file.js";
 
 /** What each user, or each card, has taken of each item and not given back. */
@@ -30,7 +30,6 @@ function cardGivenFor({ type, reservationId, data }, { rows, reservesByKey, chan
 /** Plays the feed again. Units that were given away go on counting for the giver, and only an override excuses any. */
 export function* noLimitPassed(file) {
   const { items } = file.ledger;
-  const withPools = withPoolsOf(items);
   const limitsOf = new Map(
     items.map(({ sku, perUserLimit: max, limits = [] }) => [
       sku,
@@ -43,7 +42,7 @@ export function* noLimitPassed(file) {
     const own = reservations.get(id) ?? reservations.set(id, { gains: [] }).get(id);
     const gains =
       type === "reservation.received"
-        ? withPools(data.lines)
+        ? cartIn(data)
         : effects.map(({ sku, held, sold }) => ({ sku, quantity: held + sold }));
     own.gains.push(...gains);
     const newCard = !own.card && cardGivenFor(event, file);

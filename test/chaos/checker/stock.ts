@@ -68,8 +68,13 @@ export function* stockFollowsFeed({ ledger, feed }) {
     books.follow(event);
     const { set } = event.data;
     if (!set || set.asOf) continue;
-    const item = books.get(event.sku);
-    const reached = stockIn(item) - ("unsold" in set ? item.sold : 0) - item.short;
+    const shelf = ledger.items
+      .filter(({ sku, source }) => (source?.sku ?? sku) === event.sku)
+      .map(({ sku }) => books.get(sku));
+    const reached = shelf.reduce(
+      (sum, item) => sum + stockIn(item) - ("unsold" in set ? item.sold : 0) - item.short,
+      0,
+    );
     if (reached !== (set.unsold ?? set.stock))
       yield `${event.sku} was counted as ${JSON.stringify(set)}, but had ${reached}`;
   }

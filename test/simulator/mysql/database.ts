@@ -152,6 +152,18 @@ export class Database {
       });
   }
 
+  /** In place of the hand-back's query. */
+  findDueAllocations() {
+    const allocations = [...this.created.values()].filter(({ source }) => source);
+    return this.findItems(allocations.map(({ sku }) => sku)).flatMap(
+      ({ settings: { sku, source, closesAt }, shards }) => {
+        const isDue =
+          (closesAt !== null && closesAt <= this.now) || this.peek(ITEMS, [{ id: source.itemId }])[0].short > 0;
+        return isDue && shards.some(({ available }) => available > 0) ? { sku, sourceId: source.itemId } : [];
+      },
+    );
+  }
+
   findOverdueHolds(page) {
     const { now } = this;
     const overdue = [...this.holds.values()].filter(({ expiresAt }) => expiresAt <= now).sort(byDeadline);

@@ -8,11 +8,7 @@ export async function buyer(shop) {
   while (shop.isOpen) {
     const mood = dice.chance(0.9) ? "works" : dice.pick(["throws", "throws", "hangs"]);
     const order = shop.order(dice.chance(0.3) ? { writer: mood } : {});
-    if (shop.hasBoxOffice && dice.chance(0.2))
-      order.lines[0] = {
-        anyOf: [...new Set([dice.pick(shop.skus), dice.pick(shop.skus)])],
-        quantity: dice.whole(1, 3),
-      };
+    order.lines = shop.withChoice(order.lines);
     if (dice.chance(0.2)) void later(shop, dice.pick([1, 2000]), () => shop.call(order));
     const { reservation } = await shop.insist(order);
     if (reservation?.status === "held") settle(shop, reservation.id, order.holdMs);
@@ -38,7 +34,15 @@ export async function regulars(shop) {
 
 function replaceCart(shop, id, op) {
   const { key, lines, mayBe, override } = shop.order();
-  return shop.insist({ op, id, key, lines, override, mayBe, waitMs: shop.dice.pick([0, 500, 3000]) });
+  return shop.insist({
+    op,
+    id,
+    key,
+    lines: shop.withChoice(lines),
+    override,
+    mayBe,
+    waitMs: shop.dice.pick([0, 500, 3000]),
+  });
 }
 
 /** What can be asked of a reservation. */

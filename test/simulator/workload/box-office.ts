@@ -1,4 +1,6 @@
-import { byOf } from "../../../src/ledger/events.js";
+import { openAllocations } from "./allocations.js";
+import { CHORES } from "./chores.js";
+import { moveSome } from "./moves.js";
 
 /** Items made of other items, and limits by card and by time. From then on buyers also choose, exchange and transfer. */
 export function openBoxOffice(shop) {
@@ -23,6 +25,33 @@ export function openBoxOffice(shop) {
   shop.skus.push("by-card", "by-time", ...items.slice(1, -2).flatMap(({ sku }) => (dice.chance(0.6) ? sku : [])));
   shop.hasBoxOffice = true;
   void mover(shop);
+  if (dice.chance(0.6)) openAllocations(shop);
+  if (dice.chance(0.6)) void sellSeason(shop);
+  if (dice.chance(0.6)) void changePools(shop);
+}
+
+/** One of its nights is cancelled in mid-sale, which refunds only that share. */
+async function sellSeason(shop) {
+  const nights = ["fri", "sat", "sun"];
+  for (const sku of nights) shop.addItem({ sku, units: shop.seats(6, 10) });
+  shop.addItem({ sku: "season", unlimited: true, shards: 1, pools: nights });
+  shop.skus.push("season", "season", "season", "sat");
+  await shop.pause(2000, 5000);
+  if (shop.isOpen) await CHORES.cancel(shop, shop.items.get(shop.dice.pick(nights)));
+}
+
+/** What a kit is made of keeps changing, and each sale keeps what it took. */
+async function changePools(shop) {
+  const { dice } = shop;
+  shop.addItem({ sku: "depot", stock: dice.whole(20, 300), shards: 2 });
+  shop.addItem({ sku: "annex", stock: dice.whole(20, 300), shards: 1, pools: ["run"] });
+  shop.addItem({ sku: "kit", unlimited: true, shards: 2, pools: ["depot"] });
+  shop.skus.push("kit", "kit");
+  const also = ["depot", "annex", "run"].map((sku) => shop.items.get(sku).id);
+  for (await shop.pause(200, 2000); shop.isOpen; await shop.pause(200, 2000)) {
+    const pools = ["depot", "annex"].flatMap((sku) => (dice.chance(0.6) ? { sku, quantity: dice.whole(1, 2) } : []));
+    await shop.submit({ kind: "update", sku: "kit", also, changes: { pools } });
+  }
 }
 
 /** Moves stock and seats to and fro under the buyers' feet. */
@@ -35,16 +64,6 @@ async function mover(shop) {
     ]);
     const [sku, to] = dice.chance(0.5) ? pair : pair.toReversed();
     const units = pair.includes("stalls") && dice.chance(0.3) ? [`s${dice.whole(0, 31)}`] : null;
-    const key = shop.newKey();
-    const move = {
-      kind: "move",
-      sku,
-      also: [to],
-      quantity: units?.length ?? dice.whole(1, 6),
-      units,
-      ...key,
-      by: byOf(key),
-    };
-    await shop.submit(move, ["insufficient_stock", "unknown_unit"]);
+    await moveSome(shop, sku, to, units);
   }
 }

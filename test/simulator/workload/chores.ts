@@ -2,7 +2,7 @@ import { toUnits } from "../../../src/features/seats/new-units.js";
 import { settle } from "./actors.js";
 
 /** What the shop's staff do in mid-sale. Each is given an item that buyers want, as it was created. */
-const CHORES = {
+export const CHORES = {
   adjust(shop, item) {
     const { dice } = shop;
     if (item.unitCount !== null) return CHORES.changeUnits(shop, item);
@@ -79,7 +79,7 @@ const CHORES = {
 export async function staff(shop) {
   const { dice } = shop;
   for (await shop.pause(50, 1500); shop.isOpen; await shop.pause(50, 1500)) {
-    const item = shop.items.get(dice.pick(shop.skus));
+    const item = shop.items.get(dice.pick(shop.skus.filter((sku) => !shop.familySkus.includes(sku))));
     const subject = item.pools.length > 0 && dice.chance(0.3) ? shop.items.get(item.pools[0].sku) : item;
     const { adjust: _adjust, count: _count, ...forAny } = CHORES;
     await dice.pick(Object.values(subject.unlimited ? forAny : CHORES))(shop, subject);

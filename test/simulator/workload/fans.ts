@@ -63,11 +63,12 @@ async function fan(shop, { name, grants, skus, grantMs }) {
   while (shop.isOpen) {
     const userId = `fan-${dice.whole(1, 30)}`;
     const line = () => ({ sku: dice.pick(skus), quantity: dice.whole(1, 3), together: false });
+    const choice = () => ({ anyOf: dice.pick([skus, skus.toReversed()]), quantity: dice.whole(1, 3), together: false });
     const wish = { id: name, userId, waitMs: 3000, mayBe: ["unknown_queue"] };
     await shop.insist({
       ...wish,
       op: "join",
-      wanted: grants === "hold" ? [line(), ...(dice.chance(0.2) ? [line()] : [])] : null,
+      wanted: grants === "hold" ? [dice.chance(0.3) ? choice() : line(), ...(dice.chance(0.2) ? [line()] : [])] : null,
     });
     for (let polls = dice.pick([0, 5, 30]); polls > 0 && shop.isOpen; polls--) {
       await shop.pause(20, 300);

@@ -8,6 +8,8 @@ const TRY_AGAIN = ["busy", "unavailable", "outcome_unknown", "no_reply", "not_ac
 export class Shop {
   isOpen = true;
   skus = [];
+  /** Sources and their allocations, which have chores of their own. */
+  familySkus = [];
   hasArchived = false;
   hasBoxOffice = false;
   #keyCount = 0;
@@ -98,6 +100,13 @@ export class Shop {
     };
     // A card is often known only at payment.
     return { ...order, card: order.confirm || dice.chance(0.5) ? this.cardOf(order.userId) : undefined };
+  }
+
+  /** Now and then, the first line leaves a choice. */
+  withChoice(lines) {
+    const { dice, skus } = this;
+    if (!this.hasBoxOffice || !dice.chance(0.2)) return lines;
+    return lines.with(0, { anyOf: [...new Set([dice.pick(skus), dice.pick(skus)])], quantity: dice.whole(1, 3) });
   }
 
   call(wish) {
