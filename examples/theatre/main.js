@@ -55,7 +55,6 @@ const pastTheQueues = await againstRivals([{ sku: "may-1-adult", quantity: 1 }],
   // As if the day were nearly over.
   const soon = fromNow(2000);
   must(await queues.update("presale", { endsAt: soon }));
-  must(await queues.update("public", { startsAt: soon }));
   const sales = fans.map(async (userId) => {
     await turnOf("public", userId);
     return rivalGateway.reserve({ userId, lines: [{ sku: "may-2-adult", quantity: 5 }], confirm: true, ...newKey() });
