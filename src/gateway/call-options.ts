@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Way } from "../features/sales/reservations.js";
 import { invalidRequest } from "../ledger/errors.js";
+import { attribution, type By, byOf } from "../ledger/events.js";
 import { parse } from "../ledger/parse.js";
 import { fields } from "../ledger/values.js";
 import { toWriteRequest } from "../ledger/writers.js";
@@ -36,6 +37,13 @@ const callOptions = fields({
   write: z.string("must be the name of a writer").nullish(),
   data: z.unknown().optional(),
 });
+
+const attributedOptions = callOptions.extend(attribution);
+
+export function splitAttribution(given: unknown): { by: By; options: object } {
+  const { actor, reason, ...options } = parse(attributedOptions, given, "options");
+  return { by: byOf({ actor, reason }), options };
+}
 
 export function wayOf(options: unknown, writerNames: readonly string[]): Way | null {
   if (options === undefined || options === null) return null;

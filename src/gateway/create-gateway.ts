@@ -3,6 +3,7 @@ import { createImporter, type Importer } from "../features/items/import/importer
 import { auditItems } from "../features/support/audit.js";
 import type { AuditItems } from "../features/support/types.js";
 import { parse } from "../ledger/parse.js";
+import { name } from "../ledger/values.js";
 import { meters } from "../platform/metrics/meter.js";
 import { statsOf } from "../platform/metrics/stats.js";
 import { toDriverOptions } from "../platform/mysql/target.js";
@@ -43,7 +44,7 @@ export async function startGateway<
     events: { ...methods.events, consume: (...given) => withoutCaller(() => parts.feed.consume(...given)) },
     metrics: () => calls.read(metrics),
     stats: () => statsOf(meter),
-    fleet: () => calls.read(() => parts.rollCall.read()),
+    fleet: (sku) => calls.read(() => parts.rollCall.read(parse(name.nullish(), sku, "sku") ?? undefined)),
     lockWaits: () => calls.read(lockWaits),
     isReady: () => calls.read(isReady).catch(() => false),
     close: () => {

@@ -21,7 +21,7 @@ export interface Gateway<Schema extends AnySchema = NoSchema, Data = NoWriters>
   /** This gateway's outcomes and health lines, and whether each lock in `observe` or `probe` is ready to move on. */
   stats(): Stats;
   /** The `stats` of every gateway on this database and Redis. Callers within 800 ms share one reading. */
-  fleet(): Promise<Fleet>;
+  fleet(sku?: string | null): Promise<Fleet>;
   /** Who waits for whom in this database, in any process, and the transactions open over 1 s. Literals are hidden. */
   lockWaits(): Promise<CurrentWaits>;
   /** Whether MySQL commits a write. Redis does not count, since sales go on without it. */

@@ -1,10 +1,11 @@
+import type { Attributed } from "../ledger/events.js";
 import type { Given } from "../ledger/parse.js";
 import { type Context, checkArguments, type Operation } from "../platform/operations/operation.js";
 import { ownArguments } from "../platform/operations/wire.js";
 import { traceCall } from "../platform/tracing/call-span.js";
 import { isTracing } from "../platform/tracing/registry.js";
 import type { CallOptions } from "./call-options.js";
-import { wayOf } from "./call-options.js";
+import { splitAttribution, wayOf } from "./call-options.js";
 import type { InFlight } from "./in-flight.js";
 import type { Declared } from "./operations.js";
 import { OPERATIONS } from "./operations.js";
@@ -16,15 +17,17 @@ type ResultOf<Op> = Op extends Run ? ReturnType<Op["run"]> : never;
 
 export type PlainMethod<Op> = (...args: GivenArguments<RunArguments<Op>>) => ResultOf<Op>;
 
-type MethodWithOptions<Op, Data> = (
-  ...args: [...GivenArguments<RunArguments<Op>>, options?: CallOptions<Data>]
+type MethodWithOptions<Op, Options> = (
+  ...args: [...GivenArguments<RunArguments<Op>>, options?: Options]
 ) => ResultOf<Op>;
 
 type MethodsOf<Group, Data> = {
   [Name in keyof Group]: Group[Name] extends { run: unknown; takesOptions?: infer Options }
     ? true extends Options
-      ? MethodWithOptions<Group[Name], Data>
-      : PlainMethod<Group[Name]>
+      ? MethodWithOptions<Group[Name], CallOptions<Data>>
+      : "attributed" extends Options
+        ? MethodWithOptions<Group[Name], CallOptions<Data> | (CallOptions<Data> & Attributed)>
+        : PlainMethod<Group[Name]>
     : MethodsOf<Group[Name], Data>;
 };
 
@@ -46,11 +49,15 @@ export function createMethods<Data>(context: Context, calls: InFlight): Methods<
 /** Every call of an operation passes through here, whichever way it came in. */
 function methodOf(path: string, operation: Operation, context: Context, calls: InFlight): Method {
   const { args, takesOptions = false, writes, throwsBusy } = operation;
-  const count = args.length + Number(takesOptions);
+  const count = args.length + (takesOptions ? 1 : 0);
   const { writerNames } = context.engine.ports.store;
 
   function run(given: unknown[]): Promise<unknown> {
     const own = checkArguments(operation, ownArguments(path, count, given));
+    if (takesOptions === "attributed" && own[args.length]) {
+      const { by, options } = splitAttribution(own[args.length]);
+      return operation.run({ ...context, by, way: wayOf(options, writerNames) }, ...own);
+    }
     const way = takesOptions ? wayOf(own[args.length], writerNames) : null;
     return operation.run(way ? { ...context, way } : context, ...own);
   }

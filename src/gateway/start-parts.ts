@@ -5,7 +5,7 @@ import { PlanCache } from "../features/seats/plan-cache.js";
 import { CleanUp } from "../platform/clean-up.js";
 import { RollCall } from "../platform/metrics/fleet.js";
 import { Meter } from "../platform/metrics/meter.js";
-import { statsOf } from "../platform/metrics/stats.js";
+import { statsOf, watchItem } from "../platform/metrics/stats.js";
 import { MysqlPresence } from "../platform/mysql/presence.js";
 import { toDriverOptions } from "../platform/mysql/target.js";
 import { type AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
@@ -85,7 +85,11 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       tracer: engineTracer,
       onShardRanDry: ({ sku }) => redis?.queue.request(sku),
     };
-    const rollCall = new RollCall(ports, () => ({ ...statsOf(meter), ordersShed: meter.ordersShed }));
+    const rollCall = new RollCall(ports, (skus) => ({
+      ...statsOf(meter),
+      ordersShed: meter.ordersShed,
+      items: skus.map((sku) => watchItem(meter, sku)),
+    }));
     cleanUp.add(() => rollCall.close());
     const engine = new Engine(ports, RULEBOOK, maxWaiting);
     cleanUp.add(() => engine.close());

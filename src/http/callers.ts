@@ -27,6 +27,7 @@ function argumentsFor(request: FastifyRequest, operation: Operation, given: unkn
   const last = operation.args.length - 1;
   if (operation.polls && request.caller?.role === "support") given[last] = { peek: true };
   if (takesActor(operation)) given[last] = withActor(given[last], request);
+  if (operation.takesOptions === "attributed") given[last + 1] = withActor(undefined, request);
   return given;
 }
 

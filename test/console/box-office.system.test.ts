@@ -1,23 +1,20 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { hall } from "../support/box-office.js";
 import { order, useWorld } from "../support/world.js";
-import { serveConsole, useBrowser } from "./console-page.js";
+import { enter, NARROW, serveConsole, useBrowser } from "./console-page.js";
 
 const open = useBrowser();
 const world = useWorld();
-const NARROW = { viewport: { width: 320, height: 700 } };
 const STAFF = { name: "sue", role: "staff", key: "staff-".repeat(6) };
 
-async function enter(page, label, text) {
-  await page.getByLabel(label).fill(text);
-  await page.keyboard.press("Enter");
-}
-
 test("house seats are set aside, sold at the door, exchanged, given away, reported and handed back", async () => {
-  await world.gateway.items.create({ sku: "=fri", units: hall(1, 7) });
   const { address } = await serveConsole(world, { jobs: true });
-  const { page, text, card, button, link, expectUsable } = await open(address, "item?sku=%3Dfri");
+  // The manual's item, under a sku that a spreadsheet would take for a formula.
+  const [, given] = /-d '([^']+)'/.exec(await readFile(new URL("../../docs/console.md", import.meta.url), "utf8"));
+  const [headers, body] = [{ "content-type": "application/json" }, given.replace('"fri"', '"=fri"')];
+  expect((await fetch(`${address}/v1/items`, { method: "POST", headers, body })).status).toBe(201);
+  const { page, text, card, button, link, expectUsable } = await open(address);
+  await link("=fri").click();
   const buyer = "ada.lovelace.of.ockham@example.com";
   await link("Box office").click();
   // The fourth of seven seats is in the middle of the map.
@@ -46,7 +43,7 @@ test("house seats are set aside, sold at the door, exchanged, given away, report
   await page.getByLabel("Seats, one on each line").fill("A-6\nA-7");
   await expectUsable("exchange");
   await button("Exchange the order").click();
-  await text(card("History")).toMatch(/exchanged .*A-6, A-7/);
+  await text(card("History")).toMatch(/exchanged .*A-6, A-7 · in place of A-4, A-5/);
   await button(`Transfer: the order of ${buyer}`).click();
   await page.getByLabel("To the user").fill("bob");
   await page.getByLabel("A-6").uncheck();
@@ -83,6 +80,9 @@ test("an item's limits are changed, and it is cancelled and reopened", async () 
   await button(`Cancel: ${sku}`).click();
   await button("Cancel it and refund every sale").click();
   await text(".desk .pill").toBe("Cancelled");
+  await page.getByRole("link", { name: sku }).click();
+  await text(card("Item")).toContain(`${sku} Pause Cancelled`);
+  await page.goBack();
   await button(`Reopen: ${sku}`).click();
   await button("Reopen it").click();
   await text(".desk .pill").toBe("On sale");
@@ -105,15 +105,14 @@ test("staff sell past a queue with an override, and are offered nothing that nee
   await world.expectBooks(sku, { sold: 1 });
 });
 
-test("a queue's entries are listed, and it is ended", async () => {
+test("a queue's entries are listed, and it is ended from a browser whose clock is ahead", async () => {
   const sku = await world.item(10);
   await world.gateway.queues.create({ name: "room", skus: [sku], grants: "turn", maxActive: 0 });
   for (const userId of ["ada", "bob"]) await world.gateway.queues.join("room", { userId });
-  const { text, button, link, expectUsable } = await open(
-    (await serveConsole(world)).address,
-    `item?sku=${sku}`,
-    NARROW,
-  );
+  const { text, button, link, expectUsable } = await open((await serveConsole(world)).address, `item?sku=${sku}`, {
+    ...NARROW,
+    prepare: (page) => page.clock.setSystemTime(Date.now() + 300_000),
+  });
   await link("Queue entries").click();
   await text("tbody").toMatch(/ada Waiting 1 .*bob Waiting 2/);
   await expectUsable("entries");

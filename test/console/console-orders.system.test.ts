@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { order, times, useWorld } from "../support/world.js";
-import { holdRequest, loseAnswer, PHONE, serveConsole, useBrowser } from "./console-page.js";
+import { enter, holdRequest, loseAnswer, PHONE, serveConsole, useBrowser } from "./console-page.js";
 
 const KEYS = [
   { name: "ann", role: "admin", key: "admin-".repeat(6) },
@@ -14,11 +14,6 @@ const open = useBrowser();
 const world = useWorld();
 
 const unitsOf = (count, stem) => times(count, (index) => ({ id: `${stem}-${index + 1}` }));
-
-async function enter(page, label, text) {
-  await page.getByLabel(label).fill(text);
-  await page.keyboard.press("Enter");
-}
 
 async function openAs({ key }, view, settings = {}) {
   const { address } = await serveConsole(world, { keys: { keys: KEYS } });

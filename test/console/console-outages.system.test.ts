@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { createConnection } from "mysql2/promise";
 import { expect, onTestFinished, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { freePort } from "../support/own-servers.js";
@@ -71,4 +72,15 @@ test.each(["idle", "selling"])("while %s, it says which server has gone, and rec
   if (mode === "selling") await expectUsable("outage");
   await servers.mysql.start();
   await untilAllIsWell();
+});
+
+test("a MySQL that is read-only is not said to be away", async () => {
+  const { service } = await startShop("read-only", false);
+  const { text, textOf } = await open(service.address);
+  await text(".servers").toBe(ALL_WELL);
+  const admin = await createConnection(servers.urls.mysql);
+  onTestFinished(() => admin.query("set global read_only = off").finally(() => admin.end()));
+  await admin.query("set global super_read_only = on");
+  await text(".servers").toBe("MySQL takes no writes Redis is up Not selling");
+  expect(await textOf("body")).not.toContain("away");
 });

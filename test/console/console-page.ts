@@ -8,6 +8,12 @@ import { launchChromium } from "../support/programs.js";
 
 export const DESKTOP = { width: 1360, height: 900 };
 export const PHONE = { width: 390, height: 844 };
+export const NARROW = { viewport: { width: 320, height: 700 } };
+
+export async function enter(page, label, text) {
+  await page.getByLabel(label).fill(text);
+  await page.keyboard.press("Enter");
+}
 
 /** Serves a new gateway from this process. */
 export async function serveConsole(world, { keys = {}, ...options } = {}) {

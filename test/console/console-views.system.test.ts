@@ -90,9 +90,7 @@ test("a queue shows its length and why it waits, and its limit can be changed", 
   await gateway.queues.create({ name: "door", skus: ["club"], grants: "hold", maxActive: 2, grantMs: 600_000 });
   await together(6, (userId) => gateway.queues.join("door", { userId, lines: [{ sku: "club", quantity: 20 }] }));
   const { page, text, rowOf, button, link, expectUsable } = await open(address, "queues", { colorScheme: "dark" });
-  await text(rowOf("door")).toMatch(
-    /Waiting for those ahead waiting list Waiting 4 Per second [\d.]+ Let in 2 Limit 2/,
-  );
+  await text(rowOf("door")).toMatch(/At its limit waiting list Waiting 4 Per second [\d.]+ Let in 2 Limit 2/);
   await button("Change limit: door").click();
   await page.getByLabel("Most buyers").fill("9");
   await button("Set limit").click();

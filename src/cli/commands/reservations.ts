@@ -69,12 +69,10 @@ export function addReservationCommands(program: Command): void {
 
   addPaging(addFilters(reservations.command("list").description("list those that match every filter"))).action(list);
 
-  reservations
-    .command("release <id>")
-    .description("put a hold's units back on sale")
-    .action((id: string, options: JsonOption) =>
-      withGateway(async (gateway) => showResult(await gateway.release(id), options)),
-    );
+  addAttribution(reservations.command("release <id>").description("put a hold's units back on sale")).action(
+    (id: string, { json, actor, reason }: JsonOption & Attributed) =>
+      withGateway(async (gateway) => showResult(await gateway.release(id, { actor, reason }), { json })),
+  );
 
   for (const [change, description] of [
     ["amend", "replace a hold's whole cart"],

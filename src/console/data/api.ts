@@ -16,6 +16,17 @@ export type Request = { method?: string; path: string; body?: object; idempotenc
 /** Kept here only: not in a URL, a cookie or the browser's storage. */
 let key = "";
 
+let onKeyRefused = (): void => {};
+let lastReplyAt: string | null = null;
+
+/** Has one listener, which hears of any request that the key no longer opens. */
+export function whenKeyIsRefused(listener: () => void): void {
+  onKeyRefused = listener;
+}
+
+/** A moment that has just passed at the gateway. The browser's clock may be minutes ahead. */
+export const justNow = (): string => new Date(lastReplyAt ?? Date.now()).toISOString();
+
 export function setKey(typed: string): void {
   // A header cannot carry anything else, and the browser's refusal would read as an outage.
   key = /^[ -\xff]*$/.test(typed) ? typed.trim() : "";
@@ -34,9 +45,13 @@ export async function send<Reply>({ method = "GET", path, body, idempotencyKey, 
     cache: cache ?? "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
   })
-    .then(async (response) => ({ status: response.status, reply: await response.json() }))
+    .then(async (response) => {
+      lastReplyAt = response.headers.get("date");
+      return { status: response.status, reply: await response.json() };
+    })
     .catch(() => ({ status: 0, reply: null }));
   if (status >= 200 && status < 300) return reply;
+  if (status === 401) onKeyRefused();
   throw new Problem(status, reply?.code ?? null, reply?.detail ?? "The gateway did not answer.");
 }
 

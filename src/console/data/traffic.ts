@@ -27,14 +27,24 @@ function countsOf({ outcomes, ordersShed }: FleetGateway): Map<string, number> {
 /** A gateway that has only just started is compared with zero. */
 function ratesOf(now: FleetGateway, before: Member | undefined): Rates | null {
   const stepMs = now.uptimeMs - (before?.uptimeMs ?? 0);
-  if (stepMs <= 0) return now.state === "live" ? (before?.rates ?? null) : null;
-  if (stepMs > LONGEST_STEP_MS) return null;
+  if (stepMs === 0) return now.state === "live" ? (before?.rates ?? null) : null;
+  if (stepMs < 0 || stepMs > LONGEST_STEP_MS) return null;
   const earlier = before && countsOf(before);
   const rate = (count: number, earlierCount = 0): number => ((count - earlierCount) * 1000) / stepMs;
   return {
     outcomes: new Map(Array.from(countsOf(now), ([key, count]) => [key, rate(count, earlier?.get(key))])),
     latencies: now.reserveLatency.counts.map((count, at) => rate(count, before?.reserveLatency.counts[at])),
   };
+}
+
+/** The fleet as if its gateways had served only this item, and had started when they began to count its calls. */
+export function onlyItem({ scope, gateways }: Fleet, sku: string): Fleet {
+  const narrowed = gateways.map((gateway) => {
+    const item = gateway.items.find((each) => each.sku === sku);
+    const { outcomes = [], reserveLatency = gateway.reserveLatency, watchedMs = 0 } = item ?? {};
+    return { ...gateway, outcomes, reserveLatency, ordersShed: 0, uptimeMs: watchedMs };
+  });
+  return { scope, gateways: narrowed };
 }
 
 /** Rates are taken for each gateway apart, so one that joins, leaves or restarts makes no spike. */

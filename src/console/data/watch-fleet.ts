@@ -2,7 +2,7 @@ import { useMemo, useRef } from "preact/hooks";
 import type { Fleet } from "stockgate";
 import { get } from "./api.js";
 import { usePoll } from "./poll.js";
-import { type Member, type Moment, membersOf, momentOf, UNKNOWN } from "./traffic.js";
+import { type Member, type Moment, membersOf, momentOf, onlyItem, UNKNOWN } from "./traffic.js";
 
 const SHOWN_SECONDS = 300;
 const MAX_SKUS = 24;
@@ -30,9 +30,12 @@ function withReading(before: Watch, fleet: Fleet, seconds: number): Watch {
   return { stale: null, scope: fleet.scope, members, points, skus: [...newSkus, ...before.skus].slice(0, MAX_SKUS) };
 }
 
-/** The fleet's figures now and over the last five minutes. Any time without a reading is a gap. */
-export function useFleet(): Watch {
-  const reading = usePoll("fleet", 1000, () => get<Fleet>("v1/fleet"));
+/** The fleet's figures now and over the last five minutes, or those of one item. Any time without a reading is a gap. */
+export function useFleet(sku?: string): Watch {
+  const reading = usePoll("fleet", 1000, async () => {
+    const fleet = await get<Fleet>("v1/fleet", { sku });
+    return sku ? onlyItem(fleet, sku) : fleet;
+  });
   const watch = useRef<Watch>({ stale: null, scope: null, members: [], points: [], skus: [] });
   // The gateway's time, carried on by a clock that is never set, since the browser's may be wrong.
   const origin = useRef<number | null>(null);

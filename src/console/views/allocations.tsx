@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { Item } from "stockgate";
 import type { Action } from "../data/actions.js";
 import { linkTo } from "../data/address.js";
-import { url } from "../data/api.js";
+import { justNow, url } from "../data/api.js";
 import { Card, Figure } from "../parts/card.js";
 import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
 import { Outcome } from "../parts/controls.js";
@@ -14,7 +14,7 @@ function AllocationRow({ item: { sku, state, closesAt, available, held, sold } }
   const handBack = (form: FormData): Action => ({
     method: "PATCH",
     path: url`v1/items/${sku}`,
-    body: { opensAt: null, closesAt: new Date().toISOString(), reason: reasonIn(form) },
+    body: { opensAt: null, closesAt: justNow(), reason: reasonIn(form) },
     words: ["Closing it…", "Closed. Its free units go back."],
   });
   return (

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { get, type Problem, setKey } from "../data/api.js";
+import { get, type Problem, setKey, whenKeyIsRefused } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { Pill } from "../parts/card.js";
 import { CallerRole } from "../parts/controls.js";
@@ -38,7 +38,9 @@ function SignIn({ problem, onKey }: { problem: string; onKey(key: string): void 
 export function App(): VNode {
   const [tries, setTries] = useState(0);
   const { data: caller, stale } = usePoll(`key ${tries}`, 5000, readCaller);
-  if (caller && caller.role !== "shop") {
+  const [isWithdrawn, setWithdrawn] = useState(false);
+  whenKeyIsRefused(() => caller && setWithdrawn(true));
+  if (caller && caller.role !== "shop" && !isWithdrawn) {
     return (
       <CallerRole.Provider value={caller.role}>
         <Shell caller={caller} />
@@ -47,9 +49,12 @@ export function App(): VNode {
   }
   const tryKey = (key: string): void => {
     setKey(key);
+    setWithdrawn(false);
     setTries(tries + 1);
   };
-  const problem = caller ? "A shop's key cannot open the console." : "That key is not known.";
+  let problem = tries > 0 ? "That key is not known." : "";
+  if (isWithdrawn) problem = "The gateway no longer accepts your key. It may have been withdrawn.";
+  else if (caller) problem = "A shop's key cannot open the console.";
   return (
     <>
       <header class="top">
@@ -61,7 +66,7 @@ export function App(): VNode {
             <Pill label={stale ? ["bad", stale] : ["plain", "Connecting"]} />
           </p>
         ) : (
-          <SignIn problem={tries > 0 ? problem : ""} onKey={tryKey} />
+          <SignIn problem={problem} onKey={tryKey} />
         )}
       </main>
     </>

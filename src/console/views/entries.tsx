@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { Entry, Queue } from "stockgate";
 import type { Action } from "../data/actions.js";
 import { go, linkTo } from "../data/address.js";
-import { find, get, url } from "../data/api.js";
+import { find, get, justNow, url } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { Card, Empty, Loaded } from "../parts/card.js";
 import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
@@ -24,7 +24,7 @@ type Page = { entries: Entry[]; next: string | null };
 
 const COLUMNS: Column<Entry>[] = [
   ["User", ({ userId }) => <a href={linkTo("orders", { q: userId })}>{userId}</a>],
-  ["State", ({ state }) => STATES[state]],
+  ["State", ({ state, missedTurn }) => (missedTurn ? "Away" : STATES[state])],
   ["Place", ({ position }) => count(position), "number"],
   ["Let in until", ({ grantedUntil }) => time(grantedUntil)],
 ];
@@ -33,7 +33,7 @@ function EndQueue({ queue: { name, ended } }: { queue: Queue }): VNode {
   const end = (form: FormData): Action => ({
     method: "PATCH",
     path: url`v1/queues/${name}`,
-    body: { endsAt: new Date().toISOString(), reason: reasonIn(form) },
+    body: { endsAt: justNow(), reason: reasonIn(form) },
     words: ["Ending it…", "Ended."],
   });
   return (

@@ -7,14 +7,18 @@ import { time } from "../parts/format.js";
 import { type Column, Table } from "../parts/table.js";
 import { describeLines } from "./orders.js";
 
-type Told = { lines?: { sku: string; quantity: number; units?: string[] }[]; restock?: boolean } & Partial<
+type Lines = { sku: string; quantity: number; units?: string[] }[];
+type Told = { lines?: Lines; previousLines?: Lines; restock?: boolean } & Partial<
   Record<"paymentId" | "expiresAt" | "actor" | "reason", string | null>
 >;
 
-function detailsOf({ lines, paymentId, expiresAt, restock }: Told): string {
+const seatsIn = (lines: Lines): string => lines.flatMap(({ units = [] }) => units).join(", ");
+
+function detailsOf({ lines, previousLines, paymentId, expiresAt, restock }: Told): string {
   return [
     lines && describeLines(lines),
-    lines?.flatMap(({ units = [] }) => units).join(", "),
+    lines && seatsIn(lines),
+    previousLines && `in place of ${seatsIn(previousLines) || describeLines(previousLines)}`,
     paymentId && `payment ${paymentId}`,
     expiresAt && `until ${time(expiresAt)}`,
     restock !== undefined && (restock ? "back on sale" : "not back on sale"),

@@ -4,6 +4,7 @@ import { go, linkTo } from "../data/address.js";
 import { find, get, url } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { isRehearsal } from "../data/rehearsals.js";
+import { useFleet } from "../data/watch-fleet.js";
 import { Card, Empty, Loaded } from "../parts/card.js";
 import { count, duration, time } from "../parts/format.js";
 import { ItemRow } from "./item-row.js";
@@ -47,7 +48,11 @@ function settingsOf({
   ].filter((words) => typeof words === "string");
 }
 
-export function ItemView({ watch, query }: ViewProps): VNode {
+function ItemTraffic({ sku }: { sku: string }): VNode {
+  return <Traffic watch={useFleet(sku)} />;
+}
+
+export function ItemView({ query }: ViewProps): VNode {
   const { sku = "", section } = query;
   const name = usePoll(`${sku}\n${query.queue}`, null, async () => query.queue ?? (await nameOfQueue(sku)));
   // Read together, so that the queue's row does not come later and push the seats down.
@@ -66,7 +71,6 @@ export function ItemView({ watch, query }: ViewProps): VNode {
     : `There is no such item: ${sku}`;
   return (
     <>
-      <Traffic watch={watch} />
       <Card title={isRehearsal(sku) ? "Rehearsal" : "Item"} stale={stale}>
         <Loaded reading={{ data: item, stale }}>
           {(found) =>
@@ -74,7 +78,7 @@ export function ItemView({ watch, query }: ViewProps): VNode {
               <>
                 <ItemRow key={sku} item={found} isStale={stale !== null} />
                 {queue && <QueueRow key={queue.name} queue={queue} isStale={stale !== null} />}
-                <p class="quiet line">
+                <p class="quiet">
                   <a href={linkTo("orders", { sku })}>Its orders</a>
                   {!isRehearsal(sku) && (
                     <>
@@ -97,6 +101,7 @@ export function ItemView({ watch, query }: ViewProps): VNode {
           }
         </Loaded>
       </Card>
+      {item && <ItemTraffic key={sku} sku={sku} />}
       {item?.hasUnits && !item.secret && (
         <Seats sku={sku} section={section} onSection={(chosen) => go("item", { ...query, section: chosen })} />
       )}

@@ -26,10 +26,13 @@ const keyOf = ({ reservation, paymentId }: PayBack): string => `payment ${reserv
 const describeOwed = (line: PayBack["lines"][number]): string =>
   describeLines([line]) + (line.share ? ` (the share of ${line.cancelled})` : "");
 
-function PaymentRow({ payment, isDue }: { payment: PayBack; isDue: boolean }): VNode {
+/** On the last page, a payment that has gone cannot have been pushed to the next. */
+type RowProps = { payment: PayBack; isDue: boolean; isLastPage: boolean };
+
+function PaymentRow({ payment, isDue, isLastPage }: RowProps): VNode {
   const { paymentId, cause, since, reservation, lines } = payment;
   const name = paymentId ?? `The payment of ${reservation.userId}`;
-  const isSettled = useAttempt(keyOf(payment))?.state === "done";
+  const isSettled = useAttempt(keyOf(payment))?.state === "done" || isLastPage;
   const settle = (form: FormData): Action => ({
     method: "POST",
     path: url`v1/reservations/${reservation.id}/settle`,
@@ -70,13 +73,13 @@ function PaymentRow({ payment, isDue }: { payment: PayBack; isDue: boolean }): V
 }
 
 /** A payment that is settled, or pushed to the next page, keeps its row, and so its outcome and the focus, until the page is left. */
-function Payments({ due }: { due: PayBack[] }): VNode {
+function Payments({ page: { payments: due, next } }: { page: PayBackPage }): VNode {
   const seen = useRef(new Map<string, PayBack>()).current;
   for (const payment of due) seen.set(keyOf(payment), payment);
   const dueKeys = new Set(due.map(keyOf));
   return (
     <SteadyList class="rows" entries={[...seen.values()]} keyOf={keyOf} empty="There is nothing to pay back.">
-      {(payment) => <PaymentRow payment={payment} isDue={dueKeys.has(keyOf(payment))} />}
+      {(payment) => <PaymentRow payment={payment} isDue={dueKeys.has(keyOf(payment))} isLastPage={next === null} />}
     </SteadyList>
   );
 }
@@ -91,7 +94,7 @@ export function PaymentsView({ query: { after } }: ViewProps): VNode {
         <OnwardPager view="payments" query={{ after }} next={page.data?.next} />
       </div>
       <Loaded key={after} reading={page}>
-        {({ payments }) => <Payments due={payments} />}
+        {(found) => <Payments page={found} />}
       </Loaded>
     </Card>
   );

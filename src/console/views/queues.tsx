@@ -17,6 +17,8 @@ const PAGE_SIZE = 20;
 const REASONS: Record<NonNullable<Queue["reason"]>, Label> = {
   draw: ["plain", "Waiting for the draw"],
   others_ahead: ["good", "Waiting for those ahead"],
+  next: ["good", "Letting buyers in"],
+  at_limit: ["warn", "At its limit"],
   too_few_units: ["warn", "Too few units are free"],
   sold_out: ["bad", "Sold out"],
   paused: ["warn", "The item is paused"],
@@ -24,10 +26,11 @@ const REASONS: Record<NonNullable<Queue["reason"]>, Label> = {
   closed: ["plain", "The item is closed"],
 };
 
-function stateOf({ ended, reason, maxActive }: Queue): Label {
+function stateOf({ ended, reason, maxActive, counts }: Queue): Label {
   if (ended) return ["plain", "Ended"];
   if (maxActive === 0) return ["warn", "The limit is 0"];
-  return reason ? REASONS[reason] : ["plain", "Nobody is waiting"];
+  if (reason) return REASONS[reason];
+  return ["plain", counts.absent > 0 ? "All who wait are away" : "Nobody is waiting"];
 }
 
 function newLimit(name: string, form: FormData): Action {
@@ -66,12 +69,13 @@ export function QueueRow({ queue, isStale }: { queue: Queue; isStale: boolean })
       </p>
       <Outcome subject={subject} isShown={({ body }) => (isStale ? undefined : Object(body).maxActive === maxActive)} />
       <dl class="figures wide">
-        <Figure label="Waiting">{count(counts.waiting)}</Figure>
+        <Figure label="Waiting">{count(counts.waiting - counts.absent)}</Figure>
+        {queue.grants === "turn" && <Figure label="Away">{count(counts.absent)}</Figure>}
         <Figure label="Per second">{rate(queue.perSecond)}</Figure>
         <Figure label="Let in">{count(counts.granted)}</Figure>
         <Figure label="Limit">{count(maxActive)}</Figure>
         <Figure label="Done">{count(counts.done)}</Figure>
-        <Figure label="Lapsed or left">{count(counts.lapsed + counts.left)}</Figure>
+        <Figure label="Dropped out">{count(counts.lapsed + counts.left)}</Figure>
       </dl>
     </div>
   );

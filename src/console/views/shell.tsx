@@ -3,6 +3,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { linkTo, useAddress } from "../data/address.js";
 import { get, type Problem } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
+import { useScrollPlaces } from "../data/scroll.js";
 import { useFleet, type Watch } from "../data/watch-fleet.js";
 import { Card, Empty, type Label, Pill } from "../parts/card.js";
 import { BoxOfficeView } from "./box-office.js";
@@ -76,6 +77,8 @@ function Servers({ watch: { stale, members } }: { watch: Watch }): VNode {
 }
 
 export function Shell({ caller }: { caller: Caller }): VNode {
+  // First, so that it notes the place before the next view has replaced this one.
+  useScrollPlaces();
   const [{ view, query }, watch] = [useAddress(), useFleet()];
   const troubled = useConsumers(10_000).data?.some(needsAttention);
   const [current, main] = [VIEWS.get(view), useRef<HTMLElement>(null)];
@@ -85,7 +88,6 @@ export function Shell({ caller }: { caller: Caller }): VNode {
     document.title = `${current?.title ?? "Not found"} · Stockgate console`;
     // The link that led here may have gone with the view that it was in.
     if (!isFirst.current && document.activeElement === document.body) main.current?.focus({ preventScroll: true });
-    if (!isFirst.current) window.scrollTo(0, 0);
     isFirst.current = false;
   }, [current]);
 

@@ -35,3 +35,14 @@ export function needsOf(
   }
   return needs;
 }
+
+/** How many units some items can sell together. `needs` has what one unit of each takes, and `left` is used up. */
+export function sellableTogether<Key>(left: Map<Key, number>, needs: readonly (readonly [Key, number])[][]): number {
+  let units = 0;
+  for (const needed of needs) {
+    const sellable = Math.min(...needed.map(([item, each]) => Math.floor((left.get(item) ?? 0) / each)));
+    for (const [item, each] of needed) left.set(item, (left.get(item) ?? 0) - sellable * each);
+    units += sellable;
+  }
+  return units;
+}

@@ -7,7 +7,7 @@ import type { Line } from "../sales/inputs.js";
 import type { StoredLine } from "../sales/reservation.js";
 import { createReservation } from "../sales/reservation-changes.js";
 import { linesToTake } from "../sales/taking.js";
-import { choicesOf } from "./choices.js";
+import { choicesOf, sellableTogether } from "./choices.js";
 import { changeEntry } from "./entries.js";
 import { couldServe, refusalByLists } from "./guard.js";
 import { isInGrace } from "./presence.js";
@@ -24,16 +24,11 @@ export function unitsToSell(ledger: Ledger, queue: StoredQueue, claims: readonly
   const left = new Map(
     claims.map(({ item }) => [item, whyNotOnSale(item, ledger.now) ? 0 : ledger.stockOf(item).available]),
   );
-  let units = 0;
-  for (const sku of queue.skus) {
-    const needed = claimsAmong("", [{ sku, quantity: 1 }], claims);
-    const sellable = refusalByLists(ledger, needed)
-      ? 0
-      : Math.min(...needed.map(({ item, units: each }) => Math.floor((left.get(item) ?? 0) / each)));
-    for (const { item, units: each } of needed) left.set(item, (left.get(item) ?? 0) - sellable * each);
-    units += sellable;
-  }
-  return units;
+  const needs = queue.skus
+    .map((sku) => claimsAmong("", [{ sku, quantity: 1 }], claims))
+    .filter((needed) => !refusalByLists(ledger, needed))
+    .map((needed) => needed.map(({ item, units }) => [item, units] as const));
+  return sellableTogether(left, needs);
 }
 
 export function grantTurns(ledger: Ledger, queue: StoredQueue, front: StoredEntry[], claims: readonly Claim[]): void {

@@ -1,11 +1,13 @@
 import type { ReservationStatus } from "../sales/types.js";
-import type { EntryState, QueueSettings, Situation, WaitReason } from "./types.js";
+import type { EntryState, Obstacle, QueueSettings, Situation } from "./types.js";
 
 export type Facts = {
   state: EntryState;
   grants: QueueSettings["grants"];
   /** Why it would wait, if it did. */
-  reason: WaitReason;
+  reason: Obstacle;
+  /** Nobody waits before it. */
+  isFirst: boolean;
   /** Of the reservation that it won or was granted. Null if there is none, or it has been pruned. */
   order: ReservationStatus | null;
   wasGranted: boolean;
@@ -30,7 +32,7 @@ const AFTER_ORDER: Record<ReservationStatus, Situation> = {
 
 export function situationOf(facts: Facts): Situation {
   const { state, grants, reason, order, wasGranted, isCancelled } = facts;
-  if (state === "waiting") return reason === "others_ahead" && facts.isStopped ? "stopped" : obstacleOf(facts);
+  if (state === "waiting") return reason === "others_ahead" ? inLine(facts) : obstacleOf(facts);
   if (state === "granted" && grants === "turn") return reason === "others_ahead" ? "turn" : obstacleOf(facts);
   // What became of the buyer's money matters more to them than why.
   if (order === "refunded" || order === "refund_due") return AFTER_ORDER[order];
@@ -41,6 +43,11 @@ export function situationOf(facts: Facts): Situation {
   if (state === "done") return "served";
   if (wasGranted) return grants === "turn" ? "turn_expired" : "hold_expired";
   return facts.hasEnded ? afterTheEnd(facts) : "not_served";
+}
+
+function inLine({ isStopped, isFirst }: Facts): Situation {
+  if (isStopped) return "stopped";
+  return isFirst ? "next" : "others_ahead";
 }
 
 function obstacleOf({ reason, grants, wasInRaffle, isCancelled }: Facts): Situation {

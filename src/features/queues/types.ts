@@ -8,6 +8,8 @@ export type EntryState = (typeof ENTRY_STATES)[number];
 export const WAIT_REASONS = [
   "draw",
   "others_ahead",
+  "next",
+  "at_limit",
   "too_few_units",
   "sold_out",
   "paused",
@@ -17,10 +19,14 @@ export const WAIT_REASONS = [
 
 export type WaitReason = (typeof WAIT_REASONS)[number];
 
+/** What the draw and the items say, wherever an entry stands. `others_ahead` means that they do not hold it up. */
+export type Obstacle = Exclude<WaitReason, "next" | "at_limit">;
+
 /** Every way in which an entry can wait or end. The buyer's page has words for each. */
 export const SITUATIONS = [
   "draw",
   "others_ahead",
+  "next",
   "stopped",
   "in_carts",
   "too_few_units",

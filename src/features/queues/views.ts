@@ -1,12 +1,12 @@
 import type { Item, Units } from "../../ledger/item.js";
 import type { Line } from "../sales/inputs.js";
 import type { ReservationStatus } from "../sales/types.js";
-import { choicesOf, needsOf } from "./choices.js";
+import { choicesOf, needsOf, sellableTogether } from "./choices.js";
 import { departuresPerSecond, drawHashOf, FIRST_PLACE_AFTER_DRAW, pollAfterMs } from "./places.js";
 import { awaitsDraw, hasEnded, hasStarted, settingsOf } from "./settings.js";
 import { situationOf } from "./situations.js";
 import { keepsPlace } from "./turns.js";
-import type { Entry, EntryState, Queue, StoredEntry, StoredQueue, WaitReason } from "./types.js";
+import type { Entry, EntryState, Obstacle, Queue, StoredEntry, StoredQueue, WaitReason } from "./types.js";
 
 /** A queue stands still once nobody has left its front for this long, and for this many of its usual gaps. */
 const STILL_AFTER = { ms: 15_000, gaps: 5 };
@@ -18,7 +18,7 @@ const BY_HOPE = ["others_ahead", "too_few_units", "not_open", "paused", "sold_ou
 /** A queue and its items at one moment. Everybody who polls at that moment shares it. */
 export class Overview {
   readonly perSecond: number;
-  private readonly reasons = new Map<number, WaitReason>();
+  private readonly reasons = new Map<number, Obstacle>();
   private waitingBefore: number[] | undefined;
 
   constructor(
@@ -36,14 +36,16 @@ export class Overview {
     const hash = drawHashOf(queue);
     const { counts, carts } = queue.tally;
     const reasons = Object.keys(carts).map((cart) => this.reasonOf(Number(cart)));
-    const reason = reasons.includes("others_ahead") ? "others_ahead" : (reasons[0] ?? this.reasonOf(0));
+    // Where entries may pass each other, one that fits is served first. Where they may not, one that does not holds all up.
+    const obstacle =
+      reasons.find((each) => (each === "others_ahead") !== queue.strict) ?? reasons[0] ?? this.reasonOf(0);
     return {
       ...settingsOf(queue),
       createdAt: queue.createdAt,
       counts: { ...counts, waiting: counts.waiting + counts.absent },
       draw: hash === null ? null : { hash, seed: queue.isDrawn ? queue.seed : null },
       perSecond: this.perSecond,
-      reason: counts.waiting > 0 ? reason : null,
+      reason: counts.waiting > 0 ? this.reasonOfFirst(obstacle) : null,
       ended: hasEnded(queue, this.now),
     };
   }
@@ -67,12 +69,13 @@ export class Overview {
     const grantedUntil = state === "waiting" ? null : stored.grantedUntil;
     // The number of a cart that nobody waits for may have gone to another.
     const obstacle = state === "waiting" ? this.reasonOf(stored.cart, wanted ?? undefined) : this.obstacleTo(wanted);
-    const reason = state === "waiting" ? obstacle : null;
-    const ahead = reason === null || awaitsDraw(queue) ? null : waitingAhead;
+    const ahead = state !== "waiting" || awaitsDraw(queue) ? null : waitingAhead;
+    const reason = ahead === 0 ? this.reasonOfFirst(obstacle) : state === "waiting" ? obstacle : null;
     const situation = situationOf({
       state,
       grants: queue.grants,
       reason: obstacle,
+      isFirst: ahead === 0,
       order: state === "granted" && order === "held" && (grantedUntil as string) <= now ? "expired" : order,
       wasGranted: grantedUntil !== null,
       wasInRaffle: queue.grants === "hold" && queue.isDrawn && stored.place < FIRST_PLACE_AFTER_DRAW,
@@ -81,7 +84,7 @@ export class Overview {
       hasEnded: hasEnded(queue, now),
       isFollowed: this.guarded.size > 0 && queue.items.some(({ sku }) => this.guarded.has(sku)),
     });
-    const isMoving = ahead !== null && situation === "others_ahead" && this.isMoving();
+    const isMoving = ahead !== null && (situation === "others_ahead" || situation === "next") && this.isMoving();
     const pollsLikePlace = state === "granted" ? 0 : (ahead ?? (reason ? queue.tally.counts.waiting : Infinity));
     return {
       queue: queue.name,
@@ -111,16 +114,29 @@ export class Overview {
     return keepsPlace(queue, stored, this.reasonOfRoom() === "others_ahead", now) ? "waiting" : "lapsed";
   }
 
-  private reasonOf(
-    cart: number,
-    lines = this.queue.tally.carts[cart]?.lines as readonly Line[] | undefined,
-  ): WaitReason {
+  /** Nobody is ahead of the first entry, so it waits for a grant to end, or only for the job that makes them. */
+  private reasonOfFirst(obstacle: Obstacle): WaitReason {
+    if (obstacle !== "others_ahead") return obstacle;
+    const { grants, maxActive, tally } = this.queue;
+    if (tally.counts.granted >= maxActive) return "at_limit";
+    return grants === "turn" && tally.counts.granted >= this.unitsToSell() ? "too_few_units" : "next";
+  }
+
+  private unitsToSell(): number {
+    const { queue, items } = this;
+    const freeOf = (item: Item | undefined): number => (item?.state === "on_sale" ? item.available : 0);
+    const left = new Map(queue.items.map((each) => [each, freeOf(items.get(each.sku))]));
+    const needs = queue.skus.map((sku) => [...needsOf(queue, [{ sku, quantity: 1 }])]);
+    return sellableTogether(left, needs);
+  }
+
+  private reasonOf(cart: number, lines = this.queue.tally.carts[cart]?.lines as readonly Line[] | undefined): Obstacle {
     if (!this.reasons.has(cart)) this.reasons.set(cart, this.obstacleTo(lines));
-    const reason = this.reasons.get(cart) as WaitReason;
+    const reason = this.reasons.get(cart) as Obstacle;
     return awaitsDraw(this.queue) && reason !== "closed" ? "draw" : reason;
   }
 
-  private obstacleTo(lines: readonly Line[] | null | undefined): WaitReason {
+  private obstacleTo(lines: readonly Line[] | null | undefined): Obstacle {
     const reason = lines ? this.reasonOfCart(lines) : this.reasonOfRoom();
     const isEarly = !hasStarted(this.queue, this.now) && !hasEnded(this.queue, this.now);
     return isEarly && reason !== "closed" ? "not_open" : reason;
@@ -156,12 +172,12 @@ export class Overview {
     return times.sort().find((time) => time > this.now) ?? null;
   }
 
-  private reasonOfCart(lines: readonly Line[]): WaitReason {
+  private reasonOfCart(lines: readonly Line[]): Obstacle {
     const reasons = choicesOf(lines).map((cart) => this.reasonOfChoice(cart));
-    return BY_HOPE.find((reason) => reasons.includes(reason)) as WaitReason;
+    return BY_HOPE.find((reason) => reasons.includes(reason)) as Obstacle;
   }
 
-  private reasonOfChoice(cart: readonly Units[]): WaitReason {
+  private reasonOfChoice(cart: readonly Units[]): Obstacle {
     const wanted = [...needsOf(this.queue, cart)].map(([{ sku }, quantity]) => ({
       quantity,
       item: this.items.get(sku),
@@ -172,7 +188,7 @@ export class Overview {
     return this.itemsBehind(cart).some(({ available, held }) => available + held === 0) ? "sold_out" : "too_few_units";
   }
 
-  private reasonOfRoom(): WaitReason {
+  private reasonOfRoom(): Obstacle {
     const states = this.queue.skus.map((sku) => this.items.get(sku)?.state ?? "sold_out");
     if (states.includes("on_sale")) return "others_ahead";
     // A room has closed only when all of its items have.

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { By } from "../../ledger/events.js";
 import { key } from "../../ledger/values.js";
 import { operation, optional, required } from "../../platform/operations/operation.js";
 import { staffIfOverriding } from "../../platform/operations/roles.js";
@@ -47,6 +48,8 @@ declare module "../../platform/operations/operation.js" {
     reservations: Reservations;
     /** The `{ tx }` or `{ write }` of a call that takes options. */
     way: Way | null;
+    /** The `actor` and `reason` among the options of an `attributed` call. */
+    by?: By;
     findReservation(id: string): Promise<Reservation | null>;
   }
 }
@@ -123,10 +126,10 @@ export const SALE_OPERATIONS = {
   release: operation({
     role: "shop",
     writes: true,
-    takesOptions: true,
+    takesOptions: "attributed",
     args: [ID],
-    run: ({ reservations, way }, id: string): Promise<ReleaseResult> =>
-      reservations.change(id, { kind: "release" }, way),
+    run: ({ reservations, way, by }, id: string): Promise<ReleaseResult> =>
+      reservations.change(id, { kind: "release", ...(by && { by }) }, way),
     refusals: ["unknown_reservation", "invalid_state"],
     route: {
       at: "POST /v1/reservations/:id/release",

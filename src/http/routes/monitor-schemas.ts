@@ -78,6 +78,9 @@ export const fleet = z.object({
       host: z.string(),
       pid: z.int(),
       uptimeMs: z.number(),
+      items: z.array(
+        stats.pick({ outcomes: true, reserveLatency: true }).extend({ sku: z.string(), watchedMs: z.number() }),
+      ),
       state: z.enum(["live", "silent", "closed"]),
     }),
   ),

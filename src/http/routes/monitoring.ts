@@ -2,6 +2,7 @@ import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import { Registry } from "prom-client";
 import { z } from "zod";
 import type { Gateway } from "../../gateway/gateway.js";
+import { fields, name } from "../../ledger/values.js";
 import type { ShedOrders } from "../shed-orders.js";
 import { currentWaits, fleet, stats } from "./monitor-schemas.js";
 import { nothing, problems } from "./schemas.js";
@@ -42,10 +43,10 @@ export const monitorRoutes: FastifyPluginAsyncZod<{ gateway: Gateway; shedOrders
       operationId: "fleet",
       summary:
         "Every gateway's outcomes and health lines, asked for through Redis. Needs a support, staff or admin key.",
-      querystring: nothing,
+      querystring: fields({ sku: name.optional() }),
       response: { 200: fleet, ...problems() },
     },
-    handler: () => gateway.fleet(),
+    handler: ({ query }) => gateway.fleet(query.sku),
   });
 
   app.get("/v1/lock-waits", {

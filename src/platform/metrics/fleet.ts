@@ -5,7 +5,8 @@ import pTimeout from "p-timeout";
 import { Neighbours } from "../../engine/owners/neighbours.js";
 import { EVERYBODY, Post } from "../../engine/owners/post.js";
 import type { Messages, Ports } from "../../engine/ports.js";
-import type { Stats } from "./stats.js";
+import { MAX_WATCHED_SKUS, WATCH_MS } from "./item-tallies.js";
+import type { ItemStats, Stats } from "./stats.js";
 
 /** Callers who ask within this time share one roll call, so any number of consoles cost the others the same. */
 const ROLL_CALL_KEEPS_MS = 800;
@@ -15,7 +16,7 @@ const SILENT_AFTER_MS = 3000;
 const REMEMBER_MS = 60_000;
 const MAX_GATEWAYS = 1000;
 
-export type OwnFigures = Stats & { ordersShed: number };
+export type OwnFigures = Stats & { ordersShed: number; items: ItemStats[] };
 
 type Figures = OwnFigures & {
   /** New with each start. */
@@ -38,7 +39,7 @@ export type Fleet = {
 
 /** `askedAt` is by the asker's clock and comes back unchanged, so an answer that Redis holds up cannot pass for new. */
 type Letter =
-  | { type: "roll_call"; askedAt: number }
+  | { type: "roll_call"; askedAt: number; skus: string[] }
   | { type: "figures"; askedAt: number; figures: Figures }
   | { type: "closed"; figures: Figures };
 
@@ -58,12 +59,13 @@ export class RollCall {
   private readonly post: Post<Letter> | null;
   private readonly startedAt = performance.now();
   private readonly others = new LRUCache<string, Heard>({ max: MAX_GATEWAYS, ttl: REMEMBER_MS });
+  private readonly watched = new LRUCache<string, true>({ max: MAX_WATCHED_SKUS, ttl: WATCH_MS });
   private latest: { askedAt: number; fleet: Promise<Fleet> } | undefined;
   private answeredAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     ports: Ports,
-    private readonly readOwn: () => OwnFigures,
+    private readonly readOwn: (skus: readonly string[]) => OwnFigures,
   ) {
     // One proof lasts, since the figures are most wanted while MySQL is away.
     const neighbours = new Neighbours(ports, Number.POSITIVE_INFINITY);
@@ -72,7 +74,9 @@ export class RollCall {
     this.post = ports.redis && new Post(ports, ownChannels(ports.redis.messages), hear);
   }
 
-  read(): Promise<Fleet> {
+  /** With a sku, the roll calls that follow ask for that item's own figures too. */
+  read(sku?: string): Promise<Fleet> {
+    if (sku) this.watched.set(sku, true);
     const askedAt = performance.now();
     if (!this.latest || askedAt - this.latest.askedAt >= ROLL_CALL_KEEPS_MS)
       this.latest = { askedAt, fleet: this.ask(askedAt) };
@@ -82,15 +86,16 @@ export class RollCall {
   /** Tells those who are watching, so that they do not take the silence for a fault. */
   close(): void {
     if (performance.now() - this.answeredAt < REMEMBER_MS)
-      this.post?.send(EVERYBODY, { type: "closed", figures: this.ownFigures() });
+      this.post?.send(EVERYBODY, { type: "closed", figures: this.ownFigures([]) });
   }
 
   private async ask(askedAt: number): Promise<Fleet> {
     const { post } = this;
     // The key is in MySQL, and a MySQL that hangs must not hold up the figures.
     if (post) await pTimeout(post.readKey(), { milliseconds: ANSWER_WAIT_MS, message: false });
-    const own: FleetGateway = { ...this.ownFigures(), state: "live" };
-    if (!post?.send(EVERYBODY, { type: "roll_call", askedAt })) return { scope: "process", gateways: [own] };
+    const skus = [...this.watched.keys()];
+    const own: FleetGateway = { ...this.ownFigures(skus), state: "live" };
+    if (!post?.send(EVERYBODY, { type: "roll_call", askedAt, skus })) return { scope: "process", gateways: [own] };
     await sleep(ANSWER_WAIT_MS);
     const others = Array.from(this.others.values(), (heard): FleetGateway => {
       const isLive = askedAt - heard.askedAt < SILENT_AFTER_MS;
@@ -103,7 +108,7 @@ export class RollCall {
     const known = this.others.get(from);
     if (letter.type === "roll_call") {
       this.answeredAt = performance.now();
-      this.post?.send(from, { type: "figures", askedAt: letter.askedAt, figures: this.ownFigures() });
+      this.post?.send(from, { type: "figures", askedAt: letter.askedAt, figures: this.ownFigures(letter.skus) });
     } else if (letter.type === "closed" && known) {
       this.others.set(from, { ...known, figures: letter.figures, isClosed: true });
     } else if (letter.type === "figures" && !known?.isClosed && letter.askedAt > (known?.askedAt ?? 0)) {
@@ -111,8 +116,8 @@ export class RollCall {
     }
   }
 
-  private ownFigures(): Figures {
-    const own = this.readOwn();
+  private ownFigures(skus: readonly string[]): Figures {
+    const own = this.readOwn(skus);
     const id = this.post?.address ?? `${process.pid}-${Date.parse(own.startedAt)}`;
     return { ...own, id, host: hostname(), pid: process.pid, uptimeMs: performance.now() - this.startedAt };
   }

@@ -5,6 +5,7 @@ import type { Answer } from "../../ledger/command.js";
 import { StockgateError } from "../../ledger/errors.js";
 import type { ItemSettings } from "../../ledger/item.js";
 import { WriterFailure } from "../../ledger/writers.js";
+import { ItemTallies } from "./item-tallies.js";
 import type { LockMode, LockRecord } from "./lock-record.js";
 import { type Subject, Tally } from "./tally.js";
 
@@ -44,6 +45,7 @@ export class Meter implements Observer {
   readonly startedAt = new Date().toISOString();
   /** A sample: the item of one purchase or grant in each round. Never for the metrics, which are open. */
   readonly activeSkus = new LRUCache<string, true>({ max: MAX_ACTIVE_SKUS, ttl: ACTIVE_MS, ttlResolution: 0 });
+  readonly items = new ItemTallies();
   /** Those on the user's own data that are under way. */
   lockCalls = 0;
   /** Those that an HTTP service in front of the gateway has refused unread. */
@@ -65,8 +67,10 @@ export class Meter implements Observer {
 
   onAnswer({ command, claims, hasBorrowed }: AnsweredCall, outcome: Answer | StockgateError, elapsedMs: number): void {
     const tally = this.tallyOf(claims[0]?.item);
-    tally.countOutcome(command.kind, codeOf(outcome));
-    if (command.kind === "reserve") tally.reserveMs.add(elapsedMs);
+    const code = codeOf(outcome);
+    tally.countAnswer(command.kind, code, elapsedMs);
+    if (!this.items.isEmpty)
+      for (const { item } of claims) this.items.find(item.sku)?.countAnswer(command.kind, code, elapsedMs);
     if (outcome instanceof StockgateError || !outcome.ok) return;
     if (hasBorrowed) tally.borrows += 1;
     if ("moved" in outcome) tally.rebalances += Math.sign(outcome.moved);
@@ -77,6 +81,7 @@ export class Meter implements Observer {
   }
 
   onRound({ calls, end, waitMs, holdMs }: RoundReport): void {
+    if (!this.items.isEmpty) this.items.forgetUnwatched();
     const tallies = new Set<Tally>();
     for (const { claims } of calls) for (const { item } of claims) tallies.add(this.tallyOf(item));
     for (const tally of tallies) {

@@ -34,8 +34,12 @@ export function outcomesOf({ subject: { kind }, outcomes }: Tally): Stats["outco
   );
 }
 
-export function statsOf(meter: Meter): Stats {
-  const { tallies } = meter;
+type Traffic = Pick<Stats, "outcomes" | "reserveLatency">;
+
+/** The calls on one item, or on items that draw on it, in the `watchedMs` since it was first asked for. */
+export type ItemStats = Traffic & { sku: string; watchedMs: number };
+
+function trafficOf(tallies: readonly Tally[]): Traffic {
   const outcomes = new Map<string, Stats["outcomes"][number]>();
   for (const outcome of tallies.flatMap(outcomesOf)) {
     const key = `${outcome.call} ${outcome.code}`;
@@ -44,12 +48,21 @@ export function statsOf(meter: Meter): Stats {
   const counts = Array.from({ length: DURATION_BOUNDS_MS.length + 1 }, (_, index) =>
     tallies.reduce((sum, { reserveMs }) => sum + (reserveMs.counts[index] ?? 0), 0),
   );
+  return { outcomes: [...outcomes.values()], reserveLatency: { boundsMs: [...DURATION_BOUNDS_MS], counts } };
+}
+
+export function watchItem(meter: Meter, sku: string): ItemStats {
+  const { tally, since } = meter.items.watch(sku);
+  return { sku, watchedMs: performance.now() - since, ...trafficOf([tally]) };
+}
+
+export function statsOf(meter: Meter): Stats {
+  const { tallies } = meter;
   return {
     startedAt: meter.startedAt,
     at: new Date().toISOString(),
     ...meter.levels(),
-    outcomes: [...outcomes.values()],
-    reserveLatency: { boundsMs: [...DURATION_BOUNDS_MS], counts },
+    ...trafficOf(tallies),
     subjects: tallies.map((tally) => {
       const recent = tally.recentTotals;
       return { ...tally.subject, recentCalls: recent.calls, health: healthOf(recent), nextStage: nextStageFor(tally) };

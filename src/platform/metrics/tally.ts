@@ -62,6 +62,11 @@ export class Tally {
     else if (code === "deadlock") this.deadlocks += 1;
   }
 
+  countAnswer(call: string, code: string, elapsedMs: number): void {
+    this.countOutcome(call, code);
+    if (call === "reserve") this.reserveMs.add(elapsedMs);
+  }
+
   countLocking(waitMs: number, holdMs: number | null): void {
     this.mark();
     this.waitMs.add(waitMs);

@@ -62,8 +62,15 @@ export type Route<Args extends unknown[] = unknown[], Result = unknown> = {
   answer?(call: Call, fields: UrlFields): Promise<unknown>;
 };
 
+/** A call that has no input to name its `actor` and `reason` in is `attributed`, and takes them among its options. */
+type TakesOptions = boolean | "attributed";
+
 /** All there is to know of one call. The library's method has the parameters and the result of `run`. */
-export type Operation<Args extends unknown[] = unknown[], Result = unknown, Options extends boolean = boolean> = {
+export type Operation<
+  Args extends unknown[] = unknown[],
+  Result = unknown,
+  Options extends TakesOptions = TakesOptions,
+> = {
   /** The least role whose key may make the call. */
   role: Role;
   /** For a call that needs more with some input. It gets the arguments unchecked, so that a sale is checked only once. */
@@ -88,7 +95,7 @@ export type Operation<Args extends unknown[] = unknown[], Result = unknown, Opti
   notInBatch?: true;
 };
 
-export function operation<Args extends unknown[], Result, Options extends boolean = false>(
+export function operation<Args extends unknown[], Result, Options extends TakesOptions = false>(
   declaration: Operation<Args, Result, Options>,
 ): Operation<Args, Result, Options> {
   return declaration;

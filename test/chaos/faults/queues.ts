@@ -22,7 +22,7 @@ const duringQueue = (grants, fault) => async (stage) => {
   const fans = times(FANS, async (index) => {
     const userId = `fan-${index}`;
     let entry = await sendToAny(stage, "POST", path, { userId, ...(grants === "hold" && { lines }) });
-    while (entry.state === "waiting" && entry.reason === "others_ahead") {
+    while (["others_ahead", "next"].includes(entry.situation)) {
       await sleep(150);
       await stage.call(anyGateway(), stage.order(sku, { confirm: false, holdMs: 200 }));
       entry = await sendToAny(stage, "GET", `${path}/${userId}`);

@@ -118,7 +118,7 @@ test("only real grants give an estimate, and somebody who was passed over is tol
   const paceOf = "select json_extract(tally, '$.pace.weight') + 0 as weight from sg_queues where name = ?";
   expect(await world.sql(paceOf, [sku])).toEqual([{ weight: 0 }]);
   expect(await world.gateway.queues.entry(sku, 0)).toMatchObject({ missedTurn: true, position: 1 });
-  await is(0, "others_ahead", { missedTurn: false, estimatedWaitMs: null });
+  await is(0, "next", { missedTurn: false, estimatedWaitMs: null });
 
   const lastLeft = (agoMs) =>
     world.sql(
@@ -126,10 +126,24 @@ test("only real grants give an estimate, and somebody who was passed over is tol
       [Date.now() - agoMs, sku],
     );
   await lastLeft(0);
-  await is(0, "others_ahead", { estimatedWaitMs: expect.any(Number) });
+  await is(0, "next", { estimatedWaitMs: expect.any(Number) });
   await update({ maxActive: 0 });
   await is(0, "stopped", { estimatedWaitMs: null });
   await update({ maxActive: 1 });
   await lastLeft(20_000);
-  await is(0, "others_ahead", { estimatedWaitMs: null });
+  await is(0, "next", { estimatedWaitMs: null });
+});
+
+test("the first entry is told whether the limit or the stock holds it up, and never that others are ahead", async () => {
+  const { queues } = world.gateway;
+  const night = await world.item(2);
+  const skus = [await world.item(5, { pools: [night] }), await world.item(5, { pools: [night] })];
+  await queues.create({ name: night, skus, grants: "turn", maxActive: 1, absentAfterMs: 0 });
+  expect((await queues.join(night, { userId: 0 })).entry).toMatchObject({ ahead: 0, reason: "next" });
+  for (const userId of [1, 2, 3]) await queues.join(night, { userId });
+  const reasons = async () => [await queues.get(night), ...(await queues.entries(night, { state: "waiting" })).entries];
+  const [first, behind] = [(reason) => [{ reason }, { ahead: 0, reason }], { reason: "others_ahead" }];
+  await expect.poll(reasons).toMatchObject([...first("at_limit"), behind, behind]);
+  await queues.update(night, { maxActive: 9 });
+  await expect.poll(reasons).toMatchObject([...first("too_few_units"), behind]);
 });

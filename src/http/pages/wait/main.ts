@@ -1,7 +1,7 @@
 /// <reference lib="dom" />
 
 import type { PublicEntry } from "../../../features/queues/types.js";
-import { isInLine, type Texts, textsOf } from "./texts.js";
+import { isInLine, isMovingUp, type Texts, textsOf } from "./texts.js";
 import type { Words } from "./words/words.js";
 
 const POLL_TIMEOUT_MS = 10_000;
@@ -49,7 +49,7 @@ function show(entry: PublicEntry | null): void {
   const texts = textsOf(entry && { ...entry, missedTurn }, words, document.documentElement.lang);
   for (const [id, text] of Object.entries({ ...texts, connection: "" })) write(id, text);
   speakPlace(texts);
-  const place = entry?.situation === "others_ahead" && `${texts.position} · `;
+  const place = entry && isMovingUp(entry) && `${texts.position} · `;
   document.title = (document.hidden && texts.missed) || (place || "") + texts.heading;
   byId("place").hidden = !texts.position;
   const progress = byId<HTMLProgressElement>("progress");

@@ -28,6 +28,9 @@ export function isInLine({ state, grants, situation }: PublicEntry): boolean {
   return state === "waiting" || (state === "granted" && grants === "turn" && situation !== "turn");
 }
 
+/** Only its place stands between it and a grant. */
+export const isMovingUp = ({ situation }: PublicEntry): boolean => situation === "others_ahead" || situation === "next";
+
 function span(ms: number, locale: string): string {
   const minutes = Math.round(ms / 60_000);
   const inUnits = (value: number, unit: string): string =>
@@ -36,8 +39,9 @@ function span(ms: number, locale: string): string {
   return minutes < 48 * 60 ? inUnits(minutes / 60, "hour") : inUnits(minutes / 1440, "day");
 }
 
-function estimateOf({ estimatedWaitMs: ms, situation }: PublicEntry, words: Words, locale: string): string {
-  if (ms === null) return situation === "others_ahead" ? words.noEstimate : "";
+function estimateOf(entry: PublicEntry, words: Words, locale: string): string {
+  const ms = entry.estimatedWaitMs;
+  if (ms === null) return isMovingUp(entry) ? words.noEstimate : "";
   return ms < 60_000 ? words.underAMinute : words.estimate.replace("{}", span(ms, locale));
 }
 

@@ -10,6 +10,7 @@ export const de: Words = {
       "Sie sind in der Warteschlange",
       "Es geht der Reihe nach, sobald die Personen vor Ihnen fertig sind.",
     ],
+    next: ["Sie sind in der Warteschlange", "Sie kommen an die Reihe, sobald ein Platz frei ist."],
     stopped: ["Die Warteschlange ist angehalten", "Der Shop lässt im Moment niemanden ein."],
     in_carts: [
       "Sie sind in der Warteschlange",

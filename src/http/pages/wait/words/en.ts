@@ -7,6 +7,7 @@ export const en: Words = {
       "Places are drawn at random. Everybody who joins before the draw has the same chance.",
     ],
     others_ahead: ["You are in the queue", "People are served in order, as fast as those before them finish."],
+    next: ["You are in the queue", "You will be served as soon as there is room."],
     stopped: ["The queue is on hold", "The shop is letting nobody in at the moment."],
     in_carts: [
       "You are in the queue",

@@ -7,6 +7,7 @@ export const es: Words = {
       "Los puestos se sortean al azar. Todos los que se apunten antes tienen la misma probabilidad.",
     ],
     others_ahead: ["Estás en la cola", "Se atiende por orden, a medida que terminan los de delante."],
+    next: ["Estás en la cola", "Te atenderemos en cuanto haya sitio."],
     stopped: ["La cola está detenida", "La tienda no deja entrar a nadie por ahora."],
     in_carts: [
       "Estás en la cola",

@@ -7,6 +7,7 @@ export const fr: Words = {
       "Les places sont tirées au sort. Toutes les personnes inscrites avant le tirage ont la même chance.",
     ],
     others_ahead: ["Vous êtes dans la file", "Chacun passe à son tour, dès que les précédents ont terminé."],
+    next: ["Vous êtes dans la file", "Ce sera votre tour dès qu’une place se libère."],
     stopped: ["La file est à l’arrêt", "La boutique ne laisse entrer personne pour le moment."],
     in_carts: [
       "Vous êtes dans la file",
