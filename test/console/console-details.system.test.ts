@@ -135,7 +135,7 @@ test("an order names its seats, its authors and its state, and a withdrawn key i
   await button("Release: the order of 42").click();
   await button("Release the hold").click();
   await text(card("Order")).toContain("Released Released.");
-  await text(card("History")).toMatch(/amended .*A-1 · in place of A-32.*released .*A-1 Who and why sue$/);
+  await text(card("History")).toMatch(/amended .*A-1 · in place of A-32.*released .*A-1 sue$/);
   await gateway.confirm(held, { paymentId: "pi_late" });
   await text(card("Order")).toContain("Refund due Exchange");
 

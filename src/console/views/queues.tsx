@@ -43,7 +43,7 @@ export function QueueRow({ queue, isStale }: { queue: Queue; isStale: boolean })
   const { name, skus, counts, maxActive } = queue;
   const subject = `queue ${name}`;
   return (
-    <div class="row">
+    <div class="row queue">
       <a class="name" href={linkTo("item", { sku: skus[0], queue: name })} title={`${name}, for ${skus.join(", ")}`}>
         {name}
       </a>
