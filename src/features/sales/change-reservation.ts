@@ -34,7 +34,9 @@ class Routes {
     if (!answer.ok || answer.replayed || answer.reservation.status !== "held") return;
     if (this.recent.size === HOLDS_IN_A_GENERATION) [this.older, this.recent] = [this.recent, new Map()];
     const { id, userId, lines } = answer.reservation;
-    this.recent.set(id, { id, userId, lines: routedLines(lines, claims) });
+    // An owner may have chosen an item that did not exist yet when the call was routed here.
+    if (lines.every(({ sku }) => claims.some(({ item }) => item.sku === sku && item.ended !== "archived")))
+      this.recent.set(id, { id, userId, lines: routedLines(lines, claims) });
   };
 
   /** Once only, since most holds are changed once. */

@@ -19,36 +19,36 @@ export const findMembers = select(
   (row: MemberRow) => row,
 );
 
-/** `primary` is null unless the member is in touch with most of a group that has exactly one. */
-export type Opinion = { primary: string | null; isWritablePrimary: boolean; remark: string };
+/** `primary` is null unless the member is in touch with most of a group that has exactly one. `size` is that group's. */
+export type Opinion = { primary: string | null; isWritablePrimary: boolean; size: number; remark: string };
 
 function opinionFrom(members: readonly MemberRow[]): Opinion {
-  const none = (remark: string): Opinion => ({ primary: null, isWritablePrimary: false, remark });
+  const none = (remark: string): Opinion => ({ primary: null, isWritablePrimary: false, size: members.length, remark });
   if (members.length === 0) return none("is in no replication group");
   const reached = members.filter(({ state }) => state === "ONLINE" || state === "RECOVERING");
   if (2 * reached.length <= members.length) return none("is cut off from most of its group");
   const [primary, another] = reached.filter(({ role }) => role === "PRIMARY");
-  if (another) return none("is in a group with several primaries, which could sell a unit twice");
+  if (another)
+    return none("is in a group with several primaries. Run SELECT group_replication_switch_to_single_primary_mode()");
   if (!primary) return none("knows of no primary");
   const isWritablePrimary = primary.id === primary.self && !primary.readOnly;
-  return { primary: primary.id, isWritablePrimary, remark: "is not the primary" };
+  return {
+    primary: primary.id,
+    isWritablePrimary,
+    size: members.length,
+    remark: isWritablePrimary ? "lacks its group's votes" : "is not the primary",
+  };
 }
 
 /**
- * The position of the member that takes itself for the primary and has the most votes. One that has been frozen or cut
- * off can take itself for the primary a while longer, but nobody else does. Without an answer, the `current` one stays.
+ * The position of the member that most of its group takes for the primary. One that has been frozen or cut off can take
+ * itself for the primary a while longer, but nobody else does. Failing that, the `current` one stays until it says no.
  */
 export function choosePrimary(opinions: readonly (Opinion | null)[], current: number | null): number | null {
-  const votesFor = (id: string | null): number => opinions.filter((each) => id && each?.primary === id).length;
-  const most = Math.max(...opinions.map((each) => votesFor(each?.primary ?? null)));
-  const winners = opinions.flatMap((each, at) =>
-    each?.isWritablePrimary && votesFor(each.primary) === most ? at : [],
-  );
-  const isSilent = current !== null && opinions[current] === null;
-  // A member that takes only itself for the primary displaces none.
-  const isBacked = most > 1 || opinions.every((each) => !each?.primary || each.isWritablePrimary);
-  if (winners.length === 0 || (isSilent && !isBacked)) return isSilent ? current : null;
-  return winners.find((at) => at === current) ?? (winners.length === 1 ? (winners[0] as number) : null);
+  const votesFor = (id: string | null): number => opinions.filter((each) => each?.primary === id).length;
+  const winner = opinions.findIndex((each) => each?.isWritablePrimary && 2 * votesFor(each.primary) > each.size);
+  if (winner >= 0) return winner;
+  return current !== null && opinions[current]?.isWritablePrimary !== false ? current : null;
 }
 
 const groups = new WeakMap<readonly PoolOptions[], Group>();

@@ -15,7 +15,7 @@ export const MEMBERS = Symbol("members");
 /** Those of a group's first host have every host's own as their `MEMBERS`. */
 export type DriverOptions = PoolOptions & { [MEMBERS]?: readonly PoolOptions[] };
 
-const HOST_LIST = /^(mysql:\/\/(?:[^/?#]*@)?)([^/?#@]*,[^/?#@]*)(\/.*)$/is;
+const HOST_LIST = /^(mysql:\/\/(?:[^/?#]*@)?)([^/?#@]*,[^/?#@]*)([/?].*|)$/is;
 /** As many as Group Replication takes. */
 const MOST_MEMBERS = 9;
 

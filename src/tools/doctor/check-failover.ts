@@ -6,16 +6,19 @@ import { advice, danger, type Finding } from "./finding.js";
 
 const NEVER_MS = 2 ** 32 - 1;
 const LEAST_MEMBERS = 3;
+const LONGEST_ALONE_SECONDS = 10;
 
 /** Whether a failover from this server would keep every answered sale, and read no stale row. */
 export async function checkFailover(pool: ConnectionPool, variables: Settings): Promise<Finding[]> {
   const role = ["source", "master"].find((name) => variables[`rpl_semi_sync_${name}_enabled`] === "ON");
-  if (role) return [...checkSemiSync(variables, role)];
-  const [members, replicas] = await pool.read(async (session) => {
-    await requirePerformanceSchema(session);
-    return session.all([findMembers, findReplicaThreads]);
-  });
+  // A group elects only its own members, so its other replicas have no part in a failover.
+  const members = variables.group_replication_group_name ? await pool.one(findMembers) : [];
   if (members.length > 0) return [...checkGroup(variables, members.filter(({ state }) => state === "ONLINE").length)];
+  if (role) return [...checkSemiSync(variables, role)];
+  const replicas = await pool.read(async (session) => {
+    await requirePerformanceSchema(session);
+    return session.one(findReplicaThreads);
+  });
   if (replicas.length === 0) return [];
   return [
     danger(
@@ -38,9 +41,10 @@ function* checkGroup(variables: Settings, online: number): Generator<Finding> {
       "On every member: SET PERSIST group_replication_consistency = 'BEFORE_ON_PRIMARY_FAILOVER';",
     );
   }
-  if (variables.group_replication_unreachable_majority_timeout === "0") {
+  const aloneSeconds = Number(variables.group_replication_unreachable_majority_timeout);
+  if (aloneSeconds === 0 || aloneSeconds > LONGEST_ALONE_SECONDS) {
     yield danger(
-      "group_replication_unreachable_majority_timeout is 0, so a primary that is cut off goes on answering from stale rows.",
+      `group_replication_unreachable_majority_timeout is ${aloneSeconds}, so a primary that is cut off goes on answering from stale rows.`,
       "On every member: SET PERSIST group_replication_unreachable_majority_timeout = 5;",
     );
   }

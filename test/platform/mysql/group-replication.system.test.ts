@@ -64,13 +64,14 @@ test("a list of hosts that has no primary, or a user who cannot see the group, i
 
 test("doctor passes the manual's settings, and fails those that read stale rows", async () => {
   const [primary] = own.group.members;
-  const dangers = () => failoverDangers(`mysql://root@127.0.0.1:${primary.port}/shop`);
+  const dangers = () => failoverDangers(primary.url);
   expect(await dangers()).toEqual([]);
   await primary.sql(
     "set global group_replication_consistency = 'EVENTUAL', global group_replication_unreachable_majority_timeout = 0",
   );
   const remedies = await dangers();
   expect(remedies).toHaveLength(2);
+  expect(await failoverDangers(own.group.url)).toEqual(remedies);
   for (const remedy of remedies) await primary.sql(remedy.replace("On every member: ", ""));
   expect(await dangers()).toEqual([]);
 

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { choosePrimary } from "../../../src/platform/mysql/group.js";
 import { addressOf, MEMBERS, toDriverOptions } from "../../../src/platform/mysql/target.js";
 
-const is = (primary) => ({ primary, isWritablePrimary: true });
-const names = (primary) => ({ primary, isWritablePrimary: false });
+const is = (primary) => ({ primary, isWritablePrimary: true, size: 3 });
+const names = (primary) => ({ primary, isWritablePrimary: false, size: 3 });
 
 test.each([
   ["all agree", [names("b"), is("b"), names("b")], null, 1],
@@ -11,6 +11,10 @@ test.each([
   ["a thawed primary has not heard that it was replaced", [is("a"), is("b"), names("b")], 1, 1],
   ["the same, at a gateway's start", [is("a"), is("b"), names("b")], null, 1],
   ["the same, while its successor does not answer", [is("a"), null, names("b")], 1, 1],
+  ["the same, while nobody else answers", [is("a"), null, null], 1, 1],
+  ["the same, at a start at which its successor does not answer", [is("a"), null, names("b")], null, null],
+  ["only the primary answers", [is("a"), null, null], 0, 0],
+  ["the primary has died", [null, is("b"), names("b")], 0, 1],
   ["two claim it, and nobody else answers", [is("a"), is("b"), null], null, null],
   ["the primary has lost its majority", [names(null), null, null], 0, null],
 ])("the choice of a primary when %s", (_, opinions, current, chosen) => {
