@@ -146,6 +146,7 @@ test("an order names its seats, its authors and its state, and a withdrawn key i
   await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
   await text(".rows .state").toBe("Paid back");
 
+  await gateway.items.update("hall", { paused: true });
   expect(await gateway.items.archive("hall")).toMatchObject({ ok: true });
   await gateway.items.create({ sku: "hall", stock: 1 });
   await page.goto(`${address}/console#/order?id=${sold}`);
