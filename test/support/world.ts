@@ -33,7 +33,6 @@ export async function emptyDatabase() {
   return database;
 }
 
-/** A migrated database for one test file, and ways to look at it and disturb it from outside. */
 /** The `digest` of a user's totals in `sg_keys`, as SQL. */
 export const digestOf = (userId) => totalDigest(`'${userId}'`);
 
@@ -45,6 +44,7 @@ export const deadlineNotes = (where, prefix = "") =>
   `insert ignore into ${prefix}sg_notes select distinct 2, timestampdiff(microsecond, '1970-01-01', expires_at) div 1000, left(id, 10)
     from ${prefix}sg_reservations where status = 'held' and ${where}`;
 
+/** A migrated database for one test file, and ways to look at it and disturb it from outside. */
 export function useWorld() {
   let itemCount = 0;
   const world = {

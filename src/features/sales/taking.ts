@@ -43,7 +43,12 @@ export type Taking = Holder & {
   /** Those of `lines`. With a choice among them, any that have all its items. */
   claims: readonly Claim[];
   /** The cart that this one replaces. Its units count as theirs, and only the surplus is checked. */
-  owned?: { lines: readonly StoredLine[]; claims: readonly Claim[] };
+  owned?: {
+    lines: readonly StoredLine[];
+    claims: readonly Claim[];
+    /** Gives a line on which a choice has fallen the pools that it had in that cart. */
+    asBefore(line: WantedLine): WantedLine;
+  };
   /** They have been through the waiting rooms of these items before, as a late payer has. */
   wasLetIn?: true;
   /** The units will be sold, and not only held. */
@@ -122,7 +127,8 @@ function firstThatFits(ledger: Ledger, taking: Taking): StoredLine[] | NoUnits {
   const items = itemsBy(claims.map(({ item }) => item));
   const [open, fixed] = [taking.lines.filter(({ anyOf }) => anyOf), taking.lines.filter(({ anyOf }) => !anyOf)];
   const attempt = (cart: readonly WantedLine[]): StoredLine[] | NoUnits => {
-    const lines = cart.length > 1 ? mergeWanted(cart) : cart;
+    const merged = cart.length > 1 ? mergeWanted(cart) : cart;
+    const lines = owned ? merged.map(owned.asBefore) : merged;
     const own = route({ userId, lines }, items);
     return Array.isArray(own) ? linesToTake(ledger, { ...taking, lines, claims: own }) : own;
   };

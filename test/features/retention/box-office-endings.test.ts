@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { startGateway } from "../../../src/gateway/create-gateway.js";
 import { boxOfficeOf, hall, newKey } from "../../support/box-office.js";
 import { useWorld } from "../../support/world.js";
 
@@ -36,6 +37,19 @@ test("a seat that an allocation has sold cannot come back, though that is archiv
   expect((await items.units(fri)).units).toMatchObject([...hall(1, 4), { id: "A-5", x: 7, y: 8 }]);
   expect((await sell("bo", [{ sku: fri, quantity: 3 }])).lines[0].units).toEqual(["A-2", "A-3", "A-4"]);
   expect(await soldOf(fri)).toEqual([3]);
+});
+
+test("an import does not add a seat that has come back since its file was checked", async () => {
+  const { gateway, importer } = await startGateway({ ...world.urls, jobs: false });
+  onTestFinished(gateway.close);
+  const [units, other] = [hall(1, 2), await create({ units: [{ id: "Z" }] })];
+  const sku = await create({ units });
+  await gateway.items.move({ ...newKey(), from: sku, to: other, units: ["A-1"] });
+  const plan = await importer.planUnits([{ sku, units }], { add: true, restore: true });
+  expect(plan).toMatchObject({ conflicts: [], toAdd: [{ units: [{ id: "A-1" }] }] });
+  await gateway.items.move({ ...newKey(), from: other, to: sku, units: ["A-1"] });
+  await expect(importer.storeUnits(plan, () => {})).rejects.toMatchObject({ code: "busy" });
+  await world.expectBooks(sku, { stock: 2 });
 });
 
 test("a retry of a purchase with a choice is a replay after all its items have been archived", async () => {

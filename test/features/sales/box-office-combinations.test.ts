@@ -62,3 +62,18 @@ test("erasing a user leaves nothing of their identities or recent takes", async 
   expect([await rowsIn("sg_recent_takes"), await rowsIn("sg_keys")]).toEqual([0, 1]);
   expect(await soldOf(sku)).toEqual([1]);
 });
+
+test("a choice that falls on an item of the cart keeps what that took, and the event says what it is without", async () => {
+  const [kept, cancelled, later] = [await create({ stock: 5 }), await create({ stock: 5 }), await create({ stock: 5 })];
+  const bundle = await create({ unlimited: true, pools: [kept, cancelled] });
+  const { id } = await sell("ann", some(bundle));
+  await world.gateway.items.cancel(cancelled);
+  expect(await world.gateway.items.update(bundle, { pools: [later] })).toMatchObject({ ok: true });
+
+  const result = await world.gateway.exchange(id, { ...newKey(), lines: [{ anyOf: [bundle, later], quantity: 2 }] });
+  const lines = [{ sku: bundle, quantity: 2, without: [cancelled] }];
+  expect(result).toMatchObject({ ok: true, reservation: { lines } });
+  expect(await soldOf(bundle, kept, cancelled, later)).toEqual([2, 2, 0, 0]);
+  const { data } = (await readFeed(world.gateway)).events.findLast(({ reservationId }) => reservationId === id);
+  expect(data).toMatchObject({ lines, pools: [{ sku: kept, quantity: 2 }] });
+});

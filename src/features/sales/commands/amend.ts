@@ -92,16 +92,17 @@ function replaceCart(
   if (previous.length === 0) return invalidState(stored, `${done}, since it has no units left`);
   const before = claimsAmong(userId, previous, claims);
   // An item that stays in the cart takes what it took before, whatever its pools have become.
-  const wanted = command.newLines.map((line) => {
+  const asBefore = (line: WantedLine): WantedLine => {
     const old = stored.lines.find(({ sku, archived }) => sku === line.sku && !archived && !line.anyOf);
     return old ? { ...line, itemId: old.itemId, pools: old.pools } : line;
-  });
+  };
+  const wanted = command.newLines.map(asBefore);
   const added = identitiesNewTo(stored, command.identities);
   const lines = linesToTake(ledger, {
     ...withIdentities(stored, added),
     lines: wanted,
     claims: hasChoice(wanted) ? claims : claimsAmong(userId, wanted, claims),
-    owned: { lines: previous, claims: before },
+    owned: { lines: previous, claims: before, asBefore },
     isSale: state === "sold",
     skips,
   });
@@ -129,7 +130,7 @@ function replaceCart(
     metadata: command.metadata ?? stored.metadata,
     passesLimits: Boolean(skips?.includes("limits")),
   });
-  const [now, then] = [lines, previous].map((some) => ({
+  const [now, then] = [liveLines(allLines), previous].map((some) => ({
     lines: toEventLines(some),
     pools: livePoolUnitsOf(some, claims),
   }));
