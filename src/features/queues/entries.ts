@@ -100,18 +100,29 @@ export function changeEntry(
   reportOn(ledger, queue, `entry.${type}`, { userId, grantedUntil, reservationId });
 }
 
-/** After a win. */
-export function endTurns(ledger: Ledger, { id, userId }: StoredReservation, claims: readonly Claim[]): void {
-  for (const queue of queuesOver(ledger.rows, claims)) {
-    const entry = ledger.rows.find(ENTRIES, { queue: queue.name, userId });
+/** The user's open turns for any of these items. */
+function turnsOf(rows: Rows, userId: string, claims: readonly Claim[]): [StoredQueue, StoredEntry][] {
+  const turns: [StoredQueue, StoredEntry][] = [];
+  for (const queue of queuesOver(rows, claims)) {
+    const entry = rows.find(ENTRIES, { queue: queue.name, userId });
     if (
       queue.grants === "turn" &&
       entry?.state === "granted" &&
       claims.some(({ item }) => queue.skus.includes(item.sku))
-    ) {
-      changeEntry(ledger, queue, entry, { state: "done", reservationId: id });
-    }
+    )
+      turns.push([queue, entry]);
   }
+  return turns;
+}
+
+export function identitiesOfTurns(rows: Rows, userId: string, claims: readonly Claim[]): string[] {
+  return turnsOf(rows, userId, claims).flatMap(([, entry]) => entry.identities ?? []);
+}
+
+/** After a win. */
+export function endTurns(ledger: Ledger, { id, userId }: StoredReservation, claims: readonly Claim[]): void {
+  for (const [queue, entry] of turnsOf(ledger.rows, userId, claims))
+    changeEntry(ledger, queue, entry, { state: "done", reservationId: id });
 }
 
 /** After a change of a reservation. An entry that was granted a hold lasts as long as that does, on the queue's items. */

@@ -1,5 +1,5 @@
 import type { Watcher } from "../../ledger/rulebook.js";
-import { endTurns, followHold } from "./entries.js";
+import { endTurns, followHold, identitiesOfTurns } from "./entries.js";
 import { guardsOf, refusalByLists, refusalByRooms, wantQueues, wantQueuesStock } from "./guard.js";
 import { noteInterruption } from "./turns.js";
 
@@ -11,6 +11,7 @@ export const queueWatcher: Watcher = {
     refusalByLists(ledger, claims) ?? refusalByRooms(ledger, userId, claims, wasLetIn),
   refusalByLists: (ledger, claims) => refusalByLists(ledger, claims),
   guardsOf,
+  identitiesOfTurns,
   onWin: endTurns,
   onChange: followHold,
   onInterruption: noteInterruption,

@@ -84,8 +84,7 @@ export const SALE_OPERATIONS = {
     writes: true,
     takesOptions: true,
     args: [required("input", reserveInput)],
-    run: ({ reservations, way }, input: ReserveInput): Promise<ReserveResult> =>
-      reservations.counting(input, (counted) => reservations.reserve(counted, way)),
+    run: ({ reservations, way }, input: ReserveInput): Promise<ReserveResult> => reservations.reserve(input, way),
     refusals: ["unknown_item", ...CANNOT_TAKE, "invalid_state", "already_paid", "key_reused"],
     route: {
       at: "POST /v1/reservations",

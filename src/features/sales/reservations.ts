@@ -1,6 +1,7 @@
 import type { Engine } from "../../engine/engine.js";
 import type { Result } from "../../ledger/command.js";
-import { invalidRequest } from "../../ledger/errors.js";
+import { invalidRequest, StockgateError } from "../../ledger/errors.js";
+import type { Items } from "../../ledger/routing.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { WriteRequest } from "../../ledger/writers.js";
 import type { Transaction } from "../../platform/mysql/user/caller-transaction.js";
@@ -21,6 +22,26 @@ import type { ReserveResult } from "./types.js";
 /** How the caller's own rows get into the same commit. */
 export type Way = { tx: Transaction } | { write: WriteRequest };
 
+const namesSeats = ({ lines }: { lines: Line[] }): boolean => lines.some(({ units }) => units);
+
+/** Any other error is thrown again. */
+function ifInvalid(error: unknown): StockgateError {
+  if (error instanceof StockgateError && error.code === "invalid_request") return error;
+  throw error;
+}
+
+/** `eachOf` gives the seats of one unit of an item. */
+function withSeatsCounted<Input extends { lines: Line[] }>(input: Input, eachOf: (sku: string) => number): Input {
+  const lines = input.lines.map((line, at) => {
+    if (!line.units) return line;
+    const each = eachOf(line.sku as string);
+    const quantity = line.units.length / each;
+    if (Number.isInteger(quantity) && quantity === (line.quantity ?? quantity)) return { ...line, quantity };
+    throw invalidRequest(`lines[${at}].quantity`, `must be a whole number from 1, with ${each} of units for each`);
+  });
+  return { ...input, lines };
+}
+
 /** Sends each call on a reservation to the engine, or into the caller's own transaction. */
 export class Reservations {
   constructor(
@@ -29,13 +50,41 @@ export class Reservations {
     private readonly secret: Buffer,
   ) {}
 
-  async reserve(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
+  reserve(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
+    return namesSeats(input) ? this.reserveSeats(input, way) : this.reserveCounted(input, way);
+  }
+
+  private async reserveSeats(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
+    const outcome = await this.countSeats(input, (counted) => this.reserveCounted(counted, way)).catch(ifInvalid);
+    const isInvalid = outcome instanceof StockgateError;
+    if (!isInvalid && (outcome.ok || outcome.code !== "key_reused")) return outcome;
+    // A retry counts its seats as the first call did, though the item may have other pools by now, or be archived.
+    const earlier = await this.findByKey(input);
+    if (!earlier) return isInvalid ? Promise.reject(outcome) : outcome;
+    const eachOf = (sku: string): number => {
+      const line = (earlier.firstLines ?? earlier.lines).find((each) => each.sku === sku && each.units);
+      return line?.units ? line.units.length / line.quantity : 1;
+    };
+    try {
+      return this.reserveCounted(withSeatsCounted(input, eachOf), way);
+    } catch {
+      // Its seats make no whole units that way, so it is no retry.
+      return isInvalid ? Promise.reject(outcome) : outcome;
+    }
+  }
+
+  private async findByKey({ userId, idempotencyKey }: ReserveInput): Promise<StoredReservation | undefined> {
+    const keys = [{ userId: String(userId), idempotencyKey }];
+    const { found } = await this.engine.ports.store.read([], [{ index: RESERVATIONS_BY_KEY, keys }]);
+    return found[0]?.rows[0] as StoredReservation | undefined;
+  }
+
+  private async reserveCounted(input: ReserveInput, way: Way | null): Promise<ReserveResult> {
     const [command, waitMs] = [toReserve(input, this.hash(input.identities)), input.waitMs ?? DEFAULT_WAIT_MS];
     const result = await this.submit(command, way, waitMs);
     if (result.ok || result.code !== "unknown_item") return result;
     // The key may have won before an archive took the sku away, and a refusal would say that nothing was sold.
-    const { found } = await this.engine.ports.store.read([], [{ index: RESERVATIONS_BY_KEY, keys: [command] }]);
-    const earlier = found[0]?.rows[0] as StoredReservation | undefined;
+    const earlier = await this.findByKey(input);
     const retry = earlier && onItemsWon(command, earlier, await this.findArchivedChoices(earlier));
     return retry ? this.submit(retry, way, waitMs) : result;
   }
@@ -65,7 +114,7 @@ export class Reservations {
     input: Input,
     go: (input: Input) => Promise<Answer>,
   ): Promise<Answer> {
-    return input.lines.some(({ units }) => units) ? this.countSeats(input, go) : go(input);
+    return namesSeats(input) ? this.countSeats(input, go) : go(input);
   }
 
   private async countSeats<Input extends { lines: Line[] }, Answer>(
@@ -75,15 +124,19 @@ export class Reservations {
     const [{ catalog }, skus] = [this.engine, input.lines.flatMap(({ sku, units }) => (units && sku) ?? [])];
     // Any wait here would let later callers overtake this one.
     const items = catalog.remembered(skus) ?? (await catalog.settingsOf(skus));
-    const lines = input.lines.map((line, at) => {
-      if (!line.units) return line;
-      const item = items.get(line.sku as string);
-      const each = item ? seatsPerUnit(item, items) : 1;
-      const quantity = line.units.length / each;
-      if (Number.isInteger(quantity) && quantity === (line.quantity ?? quantity)) return { ...line, quantity };
-      throw invalidRequest(`lines[${at}].quantity`, `must be a whole number from 1, with ${each} of units for each`);
-    });
-    return go({ ...input, lines });
+    const eachIn = (known: Items, sku: string): number => {
+      const item = known.get(sku);
+      return item ? seatsPerUnit(item, known) : 1;
+    };
+    try {
+      return await go(withSeatsCounted(input, (sku) => eachIn(items, sku)));
+    } catch (error) {
+      const invalid = ifInvalid(error);
+      // Another gateway may have changed the pools, and no round would tell this one.
+      const { settings: current } = await catalog.read(skus);
+      if (skus.every((sku) => eachIn(current, sku) === eachIn(items, sku))) throw invalid;
+      return go(withSeatsCounted(input, (sku) => eachIn(current, sku)));
+    }
   }
 
   private submit(command: Reserve, way: Way | null, waitMs: number): Promise<ReserveResult> {

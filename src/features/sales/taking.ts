@@ -1,15 +1,16 @@
 import { StockgateError } from "../../ledger/errors.js";
 import type { Override } from "../../ledger/events.js";
 import type { Claim, ItemSettings } from "../../ledger/item.js";
-import type { Ledger } from "../../ledger/ledger.js";
+import type { Ledger, View } from "../../ledger/ledger.js";
 import type { NotOnSale, RefusalOf } from "../../ledger/refusals.js";
 import { anyNotOnSale, soldOut } from "../../ledger/refusals.js";
 import { itemsBy, route } from "../../ledger/routing.js";
+import type { Rows } from "../../ledger/rows.js";
 import { isWatched } from "../../ledger/rulebook.js";
 import type { WantedLine } from "./cart.js";
 import { mergeWanted, plainWish } from "./cart.js";
 import type { Holder } from "./limits.js";
-import { holdersOf, identityMissing, refusalByLimits } from "./limits.js";
+import { holdersOf, identityMissing, refusalByLimits, withIdentities } from "./limits.js";
 import { poolOnly } from "./refusals.js";
 import type { StoredLine, StoredReservation } from "./reservation.js";
 import { ordinalsIn } from "./reservation.js";
@@ -27,6 +28,8 @@ declare module "../../ledger/rulebook.js" {
       claims: readonly Claim[],
       wasLetIn: (claim: Claim) => boolean,
     ): NotYourTurn | null;
+    /** Those with which the user has joined the rooms in which they have a turn for these items. */
+    identitiesOfTurns(rows: Rows, userId: string, claims: readonly Claim[]): string[];
     /** The reservation has taken these units at its user's own request. */
     onWin(ledger: Ledger, stored: StoredReservation, claims: readonly Claim[]): void;
     onChange(ledger: Ledger, stored: StoredReservation, claims: readonly Claim[]): void;
@@ -152,6 +155,13 @@ function firstThatFits(ledger: Ledger, taking: Taking): StoredLine[] | NoUnits {
     return null;
   }
   return search(fixed, 0) ?? attempt(taking.lines.map(({ anyOf: _anyOf, ...line }) => line));
+}
+
+/** The identities with which a user has got a turn count for what they take in it. */
+export function withTurn({ rows, rulebook }: View, holder: Holder, claims: readonly Claim[]): Holder {
+  if (!isWatched(claims)) return holder;
+  const more = rulebook.watcher.identitiesOfTurns(rows, holder.userId, claims);
+  return more.length > 0 ? withIdentities(holder, more) : holder;
 }
 
 /** For an expired hold: the same seats, or any codes, since its own have never been shown. */

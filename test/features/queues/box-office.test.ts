@@ -177,3 +177,21 @@ test("entries are listed by place, and by user while a draw is secret", async ()
   expect((await listed()).map(({ userId }) => userId).sort()).toEqual(users);
   expect(await queues.entries("nowhere")).toBeNull();
 });
+
+test("the card with which a user has joined a room counts for what they buy in their turn", async () => {
+  const sku = await create({ stock: 5, limits: [{ by: "card", max: 1 }] });
+  const room = await queueOver([sku], { grants: "turn" });
+  async function letIn(userId) {
+    await room.join(userId, undefined, { card: "fp_room" });
+    await expect.poll(async () => (await world.gateway.queues.entry(room.name, userId)).state).toBe("granted");
+  }
+  await letIn("ann");
+  await sell("ann", one(sku));
+  await letIn("ann-2");
+  expect(await reserve("ann-2", one(sku))).toMatchObject({ code: "limit_reached", by: "card" });
+
+  const { id } = (await reserve("ann-2", one(await create({ stock: 1 })))).reservation;
+  const amended = await world.gateway.amend(id, { ...newKey(), lines: one(sku) });
+  expect(amended).toMatchObject({ code: "limit_reached", by: "card" });
+  expect(await soldOf(sku)).toEqual([1]);
+});

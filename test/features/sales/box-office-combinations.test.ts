@@ -1,7 +1,7 @@
 import { drizzle } from "drizzle-orm/mysql2";
 import { expect, test } from "vitest";
 import { readFeed } from "../../support/books-from-events.js";
-import { boxOfficeOf, newKey } from "../../support/box-office.js";
+import { boxOfficeOf, hall, newKey } from "../../support/box-office.js";
 import { tally, together, useWorld } from "../../support/world.js";
 
 const world = useWorld();
@@ -66,7 +66,7 @@ test("erasing a user leaves nothing of their identities or recent takes", async 
 test("a choice that falls on an item of the cart keeps what that took, and the event says what it is without", async () => {
   const [kept, cancelled, later] = [await create({ stock: 5 }), await create({ stock: 5 }), await create({ stock: 5 })];
   const bundle = await create({ unlimited: true, pools: [kept, cancelled] });
-  const { id } = await sell("ann", some(bundle));
+  const { id } = await sell("ann", some(bundle, 3));
   await world.gateway.items.cancel(cancelled);
   expect(await world.gateway.items.update(bundle, { pools: [later] })).toMatchObject({ ok: true });
 
@@ -76,4 +76,96 @@ test("a choice that falls on an item of the cart keeps what that took, and the e
   expect(await soldOf(bundle, kept, cancelled, later)).toEqual([2, 2, 0, 0]);
   const { data } = (await readFeed(world.gateway)).events.findLast(({ reservationId }) => reservationId === id);
   expect(data).toMatchObject({ lines, pools: [{ sku: kept, quantity: 2 }] });
+});
+
+test("a line that grows takes its item's pools of today", async () => {
+  const { gateway } = world;
+  const [old, cap] = [await create({ stock: 50 }), await create({ stock: 3 })];
+  const sku = await create({ stock: 50, pools: [old] });
+  const { id } = await sell("ann", some(sku, 2));
+  const exchange = (lines) => gateway.exchange(id, { ...newKey(), lines });
+  await gateway.items.update(sku, { pools: [cap] });
+
+  expect(await exchange(some(sku, 4))).toMatchObject({ code: "sold_out", sku: cap });
+  expect(await exchange([...some(sku, 2), { anyOf: [sku], quantity: 2 }])).toMatchObject({
+    code: "sold_out",
+    sku: cap,
+  });
+  expect(await exchange(some(sku))).toMatchObject({ ok: true });
+  expect(await soldOf(old, cap)).toEqual([1, 0]);
+  expect(await exchange(some(sku, 2))).toMatchObject({ ok: true });
+  expect(await soldOf(old, cap)).toEqual([0, 2]);
+
+  await gateway.items.update(sku, { poolOnly: true });
+  expect(await exchange(some(sku, 3))).toMatchObject({ code: "pool_only" });
+  expect(await exchange(some(sku))).toMatchObject({ ok: true });
+});
+
+test("a season that has lost a night does not grow into one that has it", async () => {
+  const { items } = world.gateway;
+  const nights = await together(2, () => create({ stock: 5 }));
+  const season = await create({ unlimited: true, pools: nights });
+  const { id } = await sell("ann", some(season));
+  const grow = () => world.gateway.exchange(id, { ...newKey(), lines: some(season, 2) });
+  await items.cancel(nights[0]);
+  expect(await grow()).toMatchObject({ code: "closed" });
+  await items.reopen(nights[0]);
+  expect(await grow()).toMatchObject({ code: "invalid_state" });
+  expect(await soldOf(...nights)).toEqual([0, 1]);
+});
+
+test("amendments cannot pile up identities without end", async () => {
+  const sku = await create({ stock: 5 });
+  const { id } = (await reserve("ann", some(sku))).reservation;
+  const identitiesOf = (value) => Object.fromEntries([..."0123456789"].map((at) => ["🎭".repeat(127) + at, value]));
+  const amend = (value) => world.gateway.amend(id, { ...newKey(), lines: some(sku), identities: identitiesOf(value) });
+  for (const value of "abcde") expect(await amend(value)).toMatchObject({ ok: true });
+  await expect(amend("f")).rejects.toMatchObject({ code: "invalid_request", field: "identities" });
+  expect(await world.gateway.confirm(id, { identities: identitiesOf("f") })).toMatchObject({ ok: true });
+  expect(await soldOf(sku)).toEqual([1]);
+});
+
+test("the refund of a gift names the reservation that has the payment", async () => {
+  const { gateway } = world;
+  const { id } = await sell("ann", some(await create({ stock: 5 })));
+  const { received } = await gateway.transfer(id, { ...newKey(), toUserId: "bob" });
+  await gateway.refund(received.id, { ...newKey(), all: true });
+  expect((await gateway.reservations.history(received.id)).at(-1).data).toMatchObject({ paidBy: id });
+  expect((await gateway.reservations.find(id)).matches[0].toPayBack).toEqual([]);
+});
+
+test("a family ticket's named seats are counted by today's pools, and a retry's as they were", async () => {
+  const [{ gateway }, other] = [world, await world.open()];
+  const night = await create({ units: hall(2, 4) });
+  const sku = await create({ unlimited: true, pools: [{ sku: night, quantity: 4 }] });
+  const request = (...units) => ({ userId: "ann", ...newKey(), confirm: true, lines: [{ sku, units }] });
+  const first = request("A-1", "A-2", "A-3", "A-4");
+  expect(await other.reserve(first)).toMatchObject({ ok: true });
+
+  await gateway.items.update(sku, { pools: [{ sku: night, quantity: 3 }] });
+  expect(await other.reserve(request("B-1", "B-2", "B-3"))).toMatchObject({ ok: true });
+  await expect(other.reserve(request("B-4"))).rejects.toMatchObject({ field: "lines[0].quantity" });
+  expect(await gateway.reserve(first)).toMatchObject({ ok: true, replayed: true });
+  await gateway.items.update(sku, { paused: true });
+  expect(await gateway.items.archive(sku)).toMatchObject({ ok: true });
+  expect(await gateway.reserve(first)).toMatchObject({ ok: true, replayed: true });
+  expect(await soldOf(night)).toEqual([7]);
+});
+
+test("a retry of a cart with a choice and named seats is a replay after a seat has been refunded", async () => {
+  const { gateway } = world;
+  const [sku, extra] = [await create({ units: hall(1, 4) }), await create({ stock: 5 })];
+  const request = { userId: "ann", ...newKey(), confirm: true };
+  const buy = (...units) =>
+    gateway.reserve({
+      ...request,
+      lines: [
+        { sku, units },
+        { anyOf: [extra], quantity: 1 },
+      ],
+    });
+  const { reservation } = await buy("A-1", "A-2");
+  await gateway.refund(reservation.id, { ...newKey(), lines: [{ sku, units: ["A-1"] }] });
+  expect(await buy("A-1", "A-2")).toMatchObject({ ok: true, replayed: true });
+  expect(await buy("A-2", "A-3")).toMatchObject({ code: "key_reused" });
 });

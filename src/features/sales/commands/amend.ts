@@ -1,5 +1,6 @@
 import type { CommandRules } from "../../../ledger/command.js";
 import type { StockgateError } from "../../../ledger/errors.js";
+import { invalidRequest } from "../../../ledger/errors.js";
 import type { By } from "../../../ledger/events.js";
 import { byOf } from "../../../ledger/events.js";
 import type { Claim } from "../../../ledger/item.js";
@@ -19,7 +20,7 @@ import type { StoredLine, StoredReservation } from "../reservation.js";
 import { countedLines, liveLines, livePoolUnitsOf, liveQuantityOf, toEventLines, withUnits } from "../reservation.js";
 import { addIdentities, identitiesNewTo, moveUnits, report, updateReservation } from "../reservation-changes.js";
 import { returnUnits, takeUnits } from "../seat-lines.js";
-import { hasChoice, linesToTake, surplusOf } from "../taking.js";
+import { hasChoice, linesToTake, surplusOf, withTurn } from "../taking.js";
 import type { AmendResult } from "../types.js";
 import { copyOfMetadata, staffOf } from "./reserve.js";
 
@@ -52,6 +53,9 @@ export function toExchange(input: AmendInput, identities: string[] | null = null
   return { ...toAmend(input, identities), kind: "exchange", by: byOf(input) };
 }
 
+/** Each change may bring more, and they must fit into their column. */
+const MAX_IDENTITIES = 50;
+
 /** A hold is amended and a sale is exchanged, in the same way. */
 const WAYS = {
   amend: { status: "held", state: "held", done: "amended" },
@@ -63,7 +67,8 @@ function rulesFor<C extends Amend | Exchange>(): CommandRules<C, AmendResult> {
     {
       traffic: "changes",
       reads: (rows, command) => wantRequest(rows, requestKeyOf(command)),
-      readsNext: (rows, stored, { identities }, claims) => wantToTake(rows, withIdentities(stored, identities), claims),
+      readsNext: (rows, stored, { identities }, claims, view) =>
+        wantToTake(rows, withTurn(view, withIdentities(stored, identities), claims), claims),
 
       decide(ledger, stored, command, claims) {
         const { newLines, metadata } = command;
@@ -91,13 +96,16 @@ function replaceCart(
   const [{ userId }, previous, skips] = [stored, liveLines(stored.lines), command.by?.override];
   if (previous.length === 0) return invalidState(stored, `${done}, since it has no units left`);
   const before = claimsAmong(userId, previous, claims);
-  // An item that stays in the cart takes what it took before, whatever its pools have become.
-  const asBefore = (line: WantedLine): WantedLine => {
-    const old = stored.lines.find(({ sku, archived }) => sku === line.sku && !archived && !line.anyOf);
-    return old ? { ...line, itemId: old.itemId, pools: old.pools } : line;
+  // An item that stays in the cart takes what it took before, whatever its pools have become. More of it is a later sale.
+  const asBefore = ({ itemId: _itemId, pools: _pools, ...line }: WantedLine): WantedLine => {
+    const old = previous.find(({ sku, archived }) => sku === line.sku && !archived && !line.anyOf);
+    return old && line.quantity <= old.quantity ? { ...line, itemId: old.itemId, pools: old.pools } : line;
   };
   const wanted = command.newLines.map(asBefore);
-  const added = identitiesNewTo(stored, command.identities);
+  const { identities } = withTurn(ledger.view, withIdentities(stored, command.identities), claims);
+  const added = identitiesNewTo(stored, identities);
+  if (added.length > 0 && (identities?.length ?? 0) > MAX_IDENTITIES)
+    return invalidRequest("identities", `may have at most ${MAX_IDENTITIES} values in all for one reservation`);
   const lines = linesToTake(ledger, {
     ...withIdentities(stored, added),
     lines: wanted,
@@ -160,7 +168,7 @@ function refusalToReplace(
     stored.lines.some(
       (old) =>
         old.sku === line.sku &&
-        old.quantity > liveQuantityOf(old) &&
+        (old.quantity > liveQuantityOf(old) || old.without) &&
         !isSameRoute([{ ...old, quantity: 0 }], [{ ...line, quantity: 0 }]),
     );
   return lines.some(hasOtherPast)

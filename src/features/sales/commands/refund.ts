@@ -86,7 +86,12 @@ export function refundLines(
     }
     const shown = toEventLines(lines).map(({ refunded: _refunded, ...line }) => line);
     const pools = livePoolUnitsOf(lines, claims);
-    report(ledger, "refunded", stored, from, { lines: shown, pools, restock: isRestocked });
+    report(ledger, "refunded", stored, from, {
+      lines: shown,
+      pools,
+      restock: isRestocked,
+      paidBy: stored.transfer?.paidBy,
+    });
   }
   return changed(stored, false);
 }

@@ -19,7 +19,7 @@ import { invalidState, refusalAbout } from "../refusals.js";
 import type { StoredLine, StoredReservation } from "../reservation.js";
 import { createReservation, type Order, report } from "../reservation-changes.js";
 import { RESERVATIONS_BY_KEY } from "../storage/rows.js";
-import { hasChoice, linesToTake, refusalOfPools } from "../taking.js";
+import { hasChoice, linesToTake, refusalOfPools, withTurn } from "../taking.js";
 import { isPaid, unitStateOf } from "../transitions.js";
 import type { ReserveResult } from "../types.js";
 
@@ -76,24 +76,24 @@ export const reserve: CommandRules<Reserve, ReserveResult> = {
     wantToTake(rows, command, claims);
   },
 
+  readsNext(rows, command, claims, view) {
+    const holder = withTurn(view, command, claims);
+    if (holder !== command) wantToTake(rows, holder, claims);
+  },
+
   decide(ledger, command, claims) {
     const earlier = ledger.rows.find(RESERVATIONS_BY_KEY, command);
     if (earlier) return refusalIfArchived(earlier, claims) ?? retry(ledger, command, showArchived(earlier, claims));
 
-    const { userId, identities, lines: wanted, confirm: isSale, by } = command;
+    const { userId, lines: wanted, confirm: isSale, by } = command;
+    const { identities } = withTurn(ledger.view, command, claims);
     const lines = linesToTake(ledger, { userId, identities, lines: wanted, claims, isSale, skips: by?.override });
     if (!Array.isArray(lines)) return lines;
     const isChosen = hasChoice(wanted);
     const taken = isChosen ? claimsAmong(userId, lines, claims) : claims;
-    const stored = createReservation(ledger, command, lines, taken);
-    if (isChosen)
-      stored.firstLines = wanted.map(({ sku, anyOf, quantity }) => ({
-        sku,
-        quantity,
-        refunded: 0,
-        itemId: 0,
-        ...(anyOf && { anyOf }),
-      }));
+    const order = identities === command.identities ? command : { ...command, identities };
+    const stored = createReservation(ledger, order, lines, taken);
+    if (isChosen) stored.firstLines = wanted.map((line) => asAsked(line, lines));
     if (isWatched(taken)) ledger.watcher.onWin(ledger, stored, taken);
     return changed(stored, false);
   },
@@ -104,6 +104,14 @@ export const reserve: CommandRules<Reserve, ReserveResult> = {
 
   screen: { reads: (rows, command) => rows.want(RESERVATIONS_BY_KEY, command), decide: screen },
 };
+
+/** A line of a cart with a choice, as a retry must repeat it. The seats that it has named are the first that it has won. */
+function asAsked({ sku, anyOf, quantity, wishes }: WantedLine, won: readonly StoredLine[]): StoredLine {
+  const asked = { sku, quantity, refunded: 0, itemId: 0 };
+  if (anyOf) return { ...asked, anyOf };
+  const line = wishes?.some(({ units }) => units) ? won.find((each) => each.sku === sku) : undefined;
+  return line?.units ? { ...asked, units: line.units.slice(0, (quantity * line.units.length) / line.quantity) } : asked;
+}
 
 /** The same checks as `decide`, in the same order. */
 function screen({ rows, items, now }: Snapshot, command: Reserve, claims: readonly Claim[]): ReserveResult | null {
@@ -149,8 +157,7 @@ function isSameRequest({ confirm, lines }: Reserve, earlier: StoredReservation):
   const first = earlier.firstLines ?? earlier.lines;
   // A guess at a secret unit must not be told from a wrong one.
   const hasNamedUnits = ({ sku, wishes = [] }: WantedLine): boolean => {
-    const { units, secret } =
-      (first.some(({ itemId }) => itemId === 0) ? earlier.lines : first).find((line) => line.sku === sku) ?? {};
+    const { units, secret } = first.find((line) => line.sku === sku && !line.anyOf) ?? {};
     return wishes.flatMap((wish) => wish.units ?? []).every((id) => !secret && units?.includes(id));
   };
   return confirm === earlier.confirmedAtOnce && isSameCart(lines, first) && lines.every(hasNamedUnits);
