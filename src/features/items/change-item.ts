@@ -43,6 +43,11 @@ export async function updateItem(
   return changeSettings(pool, engine, { ...command, also });
 }
 
+export async function reopenItem(pool: ConnectionPool, engine: Engine, sku: string, by: By): Promise<ReopenResult> {
+  const source = (await engine.catalog.read([sku])).settings.get(sku)?.source;
+  return changeSettings(pool, engine, { kind: "reopen", sku, also: source ? [source.itemId] : [], by });
+}
+
 /** The items that are made of this one must stay sound too. */
 async function checkTiers(pool: ConnectionPool, engine: Engine, changed: ItemSettings, known: Items): Promise<void> {
   let fault = faultInPools(changed, known);
@@ -58,17 +63,13 @@ async function checkTiers(pool: ConnectionPool, engine: Engine, changed: ItemSet
   if (fault) throw invalidRequest("pools", fault);
 }
 
-export async function changeSettings(
-  pool: ConnectionPool,
-  engine: Engine,
-  command: Update & { by: By },
-): Promise<ItemResult>;
-export async function changeSettings(
+async function changeSettings(pool: ConnectionPool, engine: Engine, command: Update & { by: By }): Promise<ItemResult>;
+async function changeSettings(
   pool: ConnectionPool,
   engine: Engine,
   command: Reopen & { by: By },
 ): Promise<ReopenResult>;
-export async function changeSettings(
+async function changeSettings(
   pool: ConnectionPool,
   engine: Engine,
   command: (Update | Reopen) & { by: By },

@@ -1,11 +1,14 @@
+import { sql } from "drizzle-orm";
 import { byOf } from "../../ledger/events.js";
 import type { ItemSettings } from "../../ledger/item.js";
 import { liveAllocationsOf } from "../../ledger/item.js";
 import { unknownItem } from "../../ledger/refusals.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { ConnectionPool } from "../../platform/mysql/connection-pool.js";
+import { select } from "../../platform/mysql/query.js";
 import { findItems } from "../items/item-queries.js";
 import { findAll } from "../items/item-reads.js";
+import { items } from "../items/tables.js";
 import { findQueues } from "../queues/queue-reads.js";
 import { serveQueues } from "../queues/serve-queues.js";
 import { unitsIn } from "../sales/reservation.js";
@@ -35,14 +38,25 @@ export async function cancelItem(work: LongWork, sku: string, input: EndingInput
     if (!result.ok && result.code === "busy") return result;
     if (result.ok) for (const count of ["released", "refunded"] as const) done[count] += result[count];
   }
-  for await (const page of reservationsOf(pace, { itemId })) {
-    const live = page.filter(({ status, lines }) => unitStateOf(status) !== "available" && unitsIn(lines, itemId) > 0);
-    if (input.dryRun) {
-      for (const { status } of live) done[status === "held" ? "released" : "refunded"] += 1;
-      continue;
-    }
-    for (const result of await changeEach(work, live, { kind: "cancel", itemId, by })) {
-      if (result.ok && result.did) done[result.did] += 1;
+  // Their guests have paid for this night too, though the allocation has been put away since.
+  const archived = await pace.read(
+    select(
+      sql`select id from ${items} where source_id = ${itemId} and live_sku is null`,
+      ({ id }: { id: number }) => id,
+    ),
+  );
+  for (const sold of [...archived.map((id) => ({ itemId: id, source: sku })), { itemId }]) {
+    for await (const page of reservationsOf(pace, { itemId: sold.itemId })) {
+      const live = page.filter(
+        ({ status, lines }) => unitStateOf(status) !== "available" && unitsIn(lines, sold.itemId) > 0,
+      );
+      if (input.dryRun) {
+        for (const { status } of live) done[status === "held" ? "released" : "refunded"] += 1;
+        continue;
+      }
+      for (const result of await changeEach(work, live, { kind: "cancel", ...sold, by })) {
+        if (result.ok && result.did) done[result.did] += 1;
+      }
     }
   }
   if (!input.dryRun && settings.queues.length > 0) await serveQueues(engine, pace.signal, settings.queues);
@@ -53,11 +67,13 @@ export async function cancelItem(work: LongWork, sku: string, input: EndingInput
 /** The item's queues that will have nothing left to sell. */
 async function queuesEndingWith(pool: ConnectionPool, { sku, queues: names }: ItemSettings): Promise<string[]> {
   const queues = names.length > 0 ? await pool.one(findQueues(names)) : [];
-  const states = await pool.one(findItems([...new Set(queues.flatMap(({ items }) => items.map((item) => item.sku)))]));
+  const states = await pool.one(
+    findItems([...new Set(queues.flatMap((queue) => queue.items.map((item) => item.sku)))]),
+  );
   const ended = new Set([sku, ...states.flatMap(({ settings }) => (settings.ended ? settings.sku : []))]);
   return queues
-    .filter(({ skus, items }) =>
-      items.every((item) => !skus.includes(item.sku) || [item.sku, ...item.pools].some((each) => ended.has(each))),
+    .filter(({ skus, items: watched }) =>
+      watched.every((item) => !skus.includes(item.sku) || [item.sku, ...item.pools].some((each) => ended.has(each))),
     )
     .map(({ name }) => name);
 }

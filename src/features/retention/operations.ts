@@ -6,7 +6,7 @@ import { userId } from "../../ledger/values.js";
 import { operation, optional, required } from "../../platform/operations/operation.js";
 import { onlyOk } from "../../platform/operations/schemas.js";
 import { CONSUMER_KINDS } from "../feed/consumers.js";
-import { changeSettings } from "../items/change-item.js";
+import { reopenItem } from "../items/change-item.js";
 import { SKU, WITH_ITEM } from "../items/operations.js";
 import { item } from "../items/results.js";
 import type { ItemResult, ReopenResult } from "../items/types.js";
@@ -57,7 +57,7 @@ export const RETENTION_OPERATIONS = {
       writes: true,
       args: [SKU, optional("input", reopenInput)],
       run: ({ pools, engine }, sku: string, input: Attributed = {}): Promise<ReopenResult> =>
-        changeSettings(pools.reads, engine, { kind: "reopen", sku, by: byOf(input) }),
+        reopenItem(pools.reads, engine, sku, byOf(input)),
       refusals: ["unknown_item", "invalid_state"],
       route: {
         at: "POST /v1/items/:sku/reopen",

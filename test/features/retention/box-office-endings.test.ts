@@ -82,3 +82,74 @@ test("a chain of givers is pruned with its last gift, and no sooner", async () =
   expect(await prune()).toMatchObject({ reservations: 3, items: 2 });
   expect(await areStored()).toEqual([false, false, false]);
 });
+
+async function owedOn(id) {
+  const { matches } = await world.gateway.reservations.find(id);
+  return matches[0].toPayBack.flatMap(({ lines }) => lines);
+}
+
+test.each([
+  ["unlimited", { unlimited: true }, "type"],
+  ["unlimited", { unlimited: true }, "night"],
+  ["capped", { stock: 5 }, "type"],
+  ["capped", { stock: 5 }, "night"],
+])("a season of %s ticket types loses one night's seat and type (%#)", async (_kind, supply, which) => {
+  const nights = [await create({ units: hall(1, 2) }), await create({ units: hall(1, 2) })];
+  const types = await Promise.all(nights.map((night) => create({ ...supply, pools: [night] })));
+  const season = await create({ unlimited: true, pools: types });
+  const { id } = await sell("ann", one(season));
+  const cancelled = (which === "type" ? types : nights)[0];
+
+  await world.gateway.items.cancel(cancelled);
+  expect(await soldOf(...nights, ...types)).toEqual([0, 1, 0, 1]);
+  expect(await owedOn(id)).toEqual([{ sku: season, quantity: 1, cancelled, share: true }]);
+  expect(await world.gateway.refund(id, { ...newKey(), all: true })).toMatchObject({ ok: true });
+  expect(await soldOf(...nights, ...types)).toEqual([0, 0, 0, 0]);
+});
+
+test("a bundle whose cancelled part has its code is refunded whole, and the code is not sold again", async () => {
+  const codes = await create({ units: [{ id: crypto.randomUUID() }], secret: true });
+  const [game, shirt] = [await create({ stock: 5, pools: [codes] }), await create({ stock: 5 })];
+  const sku = await create({ unlimited: true, pools: [game, shirt] });
+  const { id } = await sell("ann", one(sku));
+  await world.gateway.items.cancel(game);
+  expect(await owedOn(id)).toEqual([{ sku, quantity: 1, cancelled: game }]);
+  expect(await soldOf(codes, game, shirt)).toEqual([0, 0, 0]);
+  expect(await world.gateway.items.get(codes)).toMatchObject({ available: 0 });
+});
+
+test("a season is refunded whole if a capped pool of it has the cancelled night and another", async () => {
+  const [fri, sat, sun] = await Promise.all([1, 2, 3].map(() => create({ stock: 5 })));
+  const sku = await create({ unlimited: true, pools: [await create({ stock: 5, pools: [fri, sat] }), sun] });
+  const { id } = await sell("ann", one(sku));
+  await world.gateway.items.cancel(fri);
+  expect(await owedOn(id)).toEqual([{ sku, quantity: 1, cancelled: fri }]);
+  expect(await soldOf(fri, sat, sun)).toEqual([0, 0, 0]);
+});
+
+test("a cancelled night owes the guests of an allocation that has been archived", async () => {
+  const { items } = world.gateway;
+  const run = await create({ unlimited: true });
+  const night = await create({ units: hall(1, 3), pools: [run] });
+  const house = `${night}-house`;
+  await items.allocate(night, { sku: house, quantity: 1 });
+  const { id } = await sell("guest", one(house));
+  expect(await items.archive(house)).toMatchObject({ ok: true });
+
+  expect(await items.cancel(night, { dryRun: true })).toMatchObject({ refunded: 1 });
+  expect(await items.cancel(night)).toMatchObject({ refunded: 1 });
+  expect(await items.cancel(night)).toMatchObject({ refunded: 0 });
+  expect(await owedOn(id)).toEqual([{ sku: house, quantity: 1, cancelled: night }]);
+  expect(await soldOf(night, run)).toEqual([0, 0]);
+});
+
+test("an allocation does not reopen before its source", async () => {
+  const { items } = world.gateway;
+  const night = await create({ stock: 5 });
+  const house = `${night}-house`;
+  await items.allocate(night, { sku: house, quantity: 2 });
+  await items.cancel(night);
+  expect(await items.reopen(house)).toMatchObject({ code: "invalid_state" });
+  await items.reopen(night);
+  expect(await items.reopen(house)).toMatchObject({ ok: true, item: { state: "on_sale", available: 2 } });
+});

@@ -13,6 +13,7 @@ declare module "../../../ledger/rulebook.js" {
   }
 }
 
+/** An allocation has its source in `also`. */
 export type Reopen = OnItem & { kind: "reopen" };
 
 /** Takes a cancellation back. What that has released and refunded stays so. */
@@ -24,10 +25,12 @@ export const reopen: CommandRules<Reopen, ReopenResult> = {
     for (const { item } of claims) rows.want(ITEMS, item);
   },
 
-  decide(ledger, { sku }, claims) {
+  decide(ledger, { sku }, locked) {
+    const [claims, source] = [locked.slice(0, 1), locked[1] && ledger.stockOf(locked[1].item).item];
     const stock = ledger.wholeStockOf(claims);
     const { ended, endedAt, paused } = stock.item;
     if (ended) {
+      if (source?.ended) return stillLive(`"${sku}" has the units of "${source.sku}", so reopen that first.`);
       if (sumOf(stock.shards, "held") + sumOf(stock.shards, "sold") > 0)
         return stillLive(`"${sku}" still has holds or sales, so finish the cancellation first: run cancel again.`);
       // What was meant for those in a queue must not go to whoever comes first.

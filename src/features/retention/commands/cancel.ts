@@ -7,88 +7,98 @@ import { countForLimits } from "../../sales/limits.js";
 import type { OnReservation } from "../../sales/on-reservation.js";
 import { onReservation } from "../../sales/on-reservation.js";
 import type { StoredLine, StoredReservation } from "../../sales/reservation.js";
-import { liveLines, liveQuantityOf, unitsIn } from "../../sales/reservation.js";
+import { liveLines, livePoolUnitsOf, liveQuantityOf, unitsIn } from "../../sales/reservation.js";
 import { changeStatus, moveUnits, report, updateReservation } from "../../sales/reservation-changes.js";
 import { seatingOf } from "../../seats/seating.js";
 
-export type Cancel = OnReservation & { kind: "cancel"; itemId: number };
+/** For an archived allocation, which cannot be cancelled itself, `source` is the sku that has been. */
+export type Cancel = OnReservation & { kind: "cancel"; itemId: number; source?: string };
 
 /** Releases a hold on a cancelled item whole, or refunds those of a sale's lines that draw on it. */
 export const cancel = onReservation<Cancel, { ok: true; did: "released" | "refunded" | null }>({
   traffic: "changes",
 
-  decide(ledger, stored, { itemId }, claims) {
+  decide(ledger, stored, { itemId, source }, claims) {
     const item = claims.find((claim) => claim.item.id === itemId)?.item;
-    if (item?.ended !== "cancelled") return { ok: true, did: null };
+    if (item?.ended !== (source === undefined ? "cancelled" : "archived")) return { ok: true, did: null };
     const items = itemsBy(claims.map((claim) => claim.item));
     const touched = stored.lines.filter((line) => unitsIn([line], itemId) > 0);
-    const shared = touched.filter((line) => losesOnlyShare(line, item, items));
-    const wanted = liveLines(touched.filter((line) => !shared.includes(line)));
+    const shares = new Map(touched.map((line) => [line, shareLostBy(line, item, items)]));
+    const wanted = liveLines(touched.filter((line) => !shares.get(line)));
     const [{ status }, eventsBefore] = [stored, ledger.events.length];
     if (status === "held") changeStatus(ledger, stored, "released", claims);
     else if (status === "confirmed") {
-      for (const line of shared) refundShare(ledger, stored, line, item, claims);
+      for (const [line, lost] of shares) if (lost) refundShare(ledger, stored, line, lost, item.sku, claims);
       if (wanted.length > 0) refundLines(ledger, stored, { wanted, restock: true }, claims);
     }
     const events = ledger.events.slice(eventsBefore).filter(({ reservationId }) => reservationId);
-    for (const { data } of events) Object.assign(data, { cancelled: item.sku, paidBy: stored.transfer?.paidBy });
+    for (const { data } of events)
+      Object.assign(data, { cancelled: source ?? item.sku, paidBy: stored.transfer?.paidBy });
     return { ok: true, did: events.length === 0 ? null : status === "held" ? "released" : "refunded" };
   },
 });
 
 /**
- * A season goes on without one night, and a bundle without one part. A ticket type is nothing without its seats, and an
- * item with stock of its own is nothing without its pools.
+ * What each unit of the line gives up, or null if the line is refunded whole. A season goes on without one night, and a
+ * bundle without one part. A ticket type is nothing without its seats, and an item with stock of its own is nothing
+ * without its pools.
  */
-function losesOnlyShare(line: StoredLine, cancelled: ItemSettings, items: Items): boolean {
-  const own = items.get(line.itemId) as ItemSettings;
-  const isDrawnOn = (pool: ItemSettings, by: ItemSettings): boolean =>
-    drawsOf(by, items).some(({ itemId }) => itemId === pool.id);
-  const others = (line.pools ?? [])
-    .map(({ itemId }) => items.get(itemId) as ItemSettings)
-    .filter((pool) => pool.id !== cancelled.id && !pool.unlimited);
-  if (own.id === cancelled.id || others.some((pool) => isDrawnOn(cancelled, pool))) return false;
-  const siblings = others.filter((pool) => !isDrawnOn(pool, cancelled));
-  return cancelled.unitCount === null
-    ? own.unlimited && siblings.length > 0
-    : siblings.some(({ unitCount }) => unitCount !== null);
+function shareLostBy(line: StoredLine, cancelled: ItemSettings, items: Items): Draw[] | null {
+  const { pools = [] } = line;
+  const direct = pools.find(({ itemId }) => itemId === cancelled.id);
+  if (!direct) return null;
+  const itemOf = ({ itemId }: Pick<Draw, "itemId">): ItemSettings => items.get(itemId) as ItemSettings;
+  const hasUnits = (pool: Draw): boolean => itemOf(pool).unitCount !== null;
+  const takenBy = (by: Draw, pool: Draw): number =>
+    drawsOf(itemOf(by), items).find(({ itemId }) => itemId === pool.itemId)?.each ?? 0;
+
+  const above = pools.filter((pool) => takenBy(pool, direct) > 0);
+  const siblings = pools.filter(
+    (pool) => pool !== direct && !itemOf(pool).unlimited && !above.includes(pool) && takenBy(direct, pool) === 0,
+  );
+  // The night's own ticket type goes with it, but a weekend is for other nights too.
+  const staying = above.filter((pool) => siblings.some((sibling) => takenBy(pool, sibling) > 0));
+  if (staying.some((pool) => !itemOf(pool).unlimited)) return null;
+  const lostOf = (pool: Draw): number =>
+    pool === direct || (above.includes(pool) && !staying.includes(pool))
+      ? pool.each
+      : Math.min(pool.each, direct.each * takenBy(direct, pool));
+
+  const lost = pools.filter((pool) => lostOf(pool) > 0);
+  // A line has the same ids in all its seated pools, so it can leave one only whole, and must keep them in another.
+  const goesOn = lost.some(hasUnits)
+    ? siblings.some(hasUnits) && lost.filter(hasUnits).every((pool) => lostOf(pool) === pool.each)
+    : itemOf(line).unlimited && siblings.length > 0;
+  return goesOn ? lost.map((pool) => ({ ...pool, each: lostOf(pool) })) : null;
 }
 
-/** The line gives up the cancelled pool, and what it has taken through that. */
 function refundShare(
   ledger: Ledger,
   stored: StoredReservation,
   line: StoredLine,
-  cancelled: ItemSettings,
+  lost: readonly Draw[],
+  cancelledSku: string,
   claims: readonly Claim[],
 ): void {
-  const { pools = [], poolOrdinals } = line;
-  const own = pools.find(({ itemId }) => itemId === cancelled.id) as Draw;
-  const through = drawsOf(cancelled, itemsBy(claims.map(({ item }) => item)));
-  const lostOf = (pool: Draw): number =>
-    pool === own
-      ? own.each
-      : Math.min(pool.each, own.each * (through.find(({ itemId }) => itemId === pool.itemId)?.each ?? 0));
-  const lost = pools.map((pool) => ({ ...pool, each: lostOf(pool) })).filter(({ each }) => each > 0);
   const claimsOf = (quantity: number): Claim[] =>
     claimsAmong(stored.userId, [{ ...line, quantity, pools: lost }], claims).slice(1);
   const quantity = liveQuantityOf(line);
   moveUnits(ledger, stored, claimsOf(quantity), "sold", "available");
   countForLimits(ledger, stored, claimsOf(line.transferred ?? 0), -1);
-  const { [cancelled.id]: seats, ...otherSeats } = poolOrdinals ?? {};
-  if (seats) seatingOf(ledger, cancelled).giveBack(seats, !line.secret);
-  const left = pools.map((pool) => ({ ...pool, each: pool.each - lostOf(pool) })).filter(({ each }) => each > 0);
-  const rest = {
-    ...line,
-    pools: left,
-    poolOrdinals: poolOrdinals && otherSeats,
-    without: [...(line.without ?? []), cancelled.sku],
-  };
+  const poolOrdinals = line.poolOrdinals && { ...line.poolOrdinals };
+  for (const { item } of claimsOf(quantity)) {
+    const seats = poolOrdinals?.[item.id];
+    if (seats) seatingOf(ledger, item).giveBack(seats, true);
+    delete poolOrdinals?.[item.id];
+  }
+  const pools = (line.pools ?? [])
+    .map((pool) => ({ ...pool, each: pool.each - (lost.find(({ itemId }) => itemId === pool.itemId)?.each ?? 0) }))
+    .filter(({ each }) => each > 0);
+  const rest = { ...line, pools, poolOrdinals, without: [...(line.without ?? []), cancelledSku] };
   updateReservation(ledger, stored, { lines: stored.lines.map((each) => (each === line ? rest : each)) });
-  const pooled = lost.map(({ sku, each }) => ({ sku, quantity: each * quantity }));
   report(ledger, "refunded", stored, stored.status, {
     lines: [],
-    pools: pooled,
+    pools: livePoolUnitsOf([{ ...line, quantity, pools: lost }], claims),
     shares: [{ sku: line.sku, quantity }],
     restock: true,
   });
