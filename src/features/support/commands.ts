@@ -10,9 +10,11 @@ import type { Changed, OwedLine, Reservation } from "../sales/types.js";
 import { OWN_PAYMENT } from "./index-pay-backs.js";
 import type { StoredPayBack } from "./tables.js";
 import { PAY_BACKS } from "./tables.js";
-import type { PayBack } from "./types.js";
+import type { PayBack, SettleInput } from "./types.js";
 
-export type Settle = OnReservation & { kind: "settle"; paymentId: string | null };
+type PaidLine = NonNullable<SettleInput["lines"]>[number];
+
+export type Settle = OnReservation & { kind: "settle"; paymentId: string | null; paid?: PaidLine[] | null };
 
 const keyOf = (
   stored: StoredReservation,
@@ -47,8 +49,13 @@ const settle = onReservation<Settle, Changed | RefusalOf<"invalid_state">>({
         : "This payment is not one to pay back. To settle a second payment, give its id.";
       return { ok: false, code: "invalid_state", message, reservation: toReservation(stored) };
     }
-    ledger.rows.remove(PAY_BACKS, due);
-    const { paymentId, cause, lines } = toPayBack(due, toReservation(stored));
+    const { paymentId, cause, lines: owed } = toPayBack(due, toReservation(stored));
+    // Only cancellations add to what a payment owes, so any other is settled whole.
+    const rest = due.lines && command.paid ? owedWithout(owed, command.paid) : [];
+    const lines = owedWithout(owed, rest);
+    if (rest.length === 0) ledger.rows.remove(PAY_BACKS, due);
+    else if (lines.length === 0) return changed(stored, true);
+    else ledger.rows.update(PAY_BACKS, due, { lines: rest });
     report(ledger, "paid_back", stored, stored.status, { paymentId, cause, lines, pools: undefined });
     return changed(stored, false);
   },
@@ -65,9 +72,20 @@ export function toPayBack({ secondPaymentId, cause, since, lines }: StoredPayBac
   return { paymentId: secondPaymentId || reservation.paymentId, cause, lines: owed, since, reservation };
 }
 
+const debtOf = ({ sku, cancelled, share }: PaidLine): string =>
+  JSON.stringify([sku, cancelled ?? null, Boolean(share)]);
+
+function owedWithout(owed: readonly OwedLine[], paid: readonly PaidLine[]): OwedLine[] {
+  const alike = groupBy(paid, debtOf);
+  return owed.flatMap((line) => {
+    const quantity = (alike.get(debtOf(line)) ?? []).reduce((left, each) => left - each.quantity, line.quantity);
+    return quantity > 0 ? { ...line, quantity } : [];
+  });
+}
+
 /** A sale and each gift that was made from it add a line of their own. */
 function mergeOwed(lines: readonly OwedLine[]): OwedLine[] {
-  const alike = groupBy(lines, ({ sku, cancelled, share }) => JSON.stringify([sku, cancelled, share]));
+  const alike = groupBy(lines, debtOf);
   return Array.from(alike.values(), (some) => ({
     ...(some[0] as OwedLine),
     quantity: some.reduce((sum, { quantity }) => sum + quantity, 0),

@@ -54,7 +54,7 @@ export async function settlePayment(
   return changeReservation(
     engine,
     id,
-    { kind: "settle", paymentId: input.paymentId ?? null, by: byOf(input) },
+    { kind: "settle", paymentId: input.paymentId ?? null, paid: input.lines ?? null, by: byOf(input) },
     DEFAULT_WAIT_MS,
   );
 }

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { TypedEvent } from "../../ledger/events.js";
 import { attribution } from "../../ledger/events.js";
 import type { RefusalOf, UnknownItem } from "../../ledger/refusals.js";
-import { fields, key, list, name, oneOf, pageSize, text, time } from "../../ledger/values.js";
+import { fields, flag, key, list, name, oneOf, pageSize, text, time, units } from "../../ledger/values.js";
 import type { Changed, OwedLine, PayBackCause, Reservation, ReservationData } from "../sales/types.js";
 import { isTimeZone, PERIODS } from "./periods.js";
 
@@ -37,7 +37,14 @@ export const payBackQuery = fields({
   limit: pageSize.nullish(),
 });
 
-export const settleInput = fields({ paymentId: key.nullish(), ...attribution });
+const owedLine = fields({ sku: name, quantity: units(1), cancelled: name.nullish(), share: flag.nullish() });
+
+export const settleInput = fields({
+  paymentId: key.nullish(),
+  /** The pay-back's lines as they were listed. What a cancellation has added since then stays owed. */
+  lines: list(owedLine, 0, 10_000).nullish(),
+  ...attribution,
+});
 
 export type PayBackQuery = z.output<typeof payBackQuery>;
 export type SettleInput = z.output<typeof settleInput>;

@@ -153,3 +153,21 @@ test("an allocation does not reopen before its source", async () => {
   await items.reopen(night);
   expect(await items.reopen(house)).toMatchObject({ ok: true, item: { state: "on_sale", available: 2 } });
 });
+
+test("settling the lines that were listed leaves what a later cancellation has added", async () => {
+  const { items, reservations } = world.gateway;
+  const nights = await Promise.all([1, 2, 3].map(() => create({ stock: 5 })));
+  const sku = await create({ unlimited: true, pools: nights });
+  const { id } = await sell("ann", one(sku));
+  await items.cancel(nights[0]);
+  const lines = await owedOn(id);
+  await items.cancel(nights[1]);
+
+  expect(await reservations.settle(id, { lines })).toMatchObject({ ok: true, replayed: false });
+  expect((await reservations.history(id)).at(-1)).toMatchObject({ type: "reservation.paid_back", data: { lines } });
+  expect(await reservations.settle(id, { lines })).toMatchObject({ ok: true, replayed: true });
+  const left = [{ sku, quantity: 1, cancelled: nights[1], share: true }];
+  expect(await owedOn(id)).toEqual(left);
+  expect(await reservations.settle(id, { lines: left })).toMatchObject({ ok: true, replayed: false });
+  expect((await reservations.find(id)).matches[0].toPayBack).toEqual([]);
+});
