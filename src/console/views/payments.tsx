@@ -36,7 +36,7 @@ function PaymentRow({ payment, isDue, isLastPage }: RowProps): VNode {
   const settle = (form: FormData): Action => ({
     method: "POST",
     path: url`v1/reservations/${reservation.id}/settle`,
-    body: { paymentId, reason: reasonIn(form) },
+    body: { paymentId, lines, reason: reasonIn(form) },
     words: ["Marking it…", "Marked as paid back."],
   });
   return (
