@@ -2,7 +2,7 @@ import type { Attributed } from "../ledger/events.js";
 import type { Given } from "../ledger/parse.js";
 import { type Context, checkArguments, type Operation } from "../platform/operations/operation.js";
 import { ownArguments } from "../platform/operations/wire.js";
-import { traceCall } from "../platform/tracing/call-span.js";
+import { outcomeOfAnswer, traceCall } from "../platform/tracing/call-span.js";
 import { isTracing } from "../platform/tracing/registry.js";
 import type { CallOptions } from "./call-options.js";
 import { splitAttribution, wayOf } from "./call-options.js";
@@ -70,12 +70,7 @@ function methodOf(path: string, operation: Operation, context: Context, calls: I
 
   return (...given) => {
     const work = (): Promise<unknown> => run(given);
-    return isTracing() ? traceCall(path, (follow) => enter(given, () => follow(work)), outcomeOf) : enter(given, work);
+    if (!isTracing()) return enter(given, work);
+    return traceCall(path, (follow) => enter(given, () => follow(work)), outcomeOfAnswer);
   };
-}
-
-function outcomeOf(result: unknown): string {
-  const { ok, code, replayed } = Object(result);
-  if (ok === false && code) return code;
-  return replayed ? "replayed" : "ok";
 }

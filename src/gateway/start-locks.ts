@@ -20,7 +20,7 @@ import { readThrown } from "../platform/mysql/user/thrown.js";
 import type { AnySchema, UserDrizzle } from "../platform/mysql/user/user-drizzle.js";
 import { ownArguments } from "../platform/operations/wire.js";
 import { KeyMutexes } from "../platform/semaphore.js";
-import { currentCall, traceCall } from "../platform/tracing/call-span.js";
+import { currentCall, outcomeOfAnswer, traceCall } from "../platform/tracing/call-span.js";
 import { isTracing } from "../platform/tracing/registry.js";
 import type { InFlight } from "./in-flight.js";
 import type { LockCalls } from "./lock-calls.js";
@@ -59,7 +59,11 @@ export function startLocks<Schema extends AnySchema>(
   cleanUp.add(() => locker.close());
   const rowLocks = new RowLocks(drizzle);
   const tracked =
-    <Args extends unknown[]>(name: string, call: (...args: Args) => Promise<unknown>) =>
+    <Args extends unknown[]>(
+      name: string,
+      call: (...args: Args) => Promise<unknown>,
+      outcomeOf?: typeof outcomeOfAnswer,
+    ) =>
     (...given: unknown[]): Promise<unknown> => {
       const work = async (): Promise<unknown> => {
         meter.lockCalls += 1;
@@ -69,7 +73,7 @@ export function startLocks<Schema extends AnySchema>(
           meter.lockCalls -= 1;
         }
       };
-      return isTracing() ? traceCall(name, (follow) => calls.track(() => follow(work))) : calls.track(work);
+      return isTracing() ? traceCall(name, (follow) => calls.track(() => follow(work)), outcomeOf) : calls.track(work);
     };
 
   // The types of the user's tables and schema exist only for the caller.
@@ -82,13 +86,16 @@ export function startLocks<Schema extends AnySchema>(
       (table: MySqlTable, ids: unknown, callback: RowsCallback<unknown>, options: unknown) =>
         lockRows(locker, rowLocks, table, { ids, callback, options }),
     ),
-    once: tracked("once", (key: unknown, callback: Callback<unknown>, options: unknown) =>
-      once(locker, key, callback, options),
+    once: tracked(
+      "once",
+      (key: unknown, callback: Callback<unknown>, options: unknown) => once(locker, key, callback, options),
+      outcomeOfAnswer,
     ),
     transition: tracked(
       "transition",
       (machine: AnyMachine, id: unknown, event: string, context: unknown, options: unknown) =>
         transition(locker, rowLocks, machine, { id, event, context, options }),
+      outcomeOfAnswer,
     ),
   } as unknown as LockCalls<Schema>;
 }

@@ -15,6 +15,7 @@ type Sum = "wait_ms" | "lock_wait_ms" | "hold_ms" | "rounds";
 export class CallSpan implements Follower {
   private readonly sums = new Map<Sum, number>();
   private lastRound: string | undefined;
+  private answeredAt = Number.NEGATIVE_INFINITY;
 
   constructor(readonly span: Span) {}
 
@@ -23,17 +24,31 @@ export class CallSpan implements Follower {
     return context.with(context.active().setValue(CALL, this), work);
   }
 
+  /** Long work sends many commands at once, and the time and the round that they share count once. */
   onAnswer({ turns, hasTravelled }: Followed, elapsedMs: number): void {
-    this.add("wait_ms", Math.max(0, elapsedMs - (turns?.holdMs ?? 0)));
+    const now = performance.now();
+    this.add("wait_ms", Math.min(elapsedMs, now - this.answeredAt));
+    this.answeredAt = now;
     if (hasTravelled) this.span.setAttribute("stockgate.forwarded", true);
-    if (!turns) return;
+    if (!turns || turns.round.spanId === this.lastRound) return;
+    this.lastRound = turns.round.spanId;
+    this.add("wait_ms", -turns.holdMs);
     this.add("lock_wait_ms", turns.waitMs);
     this.add("hold_ms", turns.holdMs);
-    // Long work has many commands in each round.
-    if (turns.round.spanId === this.lastRound) return;
-    this.lastRound = turns.round.spanId;
     this.add("rounds", turns.count);
     guarded(() => this.span.addLink({ context: turns.round }));
+  }
+
+  /** For a call in its caller's transaction, which locks its rows itself. */
+  async waitFor<Result>(locking: () => Promise<Result>): Promise<Result> {
+    const startedAt = performance.now();
+    try {
+      return await locking();
+    } finally {
+      const waitMs = performance.now() - startedAt;
+      this.add("wait_ms", waitMs);
+      this.add("lock_wait_ms", waitMs);
+    }
   }
 
   onLock({ name, mode, gate, waitMs, holdMs }: LockRecord): void {
@@ -44,7 +59,7 @@ export class CallSpan implements Follower {
 
   end(outcome: string, hasFailed: boolean): void {
     const { span } = this;
-    for (const [name, sum] of this.sums) span.setAttribute(`stockgate.${name}`, sum);
+    for (const [name, sum] of this.sums) span.setAttribute(`stockgate.${name}`, Math.max(0, sum));
     span.setAttribute("stockgate.outcome", outcome);
     if (hasFailed) span.setAttribute("error.type", outcome).setStatus({ code: SpanStatusCode.ERROR });
     guarded(() => span.end());
@@ -59,6 +74,13 @@ export class CallSpan implements Follower {
 export function currentCall(): CallSpan | undefined {
   const call = isTracing() ? (context.active().getValue(CALL) as CallSpan | undefined) : undefined;
   return call?.span.isRecording() ? call : undefined;
+}
+
+/** Not for a result that the user's code has made, whose `code` could be anything. */
+export function outcomeOfAnswer(result: unknown): string {
+  const { ok, code, replayed } = Object(result);
+  if (ok === false && code) return code;
+  return replayed ? "replayed" : "ok";
 }
 
 /** Gives `work` a span in the caller's trace. `work` passes what it does through `follow`. */

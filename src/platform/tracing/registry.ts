@@ -4,6 +4,7 @@ import type { ContextManager, TextMapPropagator, TracerProvider } from "@opentel
 
 /** Every copy of `@opentelemetry/api` 1.x keeps the parts of the SDK under this global. */
 const REGISTRY = Symbol.for("opentelemetry.js.api.1");
+const BAGGAGE = Symbol.for("OpenTelemetry Baggage Key");
 
 type Registry = { trace?: TracerProvider; context?: ContextManager; propagation?: TextMapPropagator };
 
@@ -19,11 +20,16 @@ export function traceHeaders(): Record<string, string> | undefined {
   const registry = globals[REGISTRY];
   if (!registry?.context || !registry.propagation) return undefined;
   const headers: Record<string, string> = {};
-  registry.propagation.inject(registry.context.active(), headers, {
-    set(_headers, name, value) {
-      // Baggage is the shop's own data, and may be large.
-      if (name !== "baggage") headers[name] = value;
-    },
-  });
-  return headers;
+  try {
+    // Baggage is the shop's own data, and each propagator has other headers for it.
+    registry.propagation.inject(registry.context.active().deleteValue(BAGGAGE), headers, {
+      set(_headers, name, value) {
+        headers[name] = String(value);
+      },
+    });
+    return headers;
+  } catch {
+    // A propagator that fails costs the call its trace, and no more.
+    return {};
+  }
 }

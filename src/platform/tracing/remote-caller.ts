@@ -1,4 +1,5 @@
 import { type Context, context, createContextKey, propagation, ROOT_CONTEXT, trace } from "@opentelemetry/api";
+import { guarded } from "./spans.js";
 
 const REQUEST_ID = createContextKey("stockgate request id");
 
@@ -12,7 +13,8 @@ export function asRemoteCaller<Result>(
   own: object | null | undefined,
   work: () => Result,
 ): Result {
-  const caller = own ? propagation.extract(ROOT_CONTEXT, own) : contextOf(request.headers);
+  const caller =
+    guarded(() => (own ? propagation.extract(ROOT_CONTEXT, own) : contextOf(request.headers))) ?? ROOT_CONTEXT;
   return context.with(caller.setValue(REQUEST_ID, request.id), work);
 }
 

@@ -4,7 +4,7 @@ export function startSpan(name: string, options?: SpanOptions): Span {
   return trace.getTracer("stockgate").startSpan(`stockgate.${name}`, options);
 }
 
-/** The user's samplers and processors run inside the SDK's calls. One that throws must not change an answer. */
+/** The user's samplers, processors and propagators run inside the SDK's calls. One that throws must not change an answer. */
 export function guarded<Result>(tracing: () => Result): Result | undefined {
   try {
     return tracing();

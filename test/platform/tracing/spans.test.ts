@@ -1,7 +1,10 @@
 import { context, propagation, SpanStatusCode, trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
-import { expect, onTestFinished, test } from "vitest";
+import { int, mysqlTable, varchar } from "drizzle-orm/mysql-core";
+import { createConnection } from "mysql2/promise";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { createClient } from "../../../src/client/index.js";
+import { defineStateMachine } from "../../../src/index.js";
 import { startRush, untilOwned } from "../../support/fleet.js";
 import { serveGateway } from "../../support/service.js";
 import { order, together, useWorld } from "../../support/world.js";
@@ -59,6 +62,99 @@ test("a wait for locked rows shows as one", async () => {
   expect(attributes["stockgate.rounds"]).toBe(named("round").length);
   expect(attributes["stockgate.lock_wait_ms"]).toBeGreaterThan(90);
   expect(attributes["stockgate.wait_ms"]).toBeGreaterThanOrEqual(attributes["stockgate.lock_wait_ms"]);
+});
+
+test("a call in its caller's transaction has its wait for locked rows", async () => {
+  const sku = await world.item(5);
+  const tx = await createConnection({ uri: world.urls.mysql, allowPublicKeyRetrieval: true });
+  onTestFinished(() => tx.end());
+  await tx.beginTransaction();
+  const { request } = startSdk();
+  const unlock = await world.lockRows(sku);
+  const [span] = await request(() => world.gateway.reserve(order(sku, 1, { waitMs: 300 }), { tx }));
+  await unlock();
+  expect(outcomeOf(span)).toBe("busy");
+  for (const time of ["wait_ms", "lock_wait_ms"]) expect(span.attributes[`stockgate.${time}`]).toBeGreaterThan(90);
+});
+
+test("long work counts each wait once, however many of its commands shared it", async () => {
+  const sku = await world.item(200);
+  await together(200, (user) => world.hold(sku, user));
+  const { request } = startSdk();
+  const [{ attributes, duration }] = await request(() => world.gateway.items.cancel(sku, {}));
+  const [waitMs, holdMs] = [attributes["stockgate.wait_ms"], attributes["stockgate.hold_ms"]];
+  expect(holdMs).toBeGreaterThan(0);
+  expect(waitMs + holdMs).toBeLessThanOrEqual(duration[0] * 1000 + duration[1] / 1e6);
+});
+
+test("a once that is replayed and a transition that is refused say so", async () => {
+  await world.sql("create table parcels (id int primary key, state varchar(9))");
+  await world.sql("insert into parcels values (1, 'new')");
+  const table = mysqlTable("parcels", { id: int().primaryKey(), state: varchar({ length: 9 }) });
+  const machine = defineStateMachine({
+    table,
+    column: "state",
+    transitions: [{ from: "new", event: "send", to: "sent" }],
+  });
+  const { request } = startSdk();
+  const spans = await request(async () => {
+    for (const _time of [1, 2]) {
+      await world.gateway.once("parcel", () => ({ ok: false, code: "own" }));
+      await world.gateway.transition(machine, 1, "send");
+    }
+  });
+  expect(spans.map(outcomeOf)).toEqual(["ok", "ok", "replayed", "invalid_state"]);
+});
+
+test("without an SDK, no call touches the API, and the client sends no trace", async () => {
+  const sku = await world.item(5);
+  const client = createClient({ url: (await serveGateway(world.gateway)).address });
+  const uses = [
+    vi.spyOn(trace, "getTracer"),
+    vi.spyOn(context, "active"),
+    vi.spyOn(context, "with"),
+    vi.spyOn(propagation, "extract"),
+  ];
+  const sent = vi.spyOn(globalThis, "fetch");
+  onTestFinished(() => void vi.restoreAllMocks());
+  const work = () => world.gateway.withLock("key", () => client.reserve(order(sku, 1)));
+  await work();
+  expect(uses.map(({ mock }) => mock.calls.length)).toEqual([0, 0, 0, 0]);
+  expect(sent.mock.calls[0][1].body).not.toContain("trace");
+  startSdk();
+  await work();
+  for (const use of uses) expect(use).toHaveBeenCalled();
+});
+
+function usePropagator(propagator) {
+  propagation.disable();
+  propagation.setGlobalPropagator({ extract: (given) => given, fields: () => [], ...propagator });
+}
+
+test("the client sends no baggage, whatever a propagator calls it", async () => {
+  const client = createClient({ url: (await serveGateway(world.gateway)).address });
+  startSdk();
+  const received = [];
+  usePropagator({
+    inject(given, carrier, { set }) {
+      set(carrier, "own-trace", "t");
+      for (const [name, { value }] of propagation.getBaggage(given)?.getAllEntries() ?? [])
+        set(carrier, `own-${name}`, value);
+    },
+    extract: (given, carrier) => received.push(carrier) && given,
+  });
+  const baggage = propagation.createBaggage({ email: { value: "ana@example.com" } });
+  await context.with(propagation.setBaggage(context.active(), baggage), () => client.items.get("x"));
+  expect(received).toEqual([{ "own-trace": "t" }]);
+});
+
+test.each(["inject", "extract"])("a propagator that throws in %s changes no answer", async (hook) => {
+  const sku = await world.item(5);
+  const { address, reserve } = await serveGateway(world.gateway);
+  startSdk();
+  usePropagator({ inject() {}, [hook]: () => decodeURIComponent("%") });
+  expect(await createClient({ url: address }).reserve(order(sku, 1))).toMatchObject({ ok: true });
+  expect(await reserve(order(sku, 2))).toMatchObject({ status: 201 });
 });
 
 test("spans tell the outcome, and hold no user, key, code, result or message", async () => {

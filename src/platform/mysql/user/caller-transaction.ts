@@ -4,6 +4,7 @@ import * as mysqlCore from "drizzle-orm/mysql-core";
 import mysql, { type Connection, type ResultSetHeader } from "mysql2";
 import { codeOf, invalidRequest, StockgateError } from "../../../ledger/errors.js";
 import { isFailure, StoreFailure } from "../../../ledger/failure.js";
+import { currentCall } from "../../tracing/call-span.js";
 import { failureOf } from "../failure.js";
 import { PLACE, type Query } from "../query.js";
 import { CallbackClient } from "./callback-client.js";
@@ -62,17 +63,17 @@ export class CallerTransaction {
     await this.send("rollback to savepoint stockgate");
   }
 
-  /** Returns the number of rows, since their form depends on the caller's driver options. */
+  /** For a locking read. Returns the number of rows, since their form depends on the caller's driver options. */
   async run({ sql: statement }: Query<unknown>): Promise<number> {
     if (!statement) return 0;
-    const rows = await this.send(statement);
+    const rows = await (currentCall()?.waitFor(() => this.send(statement)) ?? this.send(statement));
     return Array.isArray(rows) ? rows.length : 0;
   }
 
   /** Follows `check`. All or nothing, even if the caller catches the error and commits. */
   async write(queries: readonly Query<unknown>[]): Promise<void> {
     try {
-      for (const query of queries) await this.run(query);
+      for (const { sql: statement } of queries) if (statement) await this.send(statement);
     } catch (error) {
       if (error instanceof StoreFailure) await this.undo();
       throw error;
