@@ -69,10 +69,11 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       ...engine.ownership,
     }));
     const drizzle = new UserDrizzle(options.locks?.schema ?? undefined, options.locks?.casing ?? undefined);
+    const salt = await pools.general.one(readSalt);
     const store = mysqlStore(
       pools,
       new Writers(new Map(Object.entries(options.writers ?? {})), drizzle, pools.control),
-      await pools.general.one(readSalt),
+      salt,
     );
     const ports: Ports = {
       clock: systemClock,
@@ -115,7 +116,7 @@ export async function startParts<Schema extends AnySchema>(options: GatewayOptio
       closing.abort();
       return calls.drain();
     });
-    const isReady = checkReadiness(pools.readiness, pools.rounds.server);
+    const isReady = checkReadiness(pools.readiness, pools.rounds.server, salt, logger);
     return {
       calls,
       locks,

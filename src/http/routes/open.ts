@@ -29,7 +29,10 @@ export const probeRoutes: FastifyPluginAsync<Probed> = async (app, { gateway, is
     handler: async (_request, reply) => {
       if (isStopping?.()) return sendProblem(reply, { code: "unavailable", message: "This process is stopping." });
       if (await gateway.isReady()) return { ok: true };
-      return sendProblem(reply, { code: "unavailable", message: "MySQL is not answering." });
+      return sendProblem(reply, {
+        code: "unavailable",
+        message: "MySQL takes no sale from this process. Its log has the cause.",
+      });
     },
   });
 };
