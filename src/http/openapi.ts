@@ -1,7 +1,7 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
-import { describeServerReplies, type Replies } from "./describe-replies.js";
+import { describeServerReplies, REQUEST_ID_COMPONENTS, type Replies } from "./describe-replies.js";
 
 type Operation = Replies & {
   requestBody?: { required: boolean; content: Record<string, { schema: { required?: string[] } }> };
@@ -29,6 +29,7 @@ export async function collectOpenApi(app: FastifyInstance, version: string): Pro
 function tidy({ paths, components }: Document): void {
   // The generator adds an input twin of each named schema, and ours are only ever replies.
   for (const name of Object.keys(components.schemas)) if (name.endsWith("Input")) delete components.schemas[name];
+  Object.assign(components, REQUEST_ID_COMPONENTS);
   for (const [method, operation] of Object.values(paths).flatMap((methods) => Object.entries(methods))) {
     const { requestBody } = operation;
     // It also calls every body required, but an empty one counts as {}.

@@ -5,7 +5,7 @@ import type { FastifyReply } from "fastify";
 export const REQUEST_ID = "x-request-id";
 
 /** Fits the ids of the usual proxies, and nothing that could disturb a log. */
-const SANE_ID = /^[\w.:=+/@-]{1,128}$/;
+export const SANE_ID = /^[\w.:=+/@-]{1,128}$/;
 
 /** The sender's own, or else a new one. */
 export function requestIdOf(request?: IncomingMessage): string {

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request as rawRequest } from "node:http";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
-import { validate } from "@readme/openapi-parser";
+import { dereference, validate } from "@readme/openapi-parser";
 import { describe, expect, test } from "vitest";
 import { idempotencyHeaders } from "../../src/http/routes/schemas.js";
 import { key as keyRule, name as nameRule } from "../../src/ledger/values.js";
@@ -203,7 +203,10 @@ describe("routes", () => {
         },
       },
     });
-    expect(parameters).toMatchObject([{ in: "header", name: "idempotency-key", required: true }]);
+    expect(parameters).toMatchObject([
+      { in: "header", name: "idempotency-key", required: true },
+      { $ref: "#/components/parameters/RequestId" },
+    ]);
     expect(responses[409].description).toContain("sold_out");
     expect(body.paths["/v1/reservations/{id}/release"].post.requestBody.required).toBe(false);
   });
@@ -250,11 +253,25 @@ describe("the OpenAPI document", () => {
     }
   });
 
+  test("has the request id on every request and every reply", async () => {
+    const { body, headers } = await (await serve()).request("GET", "/openapi.json");
+    const operations = Object.values((await dereference(body)).paths).flatMap((methods) => Object.values(methods));
+    expect(operations.length).toBeGreaterThan(40);
+    for (const { parameters, responses } of operations) {
+      expect(parameters.at(-1)).toMatchObject({ name: "X-Request-Id", in: "header", required: false });
+      for (const reply of Object.values(responses))
+        expect(headers["x-request-id"]).toMatch(new RegExp(reply.headers["X-Request-Id"].schema.pattern));
+    }
+  });
+
   test("lists each route's statuses and headers", async () => {
     const { paths } = await read();
     const listed = ({ responses }) =>
       Object.entries(responses)
-        .flatMap(([status, { headers = {} }]) => [status, ...Object.keys(headers)])
+        .flatMap(([status, { headers = {} }]) => [
+          status,
+          ...Object.keys(headers).filter((name) => name !== "X-Request-Id"),
+        ])
         .join(" ");
     expect(listed(paths["/v1/reservations"].post)).toBe(
       "201 Idempotent-Replayed 400 401 WWW-Authenticate 403 404 408 409 413 415 417 422 431 500 503 Retry-After",
