@@ -26,13 +26,20 @@ describe("workbooks", () => {
           `<row r="${at + 1}">${row.map((cell, column) => `<c r="${"ABCD"[column]}${at + 1}"${cellOf(cell)}</c>`).join("")}</row>`,
       )
       .join("");
-  function workbook(sheets) {
+  /** Style 0 is the general one, and each of `formats` has the next. */
+  function workbook(sheets, formats = []) {
     const each = (write) => Object.keys(sheets).map(write).join("");
     const type = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     const parts = {
       "xl/workbook.xml": `<workbook xmlns:r="${type}"><sheets>${each((name) => `<sheet name="${name}" r:id="${name}"/>`)}</sheets></workbook>`,
       "xl/_rels/workbook.xml.rels": `<Relationships>${each((name) => `<Relationship Id="${name}" Type="${type}/worksheet" Target="worksheets/${name}.xml"/>`)}</Relationships>`,
     };
+    const codes = formats.map(
+      (code, at) => `<numFmt numFmtId="${164 + at}" formatCode="${code.replaceAll('"', "&quot;")}"/>`,
+    );
+    const styles = [0, ...formats.map((_, at) => 164 + at)].map((id) => `<xf numFmtId="${id}"/>`);
+    parts["xl/styles.xml"] =
+      `<styleSheet><numFmts>${codes.join("")}</numFmts><cellStyleXfs><xf numFmtId="0"/></cellStyleXfs><cellXfs>${styles.join("")}</cellXfs></styleSheet>`;
     for (const [name, rows] of Object.entries(sheets))
       parts[`xl/worksheets/${name}.xml`] =
         `<worksheet><sheetData>${Array.isArray(rows) ? sheetOf(rows) : rows}</sheetData></worksheet>`;
@@ -47,6 +54,25 @@ describe("workbooks", () => {
     expect(await items(workbook({ Stock: rows, Empty: [] }))).toEqual(["00417 3", "4006381333931 5", 'a;"b 1']);
     const list = { sku: "v", secret: true, header: false };
     expect(await units(workbook({ Codes: [["007"], ["a,b"]] }), list)).toEqual(ids("007", "a,b"));
+  });
+
+  test.each([
+    ["00000", "<v>417</v>", "00417"],
+    ["00000", "<f>400+17</f><v>417</v>", "00417"],
+    ["000", "<v>123456</v>", "123456"],
+    ["0000\\-0000;@", "<v>4170012</v>", "0417-0012"],
+    ['"S0-"000', "<v>7</v>", "S0-007"],
+    ['0" pcs"', "<v>7</v>", "7"],
+    ["#,##0", "<v>1500</v>", "1500"],
+  ])("the format %s makes %s the sku %s", async (format, xml, sku) => {
+    const rows = stock([{ xml: ` s="1">${xml}` }, { xml: ' s="2" t="n"><v>5</v>' }]);
+    expect(await items(workbook({ Stock: rows }, [format, "00"]))).toEqual([`${sku} 5`]);
+  });
+
+  test("a code is not joined to the cell beside it", async () => {
+    const [file, list] = [workbook({ Codes: [["K7Q2", 25]] }), { sku: "v", secret: true, header: false }];
+    expect(await units(file, list)).toMatch(/several cells.*--column id=1/);
+    expect(await units(file, { ...list, column: [["id", "1"]] })).toEqual(ids("K7Q2"));
   });
 
   test("one of several sheets has to be chosen", async () => {
@@ -107,6 +133,10 @@ test("a section is one however its accent is spelled, and a seat may have an exp
     { id: "Café-A-1", place: 1 },
     { id: "Café-A-2", place: 2 },
   ]);
+});
+
+test("two skus that look the same are refused with the cause", async () => {
+  expect(await units("sku,seat\nCaf\u00e9,1\nCafe\u0301,2")).toMatch(/accent encoded in another way/);
 });
 
 test("pretix zones of one name are one section, unless they have the same rows", async () => {

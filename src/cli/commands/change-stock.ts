@@ -6,7 +6,14 @@ import { type JsonOption, showResult } from "../show.js";
 import { withGateway } from "../with-gateway.js";
 
 type Common = JsonOption & { actor?: string; reason?: string; key?: string };
-type SeatFlags = { section?: string; row?: string; place?: number; rank?: number; accessible?: boolean };
+type SeatFlags = {
+  section?: string;
+  row?: string;
+  place?: number;
+  rank?: number;
+  accessible?: boolean;
+  label?: string[];
+};
 type Adjustment = Common & SeatFlags & { delta?: number; add?: string[]; remove?: string[] };
 type Count = Common & { stock?: number; unsold?: number; asOf?: string };
 
@@ -21,6 +28,7 @@ export function addStockCommands(items: Command): void {
     .option("--row <name>", "of the added seats")
     .option("--place <number>", "of the first added seat; the others follow it", integer)
     .option("--rank <number>", "of the added seats; the lower, the better", integer)
+    .option("--label <text>", "what is printed on an added seat; give one for each --add", collect)
     .option("--accessible", "the added seats go only to those who ask for them")
     .action(adjust);
 
@@ -32,12 +40,21 @@ export function addStockCommands(items: Command): void {
 }
 
 function adjust(sku: string, flags: Adjustment): Promise<void> {
-  const { json, key, add: ids, section, row, place, rank, accessible, ...input } = flags;
+  const { json, key, add: ids, section, row, place, rank, accessible, label: labels, ...input } = flags;
   if ((input.delta ?? ids ?? input.remove) === undefined) throw new UsageError("Give --delta, or --add or --remove.");
   if (!ids && (section ?? row ?? place ?? rank ?? accessible) !== undefined)
     throw new UsageError("--section, --row, --place, --rank and --accessible go with --add.");
+  if (labels && labels.length !== ids?.length) throw new UsageError("Give one --label for each --add, or none.");
   const add = ids?.map(
-    (id, at): UnitInput => ({ id, section, row, place: place === undefined ? null : place + at, rank, accessible }),
+    (id, at): UnitInput => ({
+      id,
+      section,
+      row,
+      place: place === undefined ? null : place + at,
+      rank,
+      accessible,
+      label: labels?.[at],
+    }),
   );
   return withGateway(async ({ items }) => {
     const result = await withKey(key, (idempotencyKey) => items.adjust(sku, { ...input, add, idempotencyKey }));

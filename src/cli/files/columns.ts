@@ -13,6 +13,7 @@ export type SheetFlags = {
   column?: [string, string][];
   encoding?: string;
   sheet?: string;
+  header?: boolean;
 };
 
 export type SheetKind<Field extends string> = {

@@ -1,7 +1,8 @@
 import { stringify } from "csv-stringify/sync";
 import { unzipSync, zipSync } from "fflate";
 import readWorkbook, { readSheet, type SheetData, SheetNotFoundError } from "read-excel-file/node";
-import { quote } from "./columns.js";
+import { quote, type SheetFlags } from "./columns.js";
+import { applyDigitFormats, readDigitFormats } from "./digit-formats.js";
 import { tooLarge, UnreadableFile } from "./file-errors.js";
 import { MAX_CELLS, MAX_LINES } from "./read-sheet.js";
 
@@ -13,7 +14,11 @@ const ADDRESS = /\sr\s*=\s*["']([^"'\d]*)([^"']*)/;
 const FORMULA_WITHOUT_VALUE = /<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*<\/f>(?:<v ?\/>|<v><\/v>)?<\/c>/;
 
 /** One sheet of an .xlsx file, as the CSV file that a spreadsheet would save. */
-export async function workbookToCsv(bytes: Buffer, maxMiB: number, sheet: string | undefined): Promise<Buffer> {
+export async function workbookToCsv(
+  bytes: Buffer,
+  maxMiB: number,
+  { sheet, header, column }: SheetFlags,
+): Promise<Buffer> {
   let room = maxMiB * 2 ** 20;
   const use = (size: number): void => {
     room -= size;
@@ -21,6 +26,7 @@ export async function workbookToCsv(bytes: Buffer, maxMiB: number, sheet: string
       throw new UnreadableFile({ message: `Unpacked, the workbook is larger than ${maxMiB} MiB. Split it.` });
   };
   const rows = await readRows(bytes, sheet, use).catch(explain);
+  if (header === false && !column?.length) refuseColumns(rows);
   // Many cells may share one long text, so they are measured by themselves.
   room = maxMiB * 2 ** 20;
   const textOf = (cell: unknown): string => {
@@ -35,6 +41,13 @@ export async function workbookToCsv(bytes: Buffer, maxMiB: number, sheet: string
       { quoted_match: /[;\t\r|]/ },
     ),
   );
+}
+
+/** Each whole line of a list is an id, so a code would be sold with the cell beside it. */
+function refuseColumns(rows: SheetData<string>): void {
+  const at = rows.findIndex((row) => row.filter((cell) => cell !== null).length > 1);
+  const message = "It has several cells. Say which column has the ids, as in --column id=1.";
+  if (at >= 0) throw new UnreadableFile({ row: at + 1, message });
 }
 
 async function readRows(
@@ -77,6 +90,7 @@ function repack(bytes: Buffer, use: (size: number) => void): Buffer {
       return isRead;
     },
   });
+  const formats = readDigitFormats(new TextDecoder().decode(parts["xl/styles.xml"]));
   for (const [name, part] of Object.entries(parts)) {
     const xml = new TextDecoder().decode(part);
     if (!xml.includes("sheetData")) continue;
@@ -86,7 +100,8 @@ function repack(bytes: Buffer, use: (size: number) => void): Buffer {
     const message = `The formula in ${address} has no value yet. Open the workbook in a spreadsheet, and save it.`;
     if (address) throw new UnreadableFile({ message });
     // The reader would take an error such as #N/A for an empty cell, and the item would get a default.
-    parts[name] = Buffer.from(xml.replace(ROW_OR_CELL, (tag) => tag.replace(' t="e"', ' t="str"')));
+    const withErrors = xml.replace(ROW_OR_CELL, (tag) => tag.replace(' t="e"', ' t="str"'));
+    parts[name] = Buffer.from(applyDigitFormats(withErrors, formats, use));
   }
   return Buffer.from(zipSync(parts, { level: 0 }));
 }

@@ -37,6 +37,23 @@ test("a sheet's seat is the label, unless it gives another", async () => {
   expect(units.map(({ unit }) => unit.label)).toEqual(["1", "Box 2"]);
 });
 
+test("--column names the label's column, also by number", async () => {
+  const read = async (file, flags) =>
+    (await readUnitFile(await saved(file), flags)).units.map(({ unit }) => unit.label);
+  expect(await read("sku,seat,Printed\ns,1,007", { column: [["label", "Printed"]] })).toEqual(["007"]);
+  expect(await read("007,1", { sku: "s", header: false, column: Object.entries({ seat: "2", label: "1" }) })).toEqual([
+    "007",
+  ]);
+});
+
+test("items adjust gives each added seat its label", async () => {
+  await world.gateway.items.create({ sku: "box", units: [{ id: "a" }] });
+  const adjust = (flags) => runCli(["items", "adjust", "box", ...flags.split(" ")], envOf(world.urls));
+  expect(await adjust("--add b --add c --label 2")).toMatchObject({ code: 2 });
+  expect(await adjust("--add b --label 2 --add c --label 2a")).toMatchObject({ code: 0 });
+  expect(await labelsOf("box")).toEqual([null, "2", "2a"]);
+});
+
 test("an addition without labels is compared as earlier releases stored it", () => {
   expect(JSON.stringify(asRequested([{ id: "a" }]))).toBe(
     '[{"id":"a","section":null,"row":null,"place":null,"rank":0,"x":null,"y":null,"accessible":false}]',

@@ -11,7 +11,7 @@ import { readColumns, readList } from "../read-sheet.js";
 import { errorAt, type FileUnit, type UnitFile } from "./file-unit.js";
 import { findNotes, strayRowCheck } from "./stray-rows.js";
 
-export type UnitSheetFlags = SheetFlags & { sku?: string; secret?: boolean; header?: boolean; allowSimilar?: boolean };
+export type UnitSheetFlags = SheetFlags & { sku?: string; secret?: boolean; allowSimilar?: boolean };
 
 const LIMIT = { most: MAX_UNITS, noun: "unit" };
 const label = (text: string): string => name(oneSpelling(text));
@@ -113,7 +113,8 @@ function untitled(
 }
 
 const spelledTwice = (text: string | null | undefined, first: string | null | undefined): string =>
-  `"${text}" is "${first}" in an earlier row. Spell them alike, or pass --allow-similar if they are two.`;
+  `"${text}" is "${first}" in an earlier row${text?.normalize() === first?.normalize() ? ", with its accent encoded in another way" : ""}. ` +
+  "Spell them alike, or pass --allow-similar if they are two.";
 
 /** "Stalls" or "stalls." beside "stalls" would quietly become a second item, or a second section. */
 function findMisspellings(units: readonly FileUnit[]): FileError[] {
