@@ -117,7 +117,8 @@ export class ConnectionPool {
       if (!readOnly) return;
       session.closeAfterUse();
       const message = `MySQL at ${addressOf(this.server.options)} is read-only. The MySQL URL must lead to the primary.`;
-      if (this.profile.primaryOnly) throw new StoreFailure("connection", message);
+      // A group's member that is read-only has a successor, whose sales it may not have yet.
+      if (this.profile.primaryOnly || this.server.members.length > 0) throw new StoreFailure("connection", message);
     });
   }
 }

@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import { sql } from "drizzle-orm";
 import mysql, { type Pool as DriverPool, type PoolConnection, type PoolOptions } from "mysql2";
 import pTimeout from "p-timeout";
@@ -7,7 +8,7 @@ import { explainConnectError } from "./explain-connect-error.js";
 import { type Query, select } from "./query.js";
 import { READ_TIMEOUT_MS, ReadLimit, restoreUsualLimit } from "./read-limit.js";
 import { dropConnection, Session } from "./session.js";
-import { addressOf, type DriverOptions, MEMBERS } from "./target.js";
+import { addressOf, type DriverOptions, MEMBERS, openSocket } from "./target.js";
 
 const GOODBYE_TIMEOUT_MS = 1000;
 
@@ -39,6 +40,8 @@ export type Profile = { options: PoolOptions; configure: Query<void>; limitsRead
 export class Connections {
   private readonly driver: DriverPool;
   private readonly open = new Set<PoolConnection>();
+  /** mysql2 shows no connection before it has logged in. Until then its socket is known by its own copy of the options. */
+  private readonly connecting = new Map<object, Duplex>();
   private readonly configured = new WeakMap<PoolConnection, { losses: number; packetLimit: number | undefined }>();
   /** Those that long work has left with another limit on reads than the usual one. */
   private readonly usedForLong = new WeakSet<PoolConnection>();
@@ -51,8 +54,14 @@ export class Connections {
     private readonly profile: Profile,
   ) {
     const limits = { connectionLimit: size, maxIdle: size, waitForConnections: true, queueLimit: 0 };
-    this.driver = mysql.createPool({ ...server.options, ...profile.options, ...limits });
+    const stream = (opening: { config: PoolOptions }): Duplex => {
+      const socket = openSocket(server.options.stream, opening);
+      this.connecting.set(opening.config, socket);
+      return socket.once("close", () => this.connecting.delete(opening.config));
+    };
+    this.driver = mysql.createPool({ ...server.options, ...profile.options, ...limits, stream });
     this.driver.on("connection", (connection) => {
+      this.connecting.delete(connection.config);
       this.open.add(connection);
       connection.on("error", () => this.open.delete(connection)).on("end", () => this.open.delete(connection));
     });
@@ -96,6 +105,8 @@ export class Connections {
 
   async close(): Promise<void> {
     const ended = new Promise((resolve) => this.driver.end(resolve));
+    // Only an error stops the driver's timer, which would keep the process alive.
+    for (const socket of this.connecting.values()) socket.destroy(new Error("The pool is closed."));
     await pTimeout(ended, { milliseconds: GOODBYE_TIMEOUT_MS, message: false });
     for (const connection of this.open) dropConnection(connection);
   }

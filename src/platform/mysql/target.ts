@@ -156,7 +156,7 @@ function socketOpener(given: PoolOptions["stream"], isTlsOptional: boolean): Poo
   return (options: { config: PoolOptions }): Duplex => {
     // Each connection has its own copy.
     const { config } = options;
-    const socket: Duplex = typeof given === "function" ? given(options) : (given ?? openTcp(config));
+    const socket = openSocket(given, options);
     // mysql2 gives Node no name for an IP address. Node then checks the socket's `_host`, or failing that "localhost".
     if (isIP(config.host ?? "")) Object.assign(socket, { _host: config.host });
     if (isTlsOptional) {
@@ -168,7 +168,11 @@ function socketOpener(given: PoolOptions["stream"], isTlsOptional: boolean): Poo
   };
 }
 
-function openTcp({ host, port = 3306, enableKeepAlive, keepAliveInitialDelay }: PoolOptions): Duplex {
+/** The socket that mysql2 would open if `given` were its `stream` option. */
+export function openSocket(given: PoolOptions["stream"], options: { config: PoolOptions }): Duplex {
+  if (given) return typeof given === "function" ? given(options) : given;
+  const { socketPath, host, port = 3306, enableKeepAlive, keepAliveInitialDelay } = options.config;
+  if (socketPath) return connect(socketPath);
   return connect(port, host).setNoDelay(true).setKeepAlive(enableKeepAlive, keepAliveInitialDelay);
 }
 

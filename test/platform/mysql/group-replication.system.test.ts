@@ -20,10 +20,29 @@ const own = useYard(async (yard) => {
   return { group, redis };
 });
 
-/** Each buyer sends the same request again until it is answered, as a client must. */
+/** Each buyer sends the same request again until it is answered, as a client must. Each gateway has a reader too. */
 function startRush(gateways) {
   const [answered, soldAt] = [new Map(), gateways.map(() => 0)];
+  const readAt = gateways.map(() => 0);
   let [endedAt, users] = [Number.POSITIVE_INFINITY, 0];
+  let latest = { id: null, sold: 0 };
+  /** By gateway, the sales that it must show while its router may still lead to a former primary. */
+  const owed = new Map();
+  async function read(at) {
+    const { items, reservations } = gateways[at];
+    for (; Date.now() < endedAt; await sleep(20)) {
+      const [startedAt, { id, sold }] = [Date.now(), owed.get(at) ?? latest];
+      if (!id) continue;
+      try {
+        const [item, reservation] = await Promise.all([items.get("hot"), reservations.get(id)]);
+        expect(item.sold, `what gateway ${at} shows as sold`).toBeGreaterThanOrEqual(sold);
+        expect(reservation, `the latest sale at gateway ${at}`).toMatchObject({ status: "confirmed" });
+        readAt[at] = startedAt;
+      } catch (error) {
+        if (!TRY_AGAIN.includes(error.code)) throw error;
+      }
+    }
+  }
   async function buy(at) {
     while (Date.now() < endedAt) {
       const request = order("hot", users++, { confirm: true, waitMs: 2000 });
@@ -33,17 +52,29 @@ function startRush(gateways) {
         if (result.ok) {
           soldAt[at] = Math.max(soldAt[at], startedAt);
           answered.set(result.reservation.id, request);
+          latest = { id: result.reservation.id, sold: answered.size };
         } else if (!TRY_AGAIN.includes(result.code) || Date.now() > endedAt + RESUME_WITHIN_MS)
           throw new Error(`A buyer was told ${result.code}: ${result.message}`);
       }
     }
   }
-  const buyers = together(gateways.length * BUYERS_AT_A_GATEWAY, (index) => buy(index % gateways.length));
+  const buyers = Promise.all([
+    together(gateways.length * BUYERS_AT_A_GATEWAY, (index) => buy(index % gateways.length)),
+    together(gateways.length, read),
+  ]);
   return {
     answered,
-    /** Gives the milliseconds until each gateway has sold to a call that began after now. */
+    /** Returns the function to call once the router of this gateway has followed the election. */
+    awaitRouter(at) {
+      owed.set(at, latest);
+      return () => owed.delete(at);
+    },
+    /** Gives the milliseconds until each gateway has sold to a call, and answered a read, that began after now. */
     untilAllSell(from = Date.now()) {
-      return Promise.race([buyers, until("every gateway sells", () => soldAt.every((at) => at > from))]);
+      return Promise.race([
+        buyers,
+        until("every gateway sells", () => [...soldAt, ...readAt].every((at) => at > from)),
+      ]);
     },
     end() {
       endedAt = Math.min(endedAt, Date.now());
@@ -81,6 +112,22 @@ test("doctor passes the manual's settings, and fails those that read stale rows"
   await primary.sql("select group_replication_switch_to_single_primary_mode(?)", [primary.id]);
 });
 
+test("a gateway that has not heard of a switchover reads nothing from the former primary", async () => {
+  const [first, second] = own.group.members;
+  const members = "select on performance_schema.replication_group_members";
+  await first.sql(`create user deaf; grant all on shop.* to deaf; grant ${members} to deaf`);
+  const mysql = own.group.url.replace("shop:secret", "deaf");
+  const open = () => createGateway({ mysql, jobs: false, logger: silentLogger }).catch(() => null);
+  let gateway = null;
+  await until("most members know the user", async () => (gateway = await open()));
+  onTestFinished(() => gateway.close());
+  expect(await gateway.items.get("none")).toBeNull();
+  await first.sql(`revoke ${members} from deaf`);
+  await first.sql("select group_replication_set_as_primary(?)", [second.id]);
+  onTestFinished(() => second.sql("select group_replication_set_as_primary(?)", [first.id]));
+  await expect(gateway.items.get("none")).rejects.toMatchObject({ code: "unavailable" });
+});
+
 test("a rush goes on through a switchover, and through a primary that is frozen, cut off or killed", async () => {
   const { group, redis } = own;
   let [primary] = group.members;
@@ -100,11 +147,12 @@ test("a rush goes on through a switchover, and through a primary that is frozen,
 
   async function failOver(strike, mend?) {
     await rush.untilAllSell();
-    const former = primary;
+    const [former, routerHasFollowed] = [primary, rush.awaitRouter(2)];
     const [, elected] = await Promise.all([strike(former), group.electionAfter(former)]);
     primary = elected;
     router.pointAt(primary.url);
     router.cutAll();
+    routerHasFollowed();
     expect(await rush.untilAllSell()).toBeLessThan(RESUME_WITHIN_MS);
     if (!mend) return;
     mend(former);
