@@ -122,8 +122,8 @@ export class Queues {
     const overview = placed && (await this.reads.overview(placed.entry.queue));
     if (!placed || !overview) return null;
     const { userId: _userId, token: _token, ...entry } = await this.poll(overview, placed, peek);
-    const { grants, startsAt, drawAt, returnUrl, locale, title } = overview.queue;
-    return { ...entry, grants, startsAt, drawAt, returnUrl, locale, title, now: overview.now };
+    const { grants, startsAt, drawAt, absentAfterMs, returnUrl, locale, title } = overview.queue;
+    return { ...entry, grants, startsAt, drawAt, absentAfterMs, returnUrl, locale, title, now: overview.now };
   }
 
   /** A retry of a join is a replay, though the hold that it was granted counts towards the limit. */

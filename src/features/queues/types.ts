@@ -125,7 +125,9 @@ export type EntryPage = { entries: Entry[]; next: string | null };
 
 /** What a token shows. */
 export type PublicEntry = Omit<Entry, "userId" | "token"> &
-  Pick<QueueSettings, "grants" | "startsAt" | "drawAt" | "returnUrl" | "locale" | "title"> & { now: string };
+  Pick<QueueSettings, "grants" | "startsAt" | "drawAt" | "absentAfterMs" | "returnUrl" | "locale" | "title"> & {
+    now: string;
+  };
 
 export type QueueResult =
   | { ok: true; queue: Queue; replayed: boolean }
