@@ -57,7 +57,11 @@ async function openPage(url, allowed?, before?, locale = "en-US") {
       }, value),
     async isAccessible() {
       await page.evaluate(axe.source);
-      expect((await page.evaluate(() => window.axe.run({ preload: false }))).violations).toEqual([]);
+      for (const width of [1360, 390, 320]) {
+        await page.setViewportSize({ width, height: 700 });
+        expect((await page.evaluate(() => window.axe.run({ preload: false }))).violations).toEqual([]);
+        expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+      }
     },
     progress: () => page.getByRole("progressbar").evaluate((bar) => bar.value),
   };
@@ -118,11 +122,11 @@ test("a hidden tab keeps its place and not its turn, and the page goes on after 
   await setHidden(false);
   await expect.poll(() => gateway.queues.get(name)).toMatchObject({ counts: { waiting: 1, absent: 0 } });
   await page.reload();
-  await shows(/came and went.*You are next/s);
+  await shows(/came and went.*Nobody is ahead.*you keep your place/s);
   await gateway.queues.leave(name, "fan");
   await shows(/have left/);
   await gateway.queues.join(name, { userId: "fan" });
-  await shows(/You are next/);
+  await shows(/Nobody is ahead/);
   expect(await page.getByRole("status").innerText()).toMatch(/on hold[^.]*\.\s*$/);
 });
 

@@ -4,7 +4,8 @@ import { chooseLanguage, LANGUAGES } from "../../src/http/pages/wait/languages.j
 import { textsOf } from "../../src/http/pages/wait/texts.js";
 
 const TIME = "2030-01-15T12:00:00Z";
-const ENTRY = { queue: "tour", title: null, state: "waiting", grants: "turn", position: 12_000, estimatedWaitMs: null };
+const ROOM = { queue: "tour", title: null, grants: "turn", absentAfterMs: 15_000 };
+const ENTRY = { ...ROOM, state: "waiting", position: 12_000, estimatedWaitMs: null };
 const textsIn = (locale, more) => textsOf({ ...ENTRY, ...more }, chooseLanguage(locale).words, locale);
 
 test.each([...LANGUAGES.keys()])(
@@ -35,6 +36,13 @@ test("a place is shown and promised only while it can lead somewhere", () => {
   expect(textsIn("en", { situation: "stopped" })).toMatchObject({ position: "12,000", estimate: "" });
   expect(textsIn("en", { situation: "paused", state: "granted", position: null }).advice).toContain("keep your place");
   expect(textsIn("en", { situation: "sold_out", state: "lapsed", position: null }).advice).toBe("");
+  for (const situation of ["next_queue", "queue_ended"])
+    expect(textsIn("en", { situation, state: "granted", position: null }).advice).toBe("");
+  expect(textsIn("en", { situation: "next", absentAfterMs: 0 }).advice).toContain("you lose your place");
+  expect(textsIn("en", { situation: "not_drawn", reason: "sold_out", position: 1 })).toMatchObject({
+    ahead: "Nobody is ahead of you.",
+    estimate: "You keep your place, in case something is returned.",
+  });
 });
 
 test.each([

@@ -33,21 +33,35 @@ const AFTER_ORDER: Record<ReservationStatus, Situation> = {
 export function situationOf(facts: Facts): Situation {
   const { state, grants, reason, order, wasGranted, isCancelled } = facts;
   if (state === "waiting") return reason === "others_ahead" ? inLine(facts) : obstacleOf(facts);
-  if (state === "granted" && grants === "turn") return reason === "others_ahead" ? "turn" : obstacleOf(facts);
+  if (state === "granted" && grants === "turn") return inTurn(facts);
   // What became of the buyer's money matters more to them than why.
   if (order === "refunded" || order === "refund_due") return AFTER_ORDER[order];
   if (isCancelled && (state !== "left" || order === "released") && order !== "confirmed") return "cancelled";
   if (state === "granted") return order === "expired" ? "hold_expired" : "hold";
-  if (state === "left") return order === "released" ? "released" : "left";
   if (order) return AFTER_ORDER[order];
+  if (state === "left") return "left";
   if (state === "done") return "served";
-  if (wasGranted) return grants === "turn" ? "turn_expired" : "hold_expired";
+  if (wasGranted) return grants === "turn" ? afterTurn(facts) : "hold_expired";
   return facts.hasEnded ? afterTheEnd(facts) : "not_served";
 }
 
 function inLine({ isStopped, isFirst }: Facts): Situation {
   if (isStopped) return "stopped";
   return isFirst ? "next" : "others_ahead";
+}
+
+/** The turn of a queue that has ended opens no other queue, and has no place to go back to. */
+function inTurn(facts: Facts): Situation {
+  const { reason, hasEnded, isFollowed, isCancelled } = facts;
+  if (reason === "others_ahead" && !isFollowed) return "turn";
+  if (!hasEnded || isCancelled || reason === "closed") return obstacleOf(facts);
+  return isFollowed ? "next_queue" : "queue_ended";
+}
+
+/** That there is another way to buy matters more than the turn that ran out. */
+function afterTurn(facts: Facts): Situation {
+  const next = facts.hasEnded && afterTheEnd(facts);
+  return next === "open_to_all" || next === "next_queue" ? next : "turn_expired";
 }
 
 function obstacleOf({ reason, grants, wasInRaffle, isCancelled }: Facts): Situation {

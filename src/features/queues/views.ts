@@ -82,7 +82,8 @@ export class Overview {
       isCancelled: obstacle === "closed" && this.isCancelled(wanted),
       isStopped: queue.maxActive === 0,
       hasEnded: hasEnded(queue, now),
-      isFollowed: this.guarded.size > 0 && queue.items.some(({ sku }) => this.guarded.has(sku)),
+      // Queues that are read together share the set, which has the skus of those that have not ended.
+      isFollowed: hasEnded(queue, now) && queue.items.some(({ sku }) => this.guarded.has(sku)),
     });
     const isMoving = ahead !== null && (situation === "others_ahead" || situation === "next") && this.isMoving();
     const pollsLikePlace = state === "granted" ? 0 : (ahead ?? (reason ? queue.tally.counts.waiting : Infinity));

@@ -101,6 +101,50 @@ test("a presale gives its opening time, and then says whether the sale is open t
   await is(0, "next_queue");
 });
 
+test("a turn is not promised once another queue guards the item, and one that ran out learns that the sale is open", async () => {
+  const { queues, items, reserve } = world.gateway;
+  const endsAt = inMs(600_000);
+  const [presale, brief] = [await queueOf(5, "turn", { endsAt }), await queueOf(5, "turn", { grantMs: 300 })];
+  const { sku, join, update, is } = presale;
+  await queues.create({ name: `after ${sku}`, skus: [sku], grants: "turn", startsAt: endsAt });
+  await Promise.all([join(0), brief.join(0)]);
+  await is(0, "turn");
+  await update({ endsAt: inMs(-1000) });
+  expect(await reserve(order(sku, 0))).toMatchObject({ code: "not_your_turn" });
+  await is(0, "next_queue", { state: "granted" });
+  await queues.update(`after ${sku}`, { endsAt: inMs(-500) });
+  await is(0, "turn");
+  await items.update(sku, { paused: true });
+  await is(0, "queue_ended", { state: "granted" });
+
+  await brief.is(0, "turn_expired");
+  await brief.update({ endsAt: inMs(-1000) });
+  await brief.is(0, "open_to_all");
+});
+
+test("an entry that has left follows its order, and one over its limit is told", async () => {
+  const { queues, items, confirm, amend } = world.gateway;
+  const [{ sku, join, update, is }, other] = [await queueOf(1, "hold", { maxActive: 0 }), await world.item(1)];
+  for (const user of ["changer", "late", "quitter", "greedy"]) await join(user);
+  await is("late", "stopped");
+  await update({ maxActive: 1 });
+  const { reservationId } = await is("changer", "hold");
+  await queues.leave(sku, "quitter");
+  await is("quitter", "left");
+  await amend(reservationId, { idempotencyKey: "other", lines: [{ sku: other, quantity: 1 }] });
+  await is("changer", "awaiting_payment", { state: "left" });
+  const late = await is("late", "hold");
+  await queues.leave(sku, "late");
+  await confirm(late.reservationId);
+  await is("late", "refund_due");
+
+  await confirm((await is("greedy", "hold")).reservationId);
+  await join("greedy");
+  await items.update(sku, { perUserLimit: 1 });
+  await items.adjust(sku, { idempotencyKey: "more", delta: 1 });
+  await is("greedy", "not_served");
+});
+
 test("a raffle whose item has closed says so before its draw", async () => {
   const { sku, join, is } = await queueOf(1, "hold", { drawAt: inMs(600_000) });
   await join(0);

@@ -22,10 +22,11 @@ const TIME_FORMAT = {
   timeZoneName: "short",
 } as const;
 
+const WITHOUT_PLACE: Situation[] = ["closed", "cancelled", "turn", "next_queue", "queue_ended"];
+
 /** It has a place that may still get it something. A turn in which nothing can be bought ends in that place. */
 export function isInLine({ state, grants, situation }: PublicEntry): boolean {
-  if (situation === "closed" || situation === "cancelled") return false;
-  return state === "waiting" || (state === "granted" && grants === "turn" && situation !== "turn");
+  return !WITHOUT_PLACE.includes(situation) && (state === "waiting" || (state === "granted" && grants === "turn"));
 }
 
 /** Only its place stands between it and a grant. */
@@ -41,6 +42,7 @@ function span(ms: number, locale: string): string {
 
 function estimateOf(entry: PublicEntry, words: Words, locale: string): string {
   const ms = entry.estimatedWaitMs;
+  if (entry.reason === "sold_out") return words.ifReturned;
   if (ms === null) return isMovingUp(entry) ? words.noEstimate : "";
   return ms < 60_000 ? words.underAMinute : words.estimate.replace("{}", span(ms, locale));
 }
@@ -59,12 +61,12 @@ export function textsOf(entry: PublicEntry | null, words: Words, locale: string)
   texts.queue = entry.title ?? entry.queue;
   texts.when = whenOf(entry, words, locale);
   if (!isInLine(entry)) return texts;
-  texts.advice = entry.grants === "turn" ? words.stay : words.mayClose;
+  texts.advice = entry.grants === "hold" ? words.mayClose : entry.absentAfterMs > 0 ? words.stay : words.beBack;
   if (entry.missedTurn) texts.missed = words.missedTurn;
   if (entry.position === null) return texts;
   texts.position = entry.position.toLocaleString(locale);
   texts.ahead =
-    entry.position === 1 ? words.next : words.ahead.replace("{}", (entry.position - 1).toLocaleString(locale));
+    entry.position === 1 ? words.first : words.ahead.replace("{}", (entry.position - 1).toLocaleString(locale));
   texts.estimate = estimateOf(entry, words, locale);
   return texts;
 }
