@@ -57,6 +57,9 @@ test("items in demand are appended, an item has its own traffic, an old outcome 
   await soon(async () => spanOf(await labels())).toBeGreaterThanOrEqual(60_000);
   expect((await labels()).filter(({ isWhole }) => !isWhole)).toEqual([]);
 
+  await button(`Add stock: ${quiet}`).click();
+  await enter(page, "Units to add", "3");
+  await text(card("Item")).toContain("Added 3 units.");
   await button(`Pause: ${quiet}`).click();
   await text(card("Item")).toContain("Paused Paused.");
   await soon(() => button(`Resume: ${quiet}`).isEnabled()).toBe(true);
@@ -64,7 +67,7 @@ test("items in demand are appended, an item has its own traffic, an old outcome 
   await text(card("Item")).toContain("On sale Available");
   await page.route("**/v1/items/*", (route) => route.abort());
   await text(card("Item")).toContain("Stale");
-  expect(await textOf(card("Item"))).not.toContain("Paused.");
+  expect(await textOf(card("Item"))).not.toMatch(/Paused\.|Added/);
 });
 
 test("a queue counts those who are away, gives its true reason whole, and takes 25 for a limit of 10", async () => {
@@ -77,10 +80,18 @@ test("a queue counts those who are away, gives its true reason whole, and takes 
     await gateway.queues.create({ name, skus: [await world.item(stock)], grants: "turn", maxActive, absentAfterMs });
     await together(13, (userId) => gateway.queues.join(name, { userId }));
   }
+  await gateway.queues.create({
+    name: "later",
+    skus: [await world.item(1)],
+    grants: "turn",
+    startsAt: "2099-01-01T00:00:00Z",
+  });
+  await gateway.queues.join("later", { userId: 0 });
   await world.sql("update sg_entries set due_at = '2020-01-01' where queue = 'absent'");
   await gateway.queues.update("absent", { maxActive: 10 });
   const { page, text, rowOf, button, expectUsable } = await open(address, "queues", NARROW);
   await text(rowOf("absent")).toContain("All who wait are away waiting room Waiting 0 Away 13");
+  await text(rowOf("later")).toContain("Has not started");
   await text(rowOf("limited")).toContain("At its limit waiting room Waiting 3 Away 0");
   await text(rowOf("scarce")).toContain("Too few units are free waiting room Waiting 12");
   expect(await clipped(page, ".row :is(.state, .pill, dt)")).toEqual([]);
@@ -137,10 +148,11 @@ test("an order names its seats, its authors and its state, and a withdrawn key i
   await text(card("Order")).toContain("Released Released.");
   await text(card("History")).toMatch(/amended .*A-1 · in place of A-32.*released .*A-1 sue$/);
   await gateway.confirm(held, { paymentId: "pi_late" });
-  await text(card("Order")).toContain("Refund due Exchange");
+  await text(card("Order")).toContain("Refund due Id");
 
   await link("To pay back").click();
   await text(".rows").toContain("Paid too late");
+  await expectUsable("narrow-payments");
   await gateway.refund(held, { ...newKey(), all: true });
   // As when the tab is shown again, it reads at once.
   await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));

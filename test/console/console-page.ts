@@ -16,9 +16,9 @@ export async function enter(page, label, text) {
 }
 
 /** Serves a new gateway from this process. */
-export async function serveConsole(world, { keys = {}, ...options } = {}) {
+export async function serveConsole(world, { keys = {}, isStopping = () => false, ...options } = {}) {
   const gateway = await world.open(options);
-  const app = await createServer({ ...keys, gateway, logger: pino({ level: "silent" }), version: "0" });
+  const app = await createServer({ ...keys, isStopping, gateway, logger: pino({ level: "silent" }), version: "0" });
   onTestFinished(() => app.close());
   return { app, gateway, address: await app.listen({ host: "127.0.0.1", port: 0 }) };
 }
@@ -46,6 +46,15 @@ export function useBrowser() {
     await page.goto(`${address}/#/${view}`);
     return { page, urls, ...waysToLook(page) };
   };
+}
+
+/** The buttons of a row that stick out of its place for them, and so lie on its name or outside its card. */
+function buttonsAstray() {
+  const isAstray = (button) => {
+    const [own, place] = [button, button.parentElement].map((each) => each.getBoundingClientRect());
+    return own.left < place.left - 1 || own.right > place.right + 1;
+  };
+  return [...document.querySelectorAll(".row .buttons > button")].filter(isAstray).map((button) => button.ariaLabel);
 }
 
 function waysToLook(page) {
@@ -84,6 +93,7 @@ function waysToLook(page) {
       const { violations } = await page.evaluate(() => window.axe.run({ preload: false, resultTypes: ["violations"] }));
       expect(violations.map(({ id, nodes }) => `${name}: ${id} at ${nodes[0].html}`)).toEqual([]);
       expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth), name).toBeLessThanOrEqual(0);
+      expect(await page.evaluate(buttonsAstray), name).toEqual([]);
     },
   };
 }

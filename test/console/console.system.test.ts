@@ -251,6 +251,15 @@ describe("the page", () => {
     await expectUsable("phone-locks");
   });
 
+  test("a gateway that is stopping says that, and nothing of MySQL", async () => {
+    let isStopping = false;
+    const { address } = await serveConsole(world, { isStopping: () => isStopping });
+    const { text } = await open(address);
+    await text(".servers").toBe("MySQL is up Redis is up Live");
+    isStopping = true;
+    await text(".servers").toBe("MySQL unknown Redis is up Gateway is stopping");
+  });
+
   test("it is served under a strict policy", async () => {
     const { address } = await serveConsole(world);
     const { headers, url } = await fetch(`${address}/console/`);

@@ -52,7 +52,8 @@ export async function send<Reply>({ method = "GET", path, body, idempotencyKey, 
     .catch(() => ({ status: 0, reply: null }));
   if (status >= 200 && status < 300) return reply;
   if (status === 401) onKeyRefused();
-  throw new Problem(status, reply?.code ?? null, reply?.detail ?? "The gateway did not answer.");
+  const seats = Array.isArray(reply?.units) ? ` They are ${reply.units.map(JSON.stringify).join(", ")}.` : "";
+  throw new Problem(status, reply?.code ?? null, (reply?.detail ?? "The gateway did not answer.") + seats);
 }
 
 /** A template whose values stay text, whatever characters they have. */

@@ -13,3 +13,26 @@ export async function findItems(skus: readonly string[]): Promise<Item[]> {
   }
   return found.filter((item) => item !== null);
 }
+
+export const poolsOf = ({ pools }: Item): { sku: string; quantity: number }[] =>
+  pools.map((pool) => (typeof pool === "string" ? { sku: pool, quantity: 1 } : pool));
+
+export type Part = { item: Item; each: number };
+
+/** The items and all that they draw on, with how many units of each go with one of theirs. */
+export async function findParts(skus: readonly string[]): Promise<Part[]> {
+  const parts = new Map<string, Part>();
+  let level = new Map(skus.map((sku) => [sku, 1]));
+  while (level.size > 0) {
+    const below = new Map<string, number>();
+    for (const item of await findItems([...level.keys()])) {
+      const each = level.get(item.sku) ?? 0;
+      parts.set(item.sku, { item, each: each + (parts.get(item.sku)?.each ?? 0) });
+      for (const { sku, quantity } of poolsOf(item)) below.set(sku, (below.get(sku) ?? 0) + each * quantity);
+    }
+    level = below;
+  }
+  return [...parts.values()];
+}
+
+export const hasSeats = ({ hasUnits, secret }: Item): boolean => hasUnits && !secret;

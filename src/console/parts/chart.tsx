@@ -38,7 +38,8 @@ function optionsFor(format: (value: number) => string): UPlot.Options {
     axes: [
       {
         ...axis,
-        size: 22,
+        size: 26,
+        gap: 10,
         space: 70,
         incrs: SECONDS_STEPS,
         grid: { show: false },

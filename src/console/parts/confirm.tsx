@@ -20,6 +20,11 @@ type Props = {
   children?: ComponentChildren;
 };
 
+/** The Enter that opened a dialog must not confirm it too, if it is held a little too long. */
+function ignoreHeldEnter(event: KeyboardEvent): void {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+}
+
 function Dialog({ subject, text, title, confirm, actionOf, children, onClose }: Props & { onClose(): void }): VNode {
   const [dialog, id, attempt] = [useRef<HTMLDialogElement>(null), useId(), useAttempt(subject)];
   const [mistake, setMistake] = useState("");
@@ -31,20 +36,24 @@ function Dialog({ subject, text, title, confirm, actionOf, children, onClose }: 
     // Typing replaces a figure, and does not add to its digits.
     if (document.activeElement instanceof HTMLInputElement) document.activeElement.select();
   }, []);
+  // A reading may also show that what was in doubt has been done.
+  useLayoutEffect(() => {
+    if (hasTried && attempt?.state === "done") dialog.current?.close();
+  }, [hasTried, attempt]);
   const isPending = attempt?.state === "pending";
   const unsettled = attempt?.action.once && (isPending || attempt.state === "in_doubt") ? attempt.action : null;
 
-  async function submit(event: Event): Promise<void> {
+  function submit(event: Event): void {
     event.preventDefault();
     const action = unsettled ?? opened.actionOf(new FormData(event.currentTarget as HTMLFormElement));
     setMistake(typeof action === "string" ? action : "");
     if (typeof action === "string") return;
     setHasTried(true);
-    if (await act(subject, { ...action, via: text })) dialog.current?.close();
+    void act(subject, { ...action, via: text });
   }
 
   return (
-    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+    <dialog ref={dialog} aria-labelledby={id} onClose={onClose} onKeyDown={ignoreHeldEnter}>
       <form onSubmit={submit} noValidate={unsettled !== null}>
         <h2 id={id}>{title}</h2>
         {unsettled && !hasTried ? (
@@ -52,16 +61,16 @@ function Dialog({ subject, text, title, confirm, actionOf, children, onClose }: 
         ) : (
           <fieldset disabled={unsettled !== null}>{opened.children}</fieldset>
         )}
-        <div class="said">
-          {mistake ? (
-            <p class="outcome bad" role="alert">
-              {mistake}
-            </p>
-          ) : (
-            (hasTried || unsettled) && <Outcome subject={subject} />
-          )}
-        </div>
         <footer>
+          <div class="said">
+            {mistake ? (
+              <p class="outcome bad" role="alert">
+                {mistake}
+              </p>
+            ) : (
+              (hasTried || unsettled) && <Outcome subject={subject} />
+            )}
+          </div>
           <button type="button" onClick={() => dialog.current?.close()}>
             Close
           </button>

@@ -1,6 +1,6 @@
 import { createContext, type VNode } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { type Attempt, asDone, note, useAttempt } from "../data/actions.js";
+import { type Attempt, asDone, asPast, note, useAttempt } from "../data/actions.js";
 import { linkTo } from "../data/address.js";
 import type { Query } from "../data/api.js";
 
@@ -53,10 +53,10 @@ export function Outcome({ subject, isShown }: OutcomeProps): VNode {
   const shown = attempt && isShown?.(attempt.action);
   useEffect(() => {
     if (shown && attempt?.state === "in_doubt") note(subject, asDone(attempt));
-    else if (shown && attempt?.state === "refused") note(subject, undefined);
+    else if (shown && attempt?.state === "refused") note(subject, asPast(attempt));
     else if (shown && attempt?.state === "done") attempt.wasShown = true;
     // Somebody has undone it since, so it must not come back when the readings stop.
-    else if (shown === false && attempt?.wasShown) note(subject, undefined);
+    else if (shown === false && attempt?.wasShown) note(subject, asPast(attempt));
   });
   const message = attempt?.state === "done" && shown === false ? "" : attempt?.message;
   return (

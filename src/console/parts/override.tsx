@@ -8,14 +8,14 @@ type Rule = keyof typeof RULES;
 export function OverrideFields({ rules = Object.keys(RULES) as Rule[] }: { rules?: Rule[] }): VNode {
   return (
     <>
-      <fieldset>
-        <legend>Only if it would be refused otherwise</legend>
+      <details>
+        <summary>Override a rule</summary>
         {rules.map((rule) => (
           <label key={rule} class="check">
             <input name="override" type="checkbox" value={rule} /> Override {RULES[rule]}
           </label>
         ))}
-      </fieldset>
+      </details>
       <ReasonField />
     </>
   );

@@ -9,7 +9,13 @@ import { Outcome } from "../parts/controls.js";
 import { count, time } from "../parts/format.js";
 import { SteadyList } from "../parts/steady.js";
 
-function AllocationRow({ item: { sku, state, closesAt, available, held, sold } }: { item: Item }): VNode {
+function termOf({ state, closesAt, cancelledAt }: Item): string {
+  if (state === "closed") return cancelledAt ? "Cancelled" : "Handed back";
+  return closesAt ? `Until ${time(closesAt)}` : "Until handed back";
+}
+
+function AllocationRow({ item }: { item: Item }): VNode {
+  const { sku, state, available, held, sold } = item;
   const subject = `hand back ${sku}`;
   const handBack = (form: FormData): Action => ({
     method: "PATCH",
@@ -37,9 +43,7 @@ function AllocationRow({ item: { sku, state, closesAt, available, held, sold } }
         </Confirmed>
       </div>
       <p class="state line">
-        <small>
-          {state === "closed" ? "Handed back" : closesAt ? `Until ${time(closesAt)}` : "Until it is handed back"}
-        </small>
+        <small>{termOf(item)}</small>
       </p>
       <Outcome subject={subject} />
       <dl class="figures">

@@ -3,34 +3,34 @@ import type { Item } from "stockgate";
 import type { Action } from "../data/actions.js";
 import { url } from "../data/api.js";
 import { Confirmed } from "../parts/confirm.js";
-import { NumberField, numberIn, TextField, TimeField, textIn, timeIn } from "../parts/fields.js";
+import { NumberField, TextField, TimeField, textIn, timeIn } from "../parts/fields.js";
 import { OverrideFields, overrideIn } from "../parts/override.js";
+import { ItemFields, identitiesIn, lineIn, mistakeIn } from "./ticket-fields.js";
 
 /** `seats` is null for an item that is sold by number. */
 type Props = { item: Item; seats: readonly string[] | null; subject: string };
 
-function unitsIn(form: FormData, seats: Props["seats"]): [units: object, words: string] {
-  const quantity = numberIn(form, "quantity");
-  return seats ? [{ units: seats }, seats.join(", ")] : [{ quantity }, String(quantity)];
-}
+const quantityIn = (form: FormData): number => Number(form.get("quantity"));
+const wordsFor = (form: FormData, seats: Props["seats"]): string => seats?.join(", ") ?? String(quantityIn(form));
 
 function UnitsField({ seats }: Pick<Props, "seats">): VNode {
   return seats ? <p>Seats: {seats.join(", ")}</p> : <NumberField label="Units" name="quantity" value="1" />;
 }
 
 export function SellAtDoor({ item, seats, subject }: Props): VNode {
-  const identityNames = [...new Set(item.limits.map(({ by }) => by))].filter((by) => by !== "user");
-  function sale(form: FormData): Action {
-    const [[units, words], userId] = [unitsIn(form, seats), textIn(form, "buyer")];
-    const identities = Object.fromEntries(identityNames.map((by) => [by, textIn(form, `identity ${by}`)]));
-    const lines = [{ sku: textIn(form, "sku"), ...units }];
-    return {
-      method: "POST",
-      path: "v1/reservations",
-      body: { userId, lines, identities, confirm: true, paymentId: textIn(form, "payment"), ...overrideIn(form) },
-      once: true,
-      words: [`Selling ${words}…`, `Sold ${words} to ${userId}.`],
-    };
+  function sale(form: FormData): Action | string {
+    const [words, userId] = [wordsFor(form, seats), textIn(form, "buyer")];
+    const lines = [lineIn(form, "sku", seats ?? quantityIn(form))];
+    const payment = { confirm: true, paymentId: textIn(form, "payment") };
+    return (
+      mistakeIn(lines) ?? {
+        method: "POST",
+        path: "v1/reservations",
+        body: { userId, lines, identities: identitiesIn(form), ...payment, ...overrideIn(form) },
+        once: true,
+        words: [`Selling ${words}…`, `Sold ${words} to ${userId}.`],
+      }
+    );
   }
   return (
     <Confirmed
@@ -40,30 +40,33 @@ export function SellAtDoor({ item, seats, subject }: Props): VNode {
       of={item.sku}
       title={`Sell from ${item.sku}`}
       confirm="Sell"
-      isPossible={seats?.length !== 0}
+      isPossible={seats?.length !== 0 && !item.cancelledAt}
       actionOf={sale}
     >
       <UnitsField seats={seats} />
       <TextField label="Buyer" name="buyer" />
-      <TextField label="Item or ticket type" name="sku" value={item.poolOnly ? "" : item.sku} />
-      {identityNames.map((by) => (
-        <TextField key={by} label={`The buyer's ${by}`} name={`identity ${by}`} />
-      ))}
+      <ItemFields name="sku" sku={item.poolOnly ? "" : item.sku} />
       <TextField label="Payment id (optional)" name="payment" isOptional />
       <OverrideFields />
     </Confirmed>
   );
 }
 
-export function SetAside({ item, seats, subject }: Props): VNode {
-  function allocation(form: FormData): Action {
-    const [[units, words], sku] = [unitsIn(form, seats), textIn(form, "sku")];
-    return {
-      method: "POST",
-      path: url`v1/items/${item.sku}/allocations`,
-      body: { sku, ...units, closesAt: timeIn(form, "closesAt"), ...overrideIn(form) },
-      words: [`Setting ${words} aside…`, `Set ${words} aside as ${sku}.`],
-    };
+export function SetAside({ item, seats, subject, allocations }: Props & { allocations: Item[] }): VNode {
+  const isHandedBack = (sku: string | null): boolean =>
+    allocations.some((each) => each.sku === sku && each.state === "closed");
+  let suggested = `${item.sku}-house`;
+  for (let number = 2; isHandedBack(suggested); number++) suggested = `${item.sku}-house-${number}`;
+
+  function allocation(form: FormData): Action | string {
+    const [what, sku, closesAt] = [wordsFor(form, seats), textIn(form, "sku"), timeIn(form, "closesAt")];
+    const body = { ...(seats ? { units: seats } : { quantity: quantityIn(form) }), ...overrideIn(form) };
+    const words: Action["words"] = [`Setting ${what} aside…`, `Set ${what} aside as ${sku}.`];
+    if (allocations.every((each) => each.sku !== sku))
+      return { method: "POST", path: url`v1/items/${item.sku}/allocations`, body: { ...body, sku, closesAt }, words };
+    if (isHandedBack(sku)) return `${sku} has been handed back. Choose another sku.`;
+    if (closesAt) return `${sku} has its own times. Leave this one empty.`;
+    return { method: "POST", path: "v1/moves", body: { ...body, from: item.sku, to: sku }, once: true, words };
   }
   return (
     <Confirmed
@@ -72,11 +75,11 @@ export function SetAside({ item, seats, subject }: Props): VNode {
       of={item.sku}
       title={`Set units of ${item.sku} aside`}
       confirm="Set them aside"
-      isPossible={seats?.length !== 0}
+      isPossible={seats?.length !== 0 && !item.cancelledAt}
       actionOf={allocation}
     >
       <UnitsField seats={seats} />
-      <TextField label="Sku of the allocation" name="sku" value={`${item.sku}-house`} />
+      <TextField label="Sku of the allocation, new or open" name="sku" value={suggested} />
       <TimeField label="Hand back what is unsold at (optional)" name="closesAt" />
       <OverrideFields rules={["queue"]} />
     </Confirmed>

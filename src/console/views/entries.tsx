@@ -4,7 +4,7 @@ import type { Action } from "../data/actions.js";
 import { go, linkTo } from "../data/address.js";
 import { find, get, justNow, url } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
-import { Card, Empty, Loaded } from "../parts/card.js";
+import { Card, Empty, Loaded, Pill } from "../parts/card.js";
 import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
 import { OnwardPager, Outcome } from "../parts/controls.js";
 import { count, time } from "../parts/format.js";
@@ -26,14 +26,20 @@ const COLUMNS: Column<Entry>[] = [
   ["User", ({ userId }) => <a href={linkTo("orders", { q: userId })}>{userId}</a>],
   ["State", ({ state, missedTurn }) => (missedTurn ? "Away" : STATES[state])],
   ["Place", ({ position }) => count(position), "number"],
-  ["Let in until", ({ grantedUntil }) => time(grantedUntil)],
+  ["Let in until", ({ grantedUntil }) => time(grantedUntil), "number"],
 ];
 
-function EndQueue({ queue: { name, ended } }: { queue: Queue }): VNode {
+/** A queue cannot end before its draw, so a draw that is still to come moves to just before the end. */
+function timesToEnd(drawAt: string | null): object {
+  const endsAt = justNow();
+  return drawAt && drawAt >= endsAt ? { endsAt, drawAt: new Date(Date.parse(endsAt) - 1).toISOString() } : { endsAt };
+}
+
+function EndQueue({ queue: { name, ended, drawAt } }: { queue: Queue }): VNode {
   const end = (form: FormData): Action => ({
     method: "PATCH",
     path: url`v1/queues/${name}`,
-    body: { endsAt: justNow(), reason: reasonIn(form) },
+    body: { ...timesToEnd(drawAt), reason: reasonIn(form) },
     words: ["Ending it…", "Ended."],
   });
   return (
@@ -47,7 +53,10 @@ function EndQueue({ queue: { name, ended } }: { queue: Queue }): VNode {
         isPossible={!ended}
         actionOf={end}
       >
-        <p>Anybody can then buy its items, and those who wait lose their places. This cannot be undone.</p>
+        <p>
+          Those who wait lose their places. A queue that is set to follow it starts at once, and otherwise anybody can
+          buy its items. This cannot be undone.
+        </p>
         <ReasonField />
       </Confirmed>
       <Outcome subject={`end ${name}`} />
@@ -62,7 +71,10 @@ export function EntriesView({ query }: ViewProps): VNode {
     return queue && { queue, ...(await get<Page>(url`v1/queues/${name}/entries`, { state, after, limit: PAGE_SIZE })) };
   });
   return (
-    <Card title={`Entries of ${name}`} stale={reading.stale} class="desk">
+    <Card title="Queue entries" stale={reading.stale} class="desk">
+      <p class="subject">
+        <b class="name">{name}</b> {reading.data?.queue.ended && <Pill label={["plain", "Ended"]} />}
+      </p>
       <div class="tools">
         <select
           aria-label="State"

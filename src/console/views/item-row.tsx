@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Item } from "stockgate";
-import { type Action, act, useAttempt } from "../data/actions.js";
+import { type Action, act, useAttempt, useLatest } from "../data/actions.js";
 import { linkTo } from "../data/address.js";
 import { url } from "../data/api.js";
 import { Figure, type Label, Pill } from "../parts/card.js";
@@ -73,16 +73,15 @@ export function ItemRow({ item, isStale }: { item: Item; isStale: boolean }): VN
   const { sku, paused } = item;
   // Apart, so that an addition that is in doubt never stands in the way of Pause.
   const [pausing, adding] = [`pause ${sku}`, `add ${sku}`];
-  const [pause, add] = [useAttempt(pausing), useAttempt(adding)];
+  const [pause, latest] = [useAttempt(pausing), useLatest(pausing, adding)];
   const toggle: Action = {
     method: "PATCH",
     path: url`v1/items/${sku}`,
     body: { paused: !paused },
     words: paused ? ["Resuming…", "Resumed."] : ["Pausing…", "Paused."],
   };
-  const isLatestAnAddition = (add?.at ?? 0) > (pause?.at ?? 0);
   const isShown = ({ body }: Action): boolean | undefined =>
-    isStale || isLatestAnAddition ? undefined : Object(body).paused === paused;
+    isStale || latest === adding ? undefined : Object(body).paused === paused;
   return (
     <div class="row item">
       <a class="name" href={linkTo("item", { sku })} title={sku}>
@@ -114,7 +113,7 @@ export function ItemRow({ item, isStale }: { item: Item; isStale: boolean }): VN
       <p class="state line">
         <Pill label={stateOf(item)} /> <small>{poolNote(item) ?? item.category}</small>
       </p>
-      <Outcome subject={isLatestAnAddition ? adding : pausing} isShown={isShown} />
+      <Outcome subject={latest} isShown={isShown} />
       <dl class="figures">
         <Figure label="Available">{item.unlimited ? "Unlimited" : count(item.available)}</Figure>
         <Figure label="Held">{count(item.held)}</Figure>

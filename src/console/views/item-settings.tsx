@@ -4,7 +4,7 @@ import type { Action } from "../data/actions.js";
 import { url } from "../data/api.js";
 import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
 import { NumberField, numberIn, TextField, TimeField, textIn, timeIn } from "../parts/fields.js";
-import { duration } from "../parts/format.js";
+import { duration, plural } from "../parts/format.js";
 
 type Props = { item: Item; subject: string };
 
@@ -68,7 +68,9 @@ export function ChangeSettings({ item, subject }: Props): VNode {
   );
 }
 
-export function CancelOrReopen({ item: { sku, cancelledAt }, subject }: Props): VNode {
+export function CancelOrReopen({ item: { sku, cancelledAt, held, sold }, subject }: Props): VNode {
+  // A cancellation that was cut short is finished by sending it again.
+  const isOver = cancelledAt !== null && held + sold === 0;
   const post =
     (verb: string, words: Action["words"]) =>
     (form: FormData): Action => ({
@@ -76,21 +78,22 @@ export function CancelOrReopen({ item: { sku, cancelledAt }, subject }: Props): 
       path: url`v1/items/${sku}/${verb}`,
       body: { reason: reasonIn(form) },
       words,
+      ...(verb === "cancel" && { inSteps: true }),
     });
   return (
     <>
       <Confirmed
         subject={subject}
-        text="Cancel"
+        text="Cancel item"
         of={sku}
         title={`Cancel ${sku}?`}
         confirm="Cancel it and refund every sale"
-        isPossible={!cancelledAt}
+        isPossible={!isOver}
         actionOf={post("cancel", ["Cancelling…", "Cancelled."])}
       >
         <p>
-          Its holds are released and its sales are refunded, which cannot be undone. The payments go on the list to pay
-          back.
+          This releases {plural(held, "held unit")} and refunds {plural(sold, "sold unit")}, and does the same to any
+          allocation. It cannot be undone. The payments go on the list to pay back.
         </p>
         <ReasonField />
       </Confirmed>
@@ -100,10 +103,10 @@ export function CancelOrReopen({ item: { sku, cancelledAt }, subject }: Props): 
         of={sku}
         title={`Reopen ${sku}?`}
         confirm="Reopen it"
-        isPossible={Boolean(cancelledAt)}
+        isPossible={cancelledAt !== null}
         actionOf={post("reopen", ["Reopening…", "Reopened."])}
       >
-        <p>It sells by its settings again. What was refunded stays so.</p>
+        <p>It sells by its settings again, but is paused if its queue has ended. What was refunded stays so.</p>
         <ReasonField />
       </Confirmed>
     </>

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import type { Item, Queue, QueuePage } from "stockgate";
 import { go, linkTo } from "../data/address.js";
 import { find, get, url } from "../data/api.js";
+import { hasSeats } from "../data/items.js";
 import { usePoll } from "../data/poll.js";
 import { isRehearsal } from "../data/rehearsals.js";
 import { useFleet } from "../data/watch-fleet.js";
@@ -102,7 +103,7 @@ export function ItemView({ query }: ViewProps): VNode {
         </Loaded>
       </Card>
       {item && <ItemTraffic key={sku} sku={sku} />}
-      {item?.hasUnits && !item.secret && (
+      {item && hasSeats(item) && (
         <Seats sku={sku} section={section} onSection={(chosen) => go("item", { ...query, section: chosen })} />
       )}
     </>

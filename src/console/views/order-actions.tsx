@@ -4,20 +4,21 @@ import type { Action } from "../data/actions.js";
 import { url } from "../data/api.js";
 import { Confirmed, ReasonField, reasonIn } from "../parts/confirm.js";
 import { plural } from "../parts/format.js";
-
 import { chosenLines, LineField, leftOf } from "./order-lines.js";
+import { mistakeIn } from "./ticket-fields.js";
 
 function refundOf(id: string, lines: ReservationLine[], form: FormData): Action | string {
   const wanted = chosenLines(lines, form);
   const total = wanted.reduce((sum, { quantity }) => sum + quantity, 0);
-  if (total === 0) return "Choose at least one unit.";
-  return {
-    method: "POST",
-    path: url`v1/reservations/${id}/refunds`,
-    body: { lines: wanted, restock: form.has("restock"), reason: reasonIn(form) },
-    once: true,
-    words: [`Refunding ${plural(total, "unit")}…`, `Refunded ${plural(total, "unit")}.`],
-  };
+  return (
+    mistakeIn(wanted) ?? {
+      method: "POST",
+      path: url`v1/reservations/${id}/refunds`,
+      body: { lines: wanted, restock: form.has("restock"), reason: reasonIn(form) },
+      once: true,
+      words: [`Refunding ${plural(total, "unit")}…`, `Refunded ${plural(total, "unit")}.`],
+    }
+  );
 }
 
 /** Offered only where it has an effect. */
@@ -47,7 +48,7 @@ export function OrderActions({ order, subject }: { order: Reservation; subject: 
     words: ["Releasing…", "Released."],
   });
   return (
-    <div class="buttons">
+    <>
       <Confirmed
         {...shared}
         text="Release"
@@ -73,6 +74,6 @@ export function OrderActions({ order, subject }: { order: Reservation; subject: 
         <RestockField status={status} lines={lines} />
         <ReasonField />
       </Confirmed>
-    </div>
+    </>
   );
 }

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { Reservation, ReservationLine } from "stockgate";
+import { useLatest } from "../data/actions.js";
 import { linkTo } from "../data/address.js";
 import { find, url } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
@@ -27,25 +28,30 @@ const LINES: Column<ReservationLine>[] = [
   ["Refunded", ({ refunded }) => count(refunded), "number"],
 ];
 
+const TRANSFERRED: Column<ReservationLine> = ["Transferred", ({ transferred = 0 }) => count(transferred), "number"];
+
 function Details({ order }: { order: Reservation }): VNode {
   const { id, userId, metadata } = order;
-  const subject = `order ${id}`;
+  const [subject, exchanging, transferring] = [`order ${id}`, `exchange ${id}`, `transfer ${id}`];
+  const latest = useLatest(subject, exchanging, transferring);
   return (
     <>
-      <div class="row">
+      <div class="row stacked head">
         <a class="name" href={linkTo("orders", { q: userId })} title={userId}>
           User {userId}
         </a>
-        <OrderActions order={order} subject={subject} />
+        <div class="buttons">
+          <OrderActions order={order} subject={subject} />
+          <OrderChanges order={order} exchanging={exchanging} transferring={transferring} />
+        </div>
         <p class="state line">
           <Pill label={statusOf(order)} />
         </p>
         <Outcome
-          subject={subject}
+          subject={latest}
           isShown={({ path }) => (path.endsWith("/release") ? order.status === "released" : undefined)}
         />
       </div>
-      <OrderChanges order={order} />
       <dl class="facts">
         <Figure label="Id">{id}</Figure>
         <Figure label="Payment">{order.paymentId ?? "–"}</Figure>
@@ -67,7 +73,10 @@ function Details({ order }: { order: Reservation }): VNode {
           </Figure>
         )}
       </dl>
-      <Table rows={order.lines} columns={LINES} />
+      <Table
+        rows={order.lines}
+        columns={order.lines.some(({ transferred }) => transferred) ? [...LINES, TRANSFERRED] : LINES}
+      />
     </>
   );
 }

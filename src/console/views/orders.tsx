@@ -47,7 +47,7 @@ function OrderRow({ order: { id, userId, status, lines, createdAt, paymentId, ma
           {matchedBy && ` · found by its ${matchedBy.map((field) => FIELDS[field] ?? field).join(" and ")}`}
         </small>
       </p>
-      <dl class="figures wide">
+      <dl class="figures wide ids">
         <Figure label="User">{userId}</Figure>
         <Figure label="Payment">{paymentId ?? "–"}</Figure>
         <Figure label="Id">{id}</Figure>

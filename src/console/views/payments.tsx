@@ -40,7 +40,7 @@ function PaymentRow({ payment, isDue, isLastPage }: RowProps): VNode {
     words: ["Marking it…", "Marked as paid back."],
   });
   return (
-    <div class="row">
+    <div class="row stacked">
       <a class="name" href={linkTo("order", { id: reservation.id })} title={name}>
         {name}
       </a>
@@ -63,7 +63,7 @@ function PaymentRow({ payment, isDue, isLastPage }: RowProps): VNode {
         <Pill label={isDue ? CAUSES[cause] : ["plain", isSettled ? "Paid back" : "No longer on this page"]} />
       </p>
       <Outcome subject={keyOf(payment)} />
-      <dl class="figures wide">
+      <dl class="figures wide ids">
         <Figure label="User">{reservation.userId}</Figure>
         <Figure label="Owed for">{lines.map(describeOwed).join(", ")}</Figure>
         <Figure label="Since">{time(since)}</Figure>

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { Queue, QueuePage } from "stockgate";
 import type { Action } from "../data/actions.js";
 import { linkTo } from "../data/address.js";
-import { find, get, url } from "../data/api.js";
+import { find, get, justNow, url } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { isRehearsal } from "../data/rehearsals.js";
 import { Card, Figure, type Label, Loaded, Pill } from "../parts/card.js";
@@ -26,8 +26,9 @@ const REASONS: Record<NonNullable<Queue["reason"]>, Label> = {
   closed: ["plain", "The item is closed"],
 };
 
-function stateOf({ ended, reason, maxActive, counts }: Queue): Label {
+function stateOf({ ended, startsAt, reason, maxActive, counts }: Queue): Label {
   if (ended) return ["plain", "Ended"];
+  if (startsAt && startsAt > justNow()) return ["plain", "Has not started"];
   if (maxActive === 0) return ["warn", "The limit is 0"];
   if (reason) return REASONS[reason];
   return ["plain", counts.absent > 0 ? "All who wait are away" : "Nobody is waiting"];

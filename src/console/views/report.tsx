@@ -1,7 +1,7 @@
 import { stringify } from "csv-stringify/browser/esm/sync";
 import type { VNode } from "preact";
 import type { SalesRow, SalesSummary } from "../../features/support/types.js";
-import { go, linkTo } from "../data/address.js";
+import { go } from "../data/address.js";
 import { get } from "../data/api.js";
 import { usePoll } from "../data/poll.js";
 import { Card, Empty, Loaded } from "../parts/card.js";
@@ -9,6 +9,7 @@ import { SearchBox } from "../parts/controls.js";
 import { toLocalTime } from "../parts/fields.js";
 import { count } from "../parts/format.js";
 import { type Column, Table } from "../parts/table.js";
+import { SoldChart } from "./sold-chart.js";
 import type { ViewProps } from "./view.js";
 
 const DAYS_SHOWN = 30;
@@ -27,6 +28,20 @@ function periodOf(day: string, per: Per): { from: string; to: string } {
   return { from: midnight(per === "hour" ? 0 : 1 - DAYS_SHOWN), to: midnight(1) };
 }
 
+/** When each of them starts. A day on which the clocks change has an hour more or less. */
+function startsOf(day: string, per: Per): string[] {
+  const { from, to } = periodOf(day, per);
+  const starts: string[] = [];
+  for (const at = new Date(from); at.toISOString() < to; ) {
+    starts.push(at.toISOString());
+    if (per === "hour") at.setTime(at.getTime() + 3_600_000);
+    else at.setHours(24, 0);
+  }
+  return starts;
+}
+
+const SHORT_FORMATS = { hour: { timeStyle: "short" }, day: { day: "numeric", month: "short" } } as const;
+
 const nameOf = (start: string, per: Per): string =>
   new Date(start).toLocaleString("en-GB", per === "hour" ? { timeStyle: "short" } : { dateStyle: "medium" });
 
@@ -40,25 +55,6 @@ function download(rows: SalesRow[], name: string): void {
   const href = URL.createObjectURL(new Blob([csv], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
-}
-
-/** A ticket type's units are in its pool's row too, so items are never added up. */
-function SoldChart({ rows, per }: { rows: SalesRow[]; per: Per }): VNode {
-  const most = Math.max(1, ...rows.map(({ sold }) => sold));
-  return (
-    <ul class="sold-chart" aria-label="Units sold">
-      {rows.map(({ sku, start, sold }) => (
-        <li key={`${start} ${sku}`}>
-          <span>
-            {nameOf(start, per)} <a href={linkTo("item", { sku })}>{sku}</a>
-          </span>
-          <span>
-            <i style={{ width: `${(80 * sold) / most}%` }} /> {count(sold)} sold
-          </span>
-        </li>
-      ))}
-    </ul>
-  );
 }
 
 export function ReportView({ query }: ViewProps): VNode {
@@ -106,7 +102,7 @@ export function ReportView({ query }: ViewProps): VNode {
       <Loaded reading={reading}>
         {({ rows }) => (
           <>
-            <SoldChart rows={rows.filter(({ sold }) => sold > 0).slice(0, MAX_ROWS_SHOWN)} per={per} />
+            <SoldChart rows={rows} starts={startsOf(day, per)} format={SHORT_FORMATS[per]} />
             <Table rows={rows.slice(0, MAX_ROWS_SHOWN)} columns={columns} empty="Nothing happened in this period." />
             {rows.length > MAX_ROWS_SHOWN && <Empty>The download has all {count(rows.length)} rows.</Empty>}
           </>

@@ -1,11 +1,9 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { linkTo, useAddress } from "../data/address.js";
-import { get, type Problem } from "../data/api.js";
-import { usePoll } from "../data/poll.js";
 import { useScrollPlaces } from "../data/scroll.js";
-import { useFleet, type Watch } from "../data/watch-fleet.js";
-import { Card, Empty, type Label, Pill } from "../parts/card.js";
+import { useFleet } from "../data/watch-fleet.js";
+import { Card, Empty } from "../parts/card.js";
 import { BoxOfficeView } from "./box-office.js";
 import { ConsumersView, needsAttention, useConsumers } from "./consumers.js";
 import { EntriesView } from "./entries.js";
@@ -18,6 +16,7 @@ import { PaymentsView } from "./payments.js";
 import { QueuesView } from "./queues.js";
 import { ReportView } from "./report.js";
 import { SaleView } from "./sale.js";
+import { Servers } from "./servers.js";
 import type { ViewProps } from "./view.js";
 
 export type Caller = { name: string; role: "shop" | "support" | "staff" | "admin" };
@@ -43,38 +42,6 @@ export const Brand = (): VNode => (
     <img src="console/icon.svg" alt="" width="26" height="26" /> Stockgate
   </h1>
 );
-
-const readReadiness = (): Promise<boolean> =>
-  get("readyz").then(
-    () => true,
-    (problem: Problem) => (problem.code === "unavailable" ? false : Promise.reject(problem)),
-  );
-
-/** What is known of MySQL and Redis is known through the gateway, and is unknown without it. */
-function Servers({ watch: { stale, members } }: { watch: Watch }): VNode {
-  const ready = usePoll("ready", 1000, readReadiness);
-  const breaker = members[0]?.breaker;
-  let labels: Label[] = [
-    ["plain", "MySQL unknown"],
-    ["plain", "Redis unknown"],
-    stale ? ["bad", "Gateway is silent"] : ["plain", "Connecting"],
-  ];
-  if (!stale && breaker !== undefined && (ready.stale || ready.data !== undefined)) {
-    const isUp = ready.data && !ready.stale;
-    labels = [
-      isUp ? ["good", "MySQL is up"] : ["bad", "MySQL takes no writes"],
-      breaker ? (breaker.open ? ["bad", "Redis is away"] : ["good", "Redis is up"]) : ["plain", "No Redis"],
-      isUp ? ["good", "Live"] : ["bad", "Not selling"],
-    ];
-  }
-  return (
-    <p class="servers" role="status">
-      {labels.map((label, index) => (
-        <Pill key={index} label={label} />
-      ))}
-    </p>
-  );
-}
 
 export function Shell({ caller }: { caller: Caller }): VNode {
   // First, so that it notes the place before the next view has replaced this one.
