@@ -41,7 +41,8 @@ export function toStockgateError(error: unknown): StockgateError {
   }
   if (isFailure(error, "connection", "deadline")) {
     // The operator's advice, which names the server, stays in `cause` and so out of HTTP replies.
-    return new StockgateError("unavailable", "MySQL is not answering. Send the same request again.", { cause: error });
+    const message = "MySQL is not answering, or takes no writes. Send the same request again.";
+    return new StockgateError("unavailable", message, { cause: error });
   }
   if (isFailure(error, "full")) {
     const message = "MySQL is out of space. Nothing was changed; send the same request again.";
