@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { createConnection } from "mysql2/promise";
 import { expect, onTestFinished, test } from "vitest";
 import { createGateway, migrate } from "../../src/index.js";
 import { freePort } from "../support/own-servers.js";
@@ -76,11 +75,12 @@ test.each(["idle", "selling"])("while %s, it says which server has gone, and rec
 
 test("a MySQL that is read-only is not said to be away", async () => {
   const { service } = await startShop("read-only", false);
-  const { text, textOf } = await open(service.address);
+  const { text, textOf, button } = await open(service.address, "?from=read-only");
   await text(".servers").toBe(ALL_WELL);
-  const admin = await createConnection(servers.urls.mysql);
-  onTestFinished(() => admin.query("set global read_only = off").finally(() => admin.end()));
-  await admin.query("set global super_read_only = on");
+  onTestFinished(() => servers.mysql.sql("set global read_only = off"));
+  await servers.mysql.sql("set global super_read_only = on");
   await text(".servers").toBe("MySQL takes no writes Redis is up Not selling");
+  await button("Pause: read-only").click();
+  await text(".outcome").toMatch(/^Not done\..*takes no writes/);
   expect(await textOf("body")).not.toContain("away");
 });

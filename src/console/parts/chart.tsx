@@ -40,7 +40,7 @@ function optionsFor(format: (value: number) => string): UPlot.Options {
         ...axis,
         size: 26,
         gap: 10,
-        space: 70,
+        space: 62,
         incrs: SECONDS_STEPS,
         grid: { show: false },
         values: (_, ticks) => ticks.map(clock),
