@@ -17,6 +17,8 @@ import type { RebalanceResult } from "./types.js";
 const SCHEDULE_CHECK_PAUSE_MS = 2000;
 const PREFIX_CHECK_PAUSE_MS = 500;
 const RESTART_PAUSE_MS = 1000;
+/** A healthy worker that has no job asks for one each second. */
+const PARKED_AFTER_MS = 6000;
 
 export type RebalanceWork = {
   findSkusRunningLow(): Promise<string[]>;
@@ -25,7 +27,11 @@ export type RebalanceWork = {
 
 /** A worker that is closed while Redis is away keeps its process alive until its wait for a job is up. */
 class BrieflyWaitingWorker extends Worker<RebalanceJob> {
+  /** When it last asked for a job, or ended one. */
+  activeAt = performance.now();
+
   protected override getBlockTimeout(blockUntil: number): number {
+    this.activeAt = performance.now();
     return Math.min(super.getBlockTimeout(blockUntil), JOB_WAIT_SECONDS);
   }
 }
@@ -35,7 +41,8 @@ type Redis = { link: RedisLink; queue: RebalanceQueue };
 /**
  * A job names an item and carries no figures, so one that runs twice or late is harmless. Returns its stopper.
  * BullMQ asks again at once when Redis refuses a command, so a worker is closed at its first error, and another is
- * opened after a pause.
+ * opened after a pause. So is one that has stopped asking: after a Cluster's master froze, it can wait for ever to
+ * reconnect, and reports nothing.
  */
 export function startRebalanceWorker(redis: Redis, work: RebalanceWork, logger: Logger): () => Promise<void> {
   const { link, queue } = redis;
@@ -51,7 +58,16 @@ export function startRebalanceWorker(redis: Redis, work: RebalanceWork, logger: 
 
   const runWorker = async (stopping: AbortSignal): Promise<void> => {
     const [client, prefix] = [openJobClient(link.target), link.keys.jobsPrefix];
-    const worker = new BrieflyWaitingWorker(QUEUE_NAME, runJob, {
+    let running = 0;
+    const runCounted = (job: Job<RebalanceJob>): Promise<void> => {
+      running += 1;
+      return runJob(job).finally(() => {
+        running -= 1;
+        worker.activeAt = performance.now();
+      });
+    };
+    const isParked = (): boolean => running === 0 && performance.now() - worker.activeAt > PARKED_AFTER_MS;
+    const worker: BrieflyWaitingWorker = new BrieflyWaitingWorker(QUEUE_NAME, runCounted, {
       ...jobOptions(client, prefix),
       // Jobs mostly wait for a round that they share, and a blocked item must not take the only place.
       concurrency: 32,
@@ -72,7 +88,7 @@ export function startRebalanceWorker(redis: Redis, work: RebalanceWork, logger: 
         logger.warn({ sku: job?.data.sku }, `A rebalance job failed: ${error.message}`);
     });
 
-    while (!ended.signal.aborted && prefix === link.keys.jobsPrefix) {
+    while (!ended.signal.aborted && prefix === link.keys.jobsPrefix && !isParked()) {
       await sleep(PREFIX_CHECK_PAUSE_MS, undefined, { signal: ended.signal }).catch(() => {});
     }
     ended.abort();

@@ -117,6 +117,10 @@ test("masters that freeze or die in mid-sale are replaced, and no promise is bro
       return (await Promise.allSettled(writes)).every(({ status }) => status === "fulfilled");
     });
     await untilRedisIsBackAtWork(stage);
+    // One worker is enough for that, and would hide another that has stopped.
+    const { client: ofJobs } = redis.nodes[redis.nodes.indexOf(first) + 3];
+    const countWaiting = async () => (await ofJobs.client("LIST")).match(/flags=b .*cmd=bzpopmin/g)?.length;
+    await until("each gateway's worker waits for a job", async () => (await countWaiting()) === stage.gateways.length);
     master.thaw();
   }
   // Messages between gateways have found the new master too.
