@@ -29,17 +29,11 @@ const COLUMNS: Column<Entry>[] = [
   ["Let in until", ({ grantedUntil }) => time(grantedUntil), "number"],
 ];
 
-/** A queue cannot end before its draw, so a draw that is still to come moves to just before the end. */
-function timesToEnd(drawAt: string | null): object {
-  const endsAt = justNow();
-  return drawAt && drawAt >= endsAt ? { endsAt, drawAt: new Date(Date.parse(endsAt) - 1).toISOString() } : { endsAt };
-}
-
-function EndQueue({ queue: { name, ended, drawAt } }: { queue: Queue }): VNode {
+function EndQueue({ queue: { name, ended } }: { queue: Queue }): VNode {
   const end = (form: FormData): Action => ({
     method: "PATCH",
     path: url`v1/queues/${name}`,
-    body: { ...timesToEnd(drawAt), reason: reasonIn(form) },
+    body: { endsAt: justNow(), reason: reasonIn(form) },
     words: ["Ending it…", "Ended."],
   });
   return (

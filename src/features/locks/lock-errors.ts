@@ -17,7 +17,9 @@ export function toLockError(error: unknown, name: string): StockgateError {
     return new StockgateError("deadlock", `MySQL rolled back "${name}" to end a deadlock. ${advice}`);
   }
   if (isFailure(error, "connection", "deadline")) {
-    return new StockgateError("unavailable", "MySQL is not answering. Nothing was changed.", { cause: error });
+    return new StockgateError("unavailable", "MySQL is not answering, or takes no writes. Nothing was changed.", {
+      cause: error,
+    });
   }
   if (error instanceof CommitUnknown) {
     const advice = "Look before you repeat the call, unless it was a `once`.";

@@ -145,6 +145,16 @@ test("an entry that has left follows its order, and one over its limit is told",
   await is("greedy", "not_served");
 });
 
+test("a raffle that is ended before its draw grants nothing", async () => {
+  const { sku, join, update, is } = await queueOf(1, "hold", { drawAt: inMs(600_000) });
+  await join(0);
+  await expect(update({ endsAt: inMs(60_000) })).rejects.toThrow("endsAt must be later than drawAt");
+  expect(await update({ endsAt: inMs(-1000) })).toMatchObject({ ok: true });
+  await is(0, "open_to_all", { state: "lapsed" });
+  await expect.poll(() => world.gateway.queues.get(sku)).toMatchObject({ draw: { seed: expect.any(String) } });
+  await world.expectBooks(sku, { available: 1 });
+});
+
 test("a raffle whose item has closed says so before its draw", async () => {
   const { sku, join, is } = await queueOf(1, "hold", { drawAt: inMs(600_000) });
   await join(0);

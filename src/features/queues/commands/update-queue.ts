@@ -8,7 +8,7 @@ import type { UpdateQueueInput } from "../inputs.js";
 import { queueEnded, unknownQueue } from "../refusals.js";
 import { faultIn, hasEnded, hasStarted, refusalOfOverlap, withDefaults } from "../settings.js";
 import { QUEUES } from "../tables.js";
-import type { Changeable } from "../types.js";
+import type { Changeable, StoredQueue } from "../types.js";
 
 /** A change of its times has the queue's `skus`, by which it finds and locks the other queues over them. */
 export type UpdateQueue = OnItems & { kind: "updateQueue"; queue: string; changes: UpdateQueueInput };
@@ -19,15 +19,23 @@ type Answer =
   // A queue that follows it has these items too, so they must be locked.
   | { ok: false; code: "busy"; needs: string[] };
 
+/** A raffle that is ended before its draw is drawn then, with no grants, so that its seed is still published. */
+function withDrawBroughtForward(changes: UpdateQueueInput, { drawAt }: StoredQueue, now: string): UpdateQueueInput {
+  const endMs = Date.parse(changes.endsAt ?? "");
+  const isCutShort = changes.drawAt === undefined && drawAt !== null && drawAt > now && endMs <= Date.parse(now);
+  return isCutShort ? { ...changes, drawAt: new Date(endMs - 1).toISOString() } : changes;
+}
+
 export const updateQueue: CommandRules<UpdateQueue, Answer> = {
   traffic: "grants",
   goesLast: true,
 
   reads: (rows, { queue: name }) => rows.want(QUEUES, { name }),
 
-  decide(ledger, { queue: name, changes: given }, claims) {
+  decide(ledger, { queue: name, changes }, claims) {
     const queue = ledger.rows.find(QUEUES, { name });
     if (!queue) return unknownQueue(name);
+    const given = withDrawBroughtForward(changes, queue, ledger.now);
     const wanted = withDefaults(queue.grants, given);
     const changed = (Object.keys(wanted) as (keyof Changeable)[]).filter(
       (field) => given[field] !== undefined && wanted[field] !== queue[field],
