@@ -19,6 +19,8 @@ const timeOf = (ms) => new Date(ms).toISOString();
 /** Reservation n is made n ms after 1970 began, as its id says, and each round's events are one batch. */
 async function storeYears(database, count, buyer = null) {
   await storeHistory(database, count, { perMs: 1, buyer });
+  // The item is older than its sales.
+  await database.sql("update sg_event_batches set at = '1970-01-01'");
   await database.sql(`insert into sg_event_batches (token, at, count, events)
     select 0, min(created_at), count(*), compress(json_arrayagg(json_object('type', 'reservation.confirmed',
       'reservationId', bin_to_uuid(id), 'data', json_object('userId', user_id, 'previousStatus', null, 'status', status,
