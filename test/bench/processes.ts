@@ -6,7 +6,6 @@ import { on, once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Pool } from "undici";
-import { createClient } from "../../dist/client/index.js";
 import { checkBooks, order, STOCK, withGateway, won } from "./library.js";
 import { measure, userOf } from "./measure.mjs";
 
@@ -84,10 +83,11 @@ export function withPlainRequests(address, { callers }, work) {
 
 const plainRequests = (address, load) => withPlainRequests(address, load, (post) => measure(post, load));
 
-function clientCalls(url, load) {
+const clientOf = (build) => async (url, load) => {
+  const { createClient } = await import(join(build, "dist/client/index.js"));
   const client = createClient({ url, key: "key-of-the-bench" });
   return measure(async (index) => won(await client.reserve(order(userOf(index)))), load);
-}
+};
 
 async function loadOverHttp(args, env, load, send = plainRequests) {
   const server = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "inherit"] });
@@ -121,7 +121,7 @@ export const served = (send) => (database, load) =>
   });
 
 export const overHttp = served(plainRequests);
-export const throughClient = served(clientCalls);
+export const throughClient = (database, load) => served(clientOf(database.build))(database, load);
 
 export const inOwnProcess =
   (file, name) =>

@@ -9,6 +9,7 @@ import { items, requests, shards } from "../items/tables.js";
 import { entries, queues } from "../queues/tables.js";
 import type { Note } from "../sales/storage/notes.js";
 import { deleteNotes, isAmong, NOTES, selectNotes } from "../sales/storage/notes.js";
+import { findDigestPast } from "../sales/storage/rows.js";
 import { keys, notes, recentTakes, reservations } from "../sales/storage/tables.js";
 import { unitOwners, unitStates, units } from "../seats/tables.js";
 import { pagesOf, ROWS_AT_ONCE } from "./walk.js";
@@ -103,13 +104,11 @@ export async function deleteIdleNotes(pace: Pace, only?: number): Promise<void> 
 export async function pruneNotes(pace: Pace, itemIds: readonly number[]): Promise<void> {
   await deleteIdleNotes(pace);
   for (let after: Buffer = Buffer.alloc(0); itemIds.length > 0; ) {
-    const next = sql`select digest, item_id from ${keys} where digest > ${after} order by digest limit ${KEYS_AT_ONCE}`;
-    const [last] = await pace.read(
-      select(sql`select max(digest) as last from (${next}) as page`, (row: { last: Buffer | null }) => row.last),
-    );
-    if (!last) return;
-    const from = sql`${keys} as mine where digest > ${after} and digest <= ${last} and item_id in (${list(itemIds)})`;
+    const [last] = await pace.read(findDigestPast(after, KEYS_AT_ONCE));
+    const upToLast = last && sql`and digest <= ${last}`;
+    const from = sql`${keys} as mine where digest > ${after} ${upToLast} and item_id in (${list(itemIds)})`;
     await deleteAll(pace, { table: keys, key: ["digest", "item_id"], from });
+    if (!last) return;
     after = last;
   }
 }

@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import { list, select } from "../../platform/mysql/query.js";
 import { limitNameOf } from "../sales/limits.js";
 import type { Ask } from "../sales/storage/deadlines.js";
+import { findDigestPast } from "../sales/storage/rows.js";
 import { keys } from "../sales/storage/tables.js";
 import { forEachShare, type Holding } from "./audit-snapshot.js";
 import type { AuditProblem } from "./types.js";
@@ -83,12 +84,7 @@ export class TotalsAudit {
   private async forEachTotal(visit: Visit): Promise<void> {
     for (let after: Buffer = Buffer.alloc(0); ; ) {
       const rest = sql`${keys} as total where total.digest > ${after}`;
-      const [last] = await this.ask(
-        select(
-          sql`select digest from ${rest} order by digest limit 1 offset ${KEYS_AT_ONCE}`,
-          (row: { digest: Buffer }) => row.digest,
-        ),
-      );
+      const [last] = await this.ask(findDigestPast(after, KEYS_AT_ONCE));
       const upToLast = last && sql`and total.digest <= ${last}`;
       await this.ask(
         select(sql`select ${TOTAL_COLUMNS} from ${rest} ${upToLast} and item_id in (${list(this.itemIds)})`, visit),

@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { NOTES } from "../../../src/features/sales/storage/notes.js";
+import { findDigestPast } from "../../../src/features/sales/storage/rows.js";
 import { cart, useWorld } from "../../support/world.js";
 
 const world = useWorld();
@@ -100,6 +101,14 @@ test("a page reads about as many index entries as it has rows, at the start of a
     expect((await reads()) - before, JSON.stringify(query)).toBeLessThan(150);
   }
   connection.release();
+});
+
+test("a walk through the keys goes on from its place, even if MySQL takes the table for empty", async () => {
+  await world.sql("alter table sg_keys stats_auto_recalc = 0");
+  await world.sql("insert into sg_keys (digest, item_id) select left(unhex(md5(id)), 12), 0 from sg_reservations");
+  await world.sql("flush tables sg_keys");
+  const { sql } = findDigestPast(Buffer.from("f0", "hex"), 10);
+  expect(await world.sql(`explain format=traditional ${sql}`)).toMatchObject([{ type: "range" }]);
 });
 
 test.each([

@@ -128,3 +128,14 @@ export function findTotalsOf(salt: string, userId: string): Query<number[]> {
     (row: { item_id: number }) => row.item_id,
   );
 }
+
+/**
+ * The digest that is `count` rows past `after`, if there are so many. It asks for a column outside the key as well, or a
+ * MySQL whose statistics are out of date would count from the start of the table each time.
+ */
+export function findDigestPast(after: Buffer, count: number): Query<Buffer[]> {
+  return select(
+    `select digest, units from sg_keys force index (primary) where digest > ${mysql.escape(after)} order by digest limit 1 offset ${count}`,
+    (row: { digest: Buffer }) => row.digest,
+  );
+}
