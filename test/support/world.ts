@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, inject, onTestFinished } from "vitest";
-import { createGateway, migrate } from "../../src/index.js";
+import { createGateway } from "../../src/index.js";
 import { SERVER_RUN } from "../../src/platform/mysql/presence.js";
 import { Keys } from "../../src/platform/redis/keys.js";
 import { totalDigest } from "./digests.js";
 import { startProxy } from "./proxy.js";
+import { quickMigrate } from "./quick-migrate.js";
 import { createScratchDatabase } from "./scratch-database.js";
 
 export const silentLogger = { info() {}, warn() {}, error() {} };
@@ -153,7 +154,7 @@ export function useWorld() {
 
   beforeAll(async () => {
     Object.assign(world, await createScratchDatabase(inject("servers")));
-    await migrate({ mysql: world.urls.mysql });
+    await quickMigrate(world);
     const [installation] = await world.sql(`select id, ${SERVER_RUN} as run from sg_installation`);
     world.keys = new Keys(world.urls.redis, installation.id, installation.run);
     world.gateway = await createGateway({ ...world.urls, jobs: false, logger: silentLogger });

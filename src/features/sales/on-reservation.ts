@@ -56,7 +56,8 @@ export function onReservation<C extends OnReservation, A extends { ok: boolean }
     readsNext(rows, command, claims, view) {
       const isWindowed = claims.some(hasWindow);
       const stored = (isWindowed || own.readsNext) && find(rows, command);
-      if (!stored) return;
+      // After an erasure the command is routed again, and nothing of the new user's has been read.
+      if (!stored || stored.userId !== command.userId) return;
       // Any change may give units back.
       if (isWindowed) wantToTake(rows, stored, claims);
       own.readsNext?.(rows, stored, command, claims, view);

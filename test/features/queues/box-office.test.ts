@@ -195,3 +195,14 @@ test("the card with which a user has joined a room counts for what they buy in t
   expect(amended).toMatchObject({ code: "limit_reached", by: "card" });
   expect(await soldOf(sku)).toEqual([1]);
 });
+
+test("a sale under a queue is exchanged by a gateway that remembers it under its erased user's id", async () => {
+  const sku = await create({ stock: 5 });
+  const { reservation } = await reserve("erased", one(sku));
+  await queueOver([sku], { grants: "turn" });
+  const other = await world.open();
+  await other.confirm(reservation.id);
+  expect(await other.users.erase("erased")).toMatchObject({ ok: true });
+  const result = await world.gateway.exchange(reservation.id, { ...newKey(), lines: one(sku, 2) });
+  expect(result).toMatchObject({ ok: true, reservation: { lines: one(sku, 2) } });
+});
