@@ -78,3 +78,18 @@ test("the start of the next room moves with a presale's end, unless that would l
   expect(await queues.update(late, { endsAt: TEN })).toMatchObject({ ok: true });
   expect(await queues.get(wide)).toMatchObject({ startsAt: TEN });
 });
+
+test.each([true, false])(
+  "a presale that is ended before its start leaves that start to the next room (an earlier one: %s)",
+  async (hasEarlier) => {
+    const { queues } = world.gateway;
+    const room = { skus: [await world.item(1)], grants: "turn" };
+    const [presale, next] = [randomUUID(), randomUUID()];
+    if (hasEarlier) await queues.create({ ...room, name: randomUUID(), endsAt: NOON });
+    await queues.create({ ...room, name: presale, startsAt: NOON, endsAt: NIGHT });
+    await queues.create({ ...room, name: next, startsAt: NIGHT });
+
+    expect(await queues.update(presale, { endsAt: "2020-01-01T00:00:00Z" })).toMatchObject({ queue: { ended: true } });
+    expect(await queues.get(next)).toMatchObject({ startsAt: NOON });
+  },
+);

@@ -54,7 +54,9 @@ export const updateQueue: CommandRules<UpdateQueue, Answer> = {
       return invalidRequest("startsAt", "cannot be changed once the queue has started");
     const current = claims.map((claim) => ({ ...claim, item: ledger.stockOf(claim.item).item }));
     const others = queuesOver(ledger.rows, current).filter((other) => other !== queue);
-    const [followers, start] = [followersOf(queue, after.endsAt, others, ledger.now), { startsAt: after.endsAt }];
+    const followers = followersOf(queue, after.endsAt, others, ledger.now);
+    // Until its start, a queue that is called off would have guarded nothing, and another may be doing so.
+    const start = { startsAt: hasEnded(after, after.startsAt ?? "") ? after.startsAt : after.endsAt };
     const needs = followers.flatMap(({ skus }) => skus).filter((sku) => !current.some(({ item }) => item.sku === sku));
     if (needs.length > 0) return { ok: false, code: "busy", needs };
     const moved = followers.map((follower) => ({ ...follower, ...start }));
