@@ -15,6 +15,7 @@ import { select } from "../../platform/mysql/query.js";
 import { transact } from "../../platform/mysql/transaction.js";
 import { Plan } from "../seats/plan.js";
 import { planCacheOf } from "../seats/plan-cache.js";
+import { replayOfMove } from "./archived-move.js";
 import { poolsOf } from "./change-item.js";
 import type { Move, Moved, MoveResult } from "./commands/move.js";
 import { storeItems } from "./create-item.js";
@@ -118,6 +119,7 @@ export async function moveStock(pool: ConnectionPool, engine: Engine, input: Mov
     { kind: "move", sku: from, also: [to, ...relatives], idempotencyKey, ...some, by: byOf(input) },
     DEFAULT_WAIT_MS,
   );
+  if (!result.ok && result.code === "unknown_item") return (await replayOfMove(engine, input, some)) ?? result;
   return result.ok ? { ...result, from: withPools(result.from, pools), to: withPools(result.to, pools) } : result;
 }
 

@@ -24,7 +24,7 @@ type Outcomes<Answer, Kept> = {
 };
 
 // Only digests are stored, so a user's erasure leaves these rows alone, and a retry still changes nothing.
-function rowKeyOf({ kind, subject, idempotencyKey }: RequestKey): Pick<StoredRequest, "subject" | "keyDigest"> {
+export function rowKeyOf({ kind, subject, idempotencyKey }: RequestKey): Pick<StoredRequest, "subject" | "keyDigest"> {
   return { subject: String(subject), keyDigest: hash("sha256", `${kind} ${hash("sha256", idempotencyKey)}`) };
 }
 
@@ -37,6 +37,8 @@ export function keptFor<Kept>(rows: Rows, key: RequestKey): Kept | undefined {
   return rows.find(REQUESTS, rowKeyOf(key))?.result as Kept | undefined;
 }
 
+export const requestDigestOf = (request: string): string => hash("sha256", request);
+
 /** Decides a request once for each key. `request` is compared with retries by its digest, so its form must never change. */
 export function decideOnce<Answer extends { ok: boolean }, Kept extends object = object>(
   { rows, now }: Ledger,
@@ -44,7 +46,7 @@ export function decideOnce<Answer extends { ok: boolean }, Kept extends object =
   request: string,
   outcomes: Outcomes<Answer, Kept>,
 ): Answer | StockgateError {
-  const [rowKey, requestDigest] = [rowKeyOf(key), hash("sha256", request)];
+  const [rowKey, requestDigest] = [rowKeyOf(key), requestDigestOf(request)];
   const earlier = rows.find(REQUESTS, rowKey);
   if (earlier)
     return earlier.requestDigest === requestDigest ? outcomes.replay(earlier.result as Kept) : outcomes.reused();

@@ -163,9 +163,7 @@ export const SALE_OPERATIONS = {
     takesOptions: true,
     args: [ID, required("input", amendInput)],
     run: ({ reservations, way }, id: string, input: AmendInput): Promise<AmendResult> =>
-      reservations.counting(input, (counted) =>
-        reservations.change(id, toAmend(counted, reservations.hash(input.identities)), way),
-      ),
+      reservations.replaceCart(id, input, toAmend, way),
     refusals: ["unknown_reservation", "unknown_item", "invalid_state", ...CANNOT_TAKE, "key_reused"],
     route: {
       at: "POST /v1/reservations/:id/amendments",
@@ -182,9 +180,7 @@ export const SALE_OPERATIONS = {
     takesOptions: true,
     args: [ID, required("input", amendInput)],
     run: ({ reservations, way }, id: string, input: AmendInput): Promise<ExchangeResult> =>
-      reservations.counting(input, (counted) =>
-        reservations.change(id, toExchange(counted, reservations.hash(input.identities)), way),
-      ),
+      reservations.replaceCart(id, input, toExchange, way),
     refusals: ["unknown_reservation", "unknown_item", "invalid_state", ...CANNOT_TAKE, "key_reused"],
     route: {
       at: "POST /v1/reservations/:id/exchanges",

@@ -5,19 +5,21 @@ import type { Items } from "../../ledger/routing.js";
 import { DEFAULT_WAIT_MS } from "../../ledger/values.js";
 import type { WriteRequest } from "../../ledger/writers.js";
 import type { Transaction } from "../../platform/mysql/user/caller-transaction.js";
+import { rowKeyOf } from "../items/keyed.js";
 import { seatsPerUnit } from "../items/pools.js";
-import { ITEMS, type StoredItem } from "../items/tables.js";
+import { ITEMS, REQUESTS, type StoredItem } from "../items/tables.js";
 import type { CallerRounds } from "./caller-rounds.js";
 import { changeReservation, submitPurchase } from "./change-reservation.js";
+import type { toAmend, toExchange } from "./commands/amend.js";
 import { onItemsWon, type Reserve, toReserve } from "./commands/reserve.js";
 
-import type { Line, ReserveInput } from "./inputs.js";
+import type { AmendInput, Line, ReserveInput } from "./inputs.js";
 import type { Identities } from "./limits.js";
 import { hashIdentities } from "./limits.js";
 import type { Change } from "./on-reservation.js";
 import type { StoredReservation } from "./reservation.js";
 import { RESERVATIONS_BY_KEY } from "./storage/rows.js";
-import type { ReserveResult } from "./types.js";
+import type { AmendResult, ReserveResult } from "./types.js";
 
 /** How the caller's own rows get into the same commit. */
 export type Way = { tx: Transaction } | { write: WriteRequest };
@@ -107,6 +109,24 @@ export class Reservations {
 
   hash(identities: Identities | null | undefined): string[] | null {
     return hashIdentities(this.secret, identities);
+  }
+
+  /** Amends a hold, or exchanges a sale. */
+  replaceCart(
+    id: string,
+    input: AmendInput,
+    toChange: typeof toAmend | typeof toExchange,
+    way: Way | null,
+  ): Promise<AmendResult> {
+    return this.counting(input, async (counted) => {
+      const change = toChange(counted, this.hash(input.identities));
+      const result = await this.change(id, change, way);
+      if (result.ok || result.code !== "unknown_item") return result;
+      // The key may have won before an archive took the sku away, and a refusal would say that nothing was changed.
+      const keys = [rowKeyOf({ ...change, subject: id.toLowerCase() })];
+      const { found } = await this.engine.ports.store.read([], [{ index: REQUESTS, keys }]);
+      return found[0]?.rows[0] ? this.change(id, { ...change, newLines: [], retried: change.newLines }, way) : result;
+    });
   }
 
   /** A line that names seats has as many units as they make, which for a family ticket only its item can tell. */

@@ -171,3 +171,36 @@ test("settling the lines that were listed leaves what a later cancellation has a
   expect(await reservations.settle(id, { lines: left })).toMatchObject({ ok: true, replayed: false });
   expect((await reservations.find(id)).matches[0].toPayBack).toEqual([]);
 });
+
+test.each(["amend", "exchange"])("a retry of %s is a replay after its item has been archived", async (call) => {
+  const { gateway } = world;
+  const [fri, sat] = [await create({ stock: 1 }), await create({ stock: 1 })];
+  const { id } = (await reserve("ann", one(fri), { confirm: call === "exchange" })).reservation;
+  const request = { ...newKey(), lines: one(sat) };
+  expect(await gateway[call](id, request)).toMatchObject({ ok: true, replayed: false });
+  await gateway.confirm(id);
+  await archive(sat);
+
+  const reservation = { id, lines: [{ sku: sat, archived: true }] };
+  expect(await gateway[call](id, request)).toMatchObject({ ok: true, replayed: true, reservation });
+  expect(await gateway[call](id, { ...request, lines: [{ sku: sat, quantity: 2 }] })).toMatchObject({
+    code: "key_reused",
+  });
+  expect(await gateway[call](id, { ...request, ...newKey() })).toMatchObject({ code: "unknown_item" });
+  expect(await soldOf(fri)).toEqual([0]);
+});
+
+test.each(["from", "to"])("a retry of a move is a replay after its `%s` has been archived", async (end) => {
+  const { items } = world.gateway;
+  const request = { ...newKey(), from: await create({ stock: 5 }), to: await create({ stock: 0 }), quantity: 2 };
+  expect(await items.move(request)).toMatchObject({ ok: true, replayed: false });
+  await archive(request[end]);
+
+  const [from, to] = [
+    { sku: request.from, stock: 3 },
+    { sku: request.to, stock: 2 },
+  ];
+  expect(await items.move(request)).toMatchObject({ ok: true, replayed: true, moved: 2, from, to });
+  for (const other of [newKey(), { quantity: 1 }])
+    expect(await items.move({ ...request, ...other })).toMatchObject({ code: "unknown_item" });
+});

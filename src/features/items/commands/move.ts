@@ -51,6 +51,10 @@ export type MoveResult = Moved | Extract<AdjustResult, { ok: false }>;
 const keyOf = ({ idempotencyKey }: Move, [from]: readonly Claim[]): RequestKey | null =>
   idempotencyKey === null ? null : { kind: "move", subject: (from as Claim).item.id, idempotencyKey };
 
+/** What a retry must repeat. */
+export const describeMove = (toId: number, { quantity, units }: Pick<Move, "quantity" | "units">): string =>
+  JSON.stringify([toId, quantity, units?.toSorted()]);
+
 /** Both items are locked whole, so nobody can get a unit in between. */
 export const move: CommandRules<Move, MoveResult> = {
   traffic: "changes",
@@ -97,7 +101,7 @@ export const move: CommandRules<Move, MoveResult> = {
     };
     const key = keyOf(command, claims);
     if (!key) return first();
-    return decideOnce(ledger, key, JSON.stringify([to.item.id, command.quantity, command.units?.toSorted()]), {
+    return decideOnce(ledger, key, describeMove(to.item.id, command), {
       first,
       keep: () => ({ moved }),
       replay: (kept) => done(kept.moved, true),

@@ -32,6 +32,8 @@ type Request<Kind> = {
   metadata: object | null;
   identities: string[] | null;
   by?: By;
+  /** In place of `newLines`, for a retry whose key has been used and whose items can no longer be locked. */
+  retried?: WantedLine[];
 };
 
 export type Amend = OnReservation & Request<"amend">;
@@ -71,10 +73,10 @@ function rulesFor<C extends Amend | Exchange>(): CommandRules<C, AmendResult> {
         wantToTake(rows, withTurn(view, withIdentities(stored, identities), claims), claims),
 
       decide(ledger, stored, command, claims) {
-        const { newLines, metadata } = command;
-        const request = JSON.stringify(describeLines(newLines)) + (metadata ? JSON.stringify(metadata) : "");
+        const { newLines, retried, metadata } = command;
+        const request = JSON.stringify(describeLines(retried ?? newLines)) + (metadata ? JSON.stringify(metadata) : "");
         return changeOnce(ledger, stored, requestKeyOf(command), request, () =>
-          replaceCart(ledger, stored, command, claims),
+          retried ? invalidState(stored, WAYS[command.kind].done) : replaceCart(ledger, stored, command, claims),
         );
       },
     },
