@@ -210,7 +210,7 @@ export class Call {
     if (backlogMs <= (this.waitMs || ONE_ATTEMPT_MS) / 2 || this.rules.traffic !== "purchases") return false;
     if (this.fenced?.side === "sender") return false;
     const isOverload = backlogMs > OVERLOAD_FROM_MS && !itemIsLocked;
-    this.answer(isOverload ? overloaded(Math.ceil(backlogMs)) : busy("The queue is longer than waitMs allows."));
+    this.answer(isOverload ? overloaded(Math.ceil(backlogMs)) : busy("More calls are waiting than waitMs allows for."));
     return true;
   }
 

@@ -33,6 +33,15 @@ test("an export imports again to the same items, and changes nothing where it ca
   expect((await items.list()).items).toEqual(before);
 });
 
+test("a cancelled item's export does not put it on sale elsewhere", async () => {
+  await world.gateway.items.create({ sku: "called-off", stock: 5 });
+  await world.gateway.items.cancel("called-off");
+  const { stdout: file } = await runCli(["items", "export"], envOf(world.urls));
+  expect((await importInto(world, file)).stdout).toContain("existing items unchanged.");
+  expect((await importInto(other, file)).stdout).toContain("Created 1 item.");
+  expect(await other.gateway.items.get("called-off")).toMatchObject({ state: "paused" });
+});
+
 test("circles, pools that are too deep and an allocation of a stored item are refused by row", async () => {
   await world.gateway.items.create({ sku: "d0", stock: 1 });
   await world.gateway.items.create({ sku: "d1", stock: 1, pools: ["d0"] });

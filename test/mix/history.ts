@@ -246,8 +246,9 @@ export class History {
       );
   }
 
+  /** An archived allocation cannot be cancelled itself, so its sales go with its source. */
   #drawsOn(item, sku) {
-    return item.sku === sku || item.everPools.has(sku);
+    return item.sku === sku || item.everPools.has(sku) || (item.isArchived && item.source?.sku === sku);
   }
 
   #checkIsOnSale({ sku, isCancelled, isArchived, paused }, { id, type, data }) {

@@ -33,7 +33,7 @@ export const CELL_READERS: Record<Exclude<keyof CreateItemInput, "units" | "secr
 export const FIGURES = ["available", "held", "sold"];
 
 /** What an export says of an item beyond what `items.create` takes. */
-export const FACT_READERS = { hasUnits: flag, allocatedFrom: name, allocated: wholeNumber };
+export const FACT_READERS = { hasUnits: flag, allocatedFrom: name, allocated: wholeNumber, cancelled: flag };
 
 export const EXPORTED_COLUMNS = [...Object.keys(CELL_READERS), ...FIGURES, ...Object.keys(FACT_READERS)];
 
@@ -41,6 +41,7 @@ export function rowOf(item: Item): object {
   return {
     ...item,
     ...(item.unlimited && { stock: null, available: null }),
+    cancelled: item.cancelledAt !== null,
     pools: namesCell(item.pools.map(poolText)),
     limits: namesCell(item.limits.map(limitText)),
   };

@@ -25,7 +25,9 @@ export type ItemRow = { number: number; input: ImportedItem; places: string[] };
 /** `rows` are those without `errors`. `repeats` has an error for each of them whose sku an earlier one has. */
 export type ItemSheet = { rows: ItemRow[]; errors: FileError[]; repeats: FileError[] };
 
-const FACTS = z.object({ hasUnits: z.boolean(), allocatedFrom: nameRule, allocated: units(0) }).partial();
+const FACTS = z
+  .object({ hasUnits: z.boolean(), allocatedFrom: nameRule, allocated: units(0), cancelled: z.boolean() })
+  .partial();
 
 const ITEMS: SheetKind<Field> = {
   readers: { ...CELL_READERS, ...FACT_READERS },
@@ -54,8 +56,8 @@ export async function readItems(
     const inBadRows = new Set<unknown>();
     eachRow((row) => {
       const cells = new RowValues(row, columns, kind);
-      const { hasUnits, allocatedFrom, allocated, ...values } = cells.values;
-      const facts = cells.check(FACTS, { hasUnits, allocatedFrom, allocated });
+      const { hasUnits, allocatedFrom, allocated, cancelled, ...values } = cells.values;
+      const facts = cells.check(FACTS, { hasUnits, allocatedFrom, allocated, cancelled });
       const checked = cells.check(createItemInput, values);
       if (!(checked && facts)) inBadRows.add(values.sku);
       if (checked && facts) {

@@ -26,6 +26,7 @@ export type ImportedItem = CreateItemInput & {
   hasUnits?: boolean | undefined;
   allocatedFrom?: string | undefined;
   allocated?: number | undefined;
+  cancelled?: boolean | undefined;
 };
 
 export type ImportRules = {
@@ -128,7 +129,8 @@ export async function planImport(
     if (change) plan.toChange.push(change);
     else if (state) plan.existing.push(item.sku);
     else {
-      plan.toCreate.push(item);
+      // Its sales were refunded, so all its stock would go on sale again.
+      plan.toCreate.push(input.cancelled ? { ...item, paused: true } : item);
       draft.accept(item);
     }
   }
@@ -212,7 +214,8 @@ function differences(
   };
   const exists = `"${item.sku}" exists`;
   const hasUnits = existing.unitCount !== null;
-  const { units, hasUnits: saysUnits = units ? true : hasUnits, allocatedFrom, allocated: _, ...stated } = input;
+  const { units, hasUnits: saysUnits = units ? true : hasUnits, allocatedFrom, ...rest } = input;
+  const { allocated: _allocated, cancelled: _cancelled, ...stated } = rest;
   if (existing.unlimited !== item.unlimited) {
     const message = existing.unlimited
       ? `"${item.sku}" is unlimited, so it has no stock.`
