@@ -2,15 +2,16 @@ import { eventually, insist, sleep, times, until } from "../helpers.js";
 import { untilRedisIsBackAtWork } from "./redis.js";
 
 const HOUR_MS = 3_600_000;
-const LOCK = /narrow-\d+.*for update/s;
+/** Only a round with a purchase in it looks up keys. */
+const lockOf = (itemId) => new RegExp(`item_id in \\([^)]*\\b${itemId}\\b[^;]*for update.*held_key`, "s");
 const WRITE = /insert into `sg_reservations`[^;]*narrow-\d/;
 const COMMIT = /commit;/;
 
 /** Each stops a round for "narrow" at one step, and resolves with the function that lets it go on. */
 const STEPS = {
   "after-the-counter": ({ redis }, itemId) => redis.holdReply(new RegExp(`:${itemId}}:counter`)),
-  "with-the-gate": ({ mysql }) => mysql.hold(LOCK),
-  "with-the-rows": ({ mysql }) => mysql.holdReply(LOCK),
+  "with-the-gate": ({ mysql }, itemId) => mysql.hold(lockOf(itemId)),
+  "with-the-rows": ({ mysql }, itemId) => mysql.holdReply(lockOf(itemId)),
   "after-writing": ({ mysql }) => mysql.holdReply(WRITE),
   "before-commit": (proxies) => atCommit(proxies, "hold"),
   "after-commit": (proxies) => atCommit(proxies, "holdReply"),
