@@ -11,6 +11,8 @@ export type Facts = {
   /** Of the reservation that it won or was granted. Null if there is none, or it has been pruned. */
   order: ReservationStatus | null;
   wasGranted: boolean;
+  /** It joined after the time of the draw, and so comes after all who are in that. */
+  isLatecomer: boolean;
   /** It took part in a raffle that has been drawn. */
   wasInRaffle: boolean;
   isCancelled: boolean;
@@ -32,6 +34,7 @@ const AFTER_ORDER: Record<ReservationStatus, Situation> = {
 
 export function situationOf(facts: Facts): Situation {
   const { state, grants, reason, order, wasGranted, isCancelled } = facts;
+  if (state === "waiting" && reason === "draw" && facts.isLatecomer) return inLine(facts);
   if (state === "waiting") return reason === "others_ahead" ? inLine(facts) : obstacleOf(facts);
   if (state === "granted" && grants === "turn") return inTurn(facts);
   // What became of the buyer's money matters more to them than why.

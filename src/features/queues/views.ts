@@ -71,6 +71,7 @@ export class Overview {
     const obstacle = state === "waiting" ? this.reasonOf(stored.cart, wanted ?? undefined) : this.obstacleTo(wanted);
     const ahead = state !== "waiting" || awaitsDraw(queue) ? null : waitingAhead;
     const reason = ahead === 0 ? this.reasonOfFirst(obstacle) : state === "waiting" ? obstacle : null;
+    const isLatecomer = stored.place >= FIRST_PLACE_AFTER_DRAW;
     const situation = situationOf({
       state,
       grants: queue.grants,
@@ -78,7 +79,8 @@ export class Overview {
       isFirst: ahead === 0,
       order: state === "granted" && order === "held" && (grantedUntil as string) <= now ? "expired" : order,
       wasGranted: grantedUntil !== null,
-      wasInRaffle: queue.grants === "hold" && queue.isDrawn && stored.place < FIRST_PLACE_AFTER_DRAW,
+      isLatecomer,
+      wasInRaffle: queue.grants === "hold" && queue.isDrawn && !isLatecomer,
       isCancelled: obstacle === "closed" && this.isCancelled(wanted),
       isStopped: queue.maxActive === 0,
       hasEnded: hasEnded(queue, now),

@@ -93,3 +93,14 @@ test.each([true, false])(
     expect(await queues.get(next)).toMatchObject({ startsAt: NOON });
   },
 );
+
+test("whoever joins after the time of a draw is not told that they are in it, though no job has made it yet", async () => {
+  const { queues } = world.gateway;
+  const sku = await world.item(1);
+  const drawAt = new Date(Date.now() + 600_000).toISOString();
+  await queues.create({ name: sku, skus: [sku], grants: "turn", drawAt });
+  await queues.join(sku, { userId: "early" });
+  await world.sql("update sg_queues set draw_at = utc_timestamp(3) - interval 1 second where name = ?", [sku]);
+  expect((await queues.join(sku, { userId: "late" })).entry.situation).toBe("others_ahead");
+  expect((await queues.entry(sku, "early", { peek: true })).situation).toBe("draw");
+});
