@@ -55,3 +55,18 @@ test("a sale is exchanged past a pause, with who did it and why, and a part of i
   expect(stdout).toMatch(/The receiver has:.*bob.*1 × large/s);
   expect(await soldOf("small", "large")).toEqual([0, 2]);
 });
+
+test("settling one cancelled night leaves another's debt on the list", async () => {
+  const nights = ["mon", "tue"];
+  for (const sku of nights) await world.gateway.items.create({ sku, stock: 5 });
+  const { id } = await sell(
+    "cy",
+    nights.map((sku) => ({ sku, quantity: 1 })),
+  );
+  for (const sku of nights)
+    expect(await world.gateway.items.cancel(sku, { reason: "ill" })).toMatchObject({ ok: true });
+  const settle = `reservations settle ${id} --cancelled`;
+  expect(await run(`${settle} wed`)).toMatchObject({ code: 2, stderr: expect.stringMatching(/Nothing is owed.*wed/) });
+  expect((await run(`${settle} mon`)).code).toBe(0);
+  expect((await json("reservations to-pay-back")).payments).toMatchObject([{ lines: [{ cancelled: "tue" }] }]);
+});

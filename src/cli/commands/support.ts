@@ -1,9 +1,12 @@
 import type { Command } from "commander";
 import { unknownReservation } from "../../features/sales/refusals.js";
+import type { OwedLine } from "../../features/sales/types.js";
 import type { Match, PayBack } from "../../features/support/types.js";
+import type { Gateway } from "../../gateway/gateway.js";
 import type { Attributed, Event } from "../../ledger/events.js";
-import { addAttribution } from "../flags.js";
+import { addAttribution, collect } from "../flags.js";
 import { withoutSecrets } from "../reservation-units.js";
+import { UsageError } from "../settings.js";
 import { describe, type JsonOption, linesOf, showPage, showResult } from "../show.js";
 import { printable, printJson, table } from "../terminal.js";
 import { everyPage, withGateway } from "../with-gateway.js";
@@ -88,9 +91,22 @@ export function addSupportCommands(reservations: Command): void {
 
   addAttribution(reservations.command("settle <id>").description("note that a payment has been paid back"))
     .option("--payment <id>", "a second payment (default: the reservation's own)")
-    .action((id: string, { payment, json, ...by }: JsonOption & Attributed & { payment?: string }) =>
-      withGateway(async (gateway) =>
-        showResult(await gateway.reservations.settle(id, { ...by, paymentId: payment }), { json }),
-      ),
+    .option("--cancelled <sku>", "only what the cancellation of this item owes; repeat for more", collect)
+    .action((id: string, { payment, cancelled, json, ...by }: SettleFlags) =>
+      withGateway(async (gateway) => {
+        const lines = cancelled && (await owedFor(gateway, id, cancelled));
+        showResult(await gateway.reservations.settle(id, { ...by, paymentId: payment, lines }), { json });
+      }),
     );
+}
+
+type SettleFlags = JsonOption & Attributed & { payment?: string; cancelled?: string[] };
+
+async function owedFor(gateway: Gateway, id: string, skus: readonly string[]): Promise<OwedLine[]> {
+  const { matches } = await gateway.reservations.find(id);
+  const owed = matches.find(({ matchedBy }) => matchedBy.includes("id"))?.toPayBack.flatMap(({ lines }) => lines) ?? [];
+  const unknown = skus.find((sku) => !owed.some(({ cancelled }) => cancelled === sku));
+  if (unknown !== undefined)
+    throw new UsageError(`Nothing is owed on this reservation for a cancellation of "${unknown}".`);
+  return owed.filter(({ cancelled }) => cancelled && skus.includes(cancelled));
 }
