@@ -79,9 +79,10 @@ async function compare(shop) {
     expectSame("a queue agrees with the feed", name, counts, { waiting: live.length - granted, granted });
   }
 
-  async function compareCart({ id, status, items }) {
+  async function compareCart({ id, status, items, pools }) {
     const found = await ask("reservations.get", id);
-    const mayBePruned = [...items.values()].some(({ isArchived }) => isArchived);
+    const isOfArchived = [...items.values(), ...pools.values()].some(({ isArchived }) => isArchived);
+    const mayBePruned = isOfArchived && status !== "held";
     if (found || !mayBePruned)
       expectSame("a reservation agrees with the feed", shop.labelOf(id), found?.status, status);
   }

@@ -88,6 +88,24 @@ async function owedOn(id) {
   return matches[0].toPayBack.flatMap(({ lines }) => lines);
 }
 
+test("a gift that a pool's cancellation has refunded is pruned with the pool, and what is owed for it stays", async () => {
+  const { gateway } = world;
+  const run = await create({ unlimited: true, poolOnly: true });
+  const day = await create({ stock: 3, pools: [run] });
+  const { id } = await sell("ann", one(day));
+  const { received } = await gateway.transfer(id, { ...newKey(), toUserId: "bo" });
+  await gateway.items.update(day, { pools: [] });
+  const later = await sell("cy", one(day));
+  await gateway.items.cancel(run);
+  await archive(run);
+  await prune();
+
+  expect(await gateway.reservations.get(received.id)).toBeNull();
+  expect(await owedOn(id)).toEqual([{ sku: day, quantity: 1, cancelled: run }]);
+  expect(await world.statusOf(later.id)).toBe("confirmed");
+  await world.expectBooks(day, { available: 2, sold: 1 });
+});
+
 test.each([
   ["unlimited", { unlimited: true }, "type"],
   ["unlimited", { unlimited: true }, "night"],
