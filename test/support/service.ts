@@ -9,6 +9,10 @@ export async function serveGateway(gateway, keys = {}) {
   const logger = pino({ level: "debug" }, { write: (line) => log.push(line) });
   const app = await createServer({ gateway, logger, version: "1.2.3", ...keys });
   const address = await app.listen({ host: "127.0.0.1", port: 0 });
-  onTestFinished(() => app.close());
+  onTestFinished(() => {
+    // The test has no more to send, so its idle connections need not be given the usual grace.
+    app.server.closeIdleConnections();
+    return app.close();
+  });
   return { app, address, log, ...httpClient(address) };
 }
