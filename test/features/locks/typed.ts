@@ -1,4 +1,4 @@
-// Compiled by docs.test.ts against the built package, and never run.
+// Compiled by docs.system.test.ts against the built package, and never run.
 import { int, mysqlEnum, mysqlTable } from "drizzle-orm/mysql-core";
 import { drizzle } from "drizzle-orm/mysql2";
 import { createGateway, defineStateMachine, type Gateway, updateVersioned } from "../../../dist/index.js";
