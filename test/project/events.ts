@@ -1,4 +1,4 @@
-// Compiled by types.test.ts against the built package, and never run.
+// Compiled by types.system.test.ts against the built package, and never run.
 import { int, mysqlTable } from "drizzle-orm/mysql-core";
 import { createGateway, type Event, type EventOf, type EventPage } from "../../dist/index.js";
 

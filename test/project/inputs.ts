@@ -1,4 +1,4 @@
-// Compiled by types.test.ts against the built package, and never run.
+// Compiled by types.system.test.ts against the built package, and never run.
 import { int, mysqlTable, text } from "drizzle-orm/mysql-core";
 import { createClient } from "../../dist/client/index.js";
 import {
