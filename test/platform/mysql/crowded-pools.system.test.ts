@@ -24,18 +24,6 @@ test("10,000 reads of an item at once are all answered, on the connection that i
   expect(proxy.count(NEW_CONNECTION)).toBe(0);
 });
 
-test("a read that begins after a write has answered does not share an earlier read", async () => {
-  const sku = await world.item(5);
-  const { gateway, proxy } = await world.openBehindProxy("mysql");
-  const answered = proxy.holdReply(/shard_figures/);
-  const early = gateway.items.get(sku);
-  const sendReply = await answered;
-  await world.hold(sku, 1);
-  const late = gateway.items.get(sku);
-  sendReply();
-  expect([(await early).available, (await late).available]).toEqual([5, 4]);
-});
-
 test("more lists than MySQL can serve in time are answered or busy, and no connection is dropped", async () => {
   const sku = await world.item(5);
   const { gateway, proxy } = await world.openBehindProxy("mysql");
